@@ -1,0 +1,1 @@
+"""Cross-toolchain regression dashboard for GPU compilers."""

@@ -1,0 +1,1 @@
+"""Turns a revision into results: toolchains, kernels, compiling and reading output."""

@@ -1,0 +1,1 @@
+// Lets sources written for the CUDA SDK compile unchanged; offload.h is already included.

@@ -1,0 +1,1 @@
+// Lets sources written for ROCm compile unchanged; offload.h is already included.

@@ -1,0 +1,91 @@
+"""Runs a compiler within limits of time and output."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from kerneldrift.schema.errors import JobError
+
+# Anything else (CPATH, CCC_OVERRIDE_OPTIONS, ROCM_PATH...) could change what is emitted.
+_INHERITED = ("PATH", "HOME", "LD_LIBRARY_PATH", "TMPDIR")
+_FIXED = {"LC_ALL": "C", "CLANG_NO_DEFAULT_CONFIG": "1", "LLVM_DISABLE_SYMBOLIZATION": "1"}
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 60
+    output_bytes: int = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+    exceeded: Literal["time", "output"] | None
+
+
+def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> Finished:
+    environment = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _FIXED
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise JobError(f"cannot run {command[0]}: {error.strerror}") from error
+    stdout, stderr = bytearray(), bytearray()
+    with process:
+        try:
+            exceeded = _drain(process, stdout, stderr, limits)
+        finally:
+            kill_group(process)
+    return Finished(
+        process.returncode,
+        stdout.decode(errors="replace"),
+        stderr.decode(errors="replace"),
+        exceeded,
+    )
+
+
+def kill_group(process: "subprocess.Popen[bytes]") -> None:
+    """Ends a process that leads its own session, with everything that it started."""
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def _drain(
+    process: "subprocess.Popen[bytes]", stdout: bytearray, stderr: bytearray, limits: Limits
+) -> Literal["time", "output"] | None:
+    assert process.stdout and process.stderr
+    deadline = time.monotonic() + limits.seconds
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        while selector.get_map():
+            if time.monotonic() > deadline:
+                return "time"
+            for pipe, _ in selector.select(deadline - time.monotonic()):
+                if chunk := os.read(pipe.fd, 2**16):
+                    pipe.data.extend(chunk)
+                else:
+                    selector.unregister(pipe.fileobj)
+            if len(stdout) + len(stderr) > limits.output_bytes:
+                return "output"
+    try:
+        process.wait(deadline - time.monotonic())
+    except subprocess.TimeoutExpired:
+        return "time"
+    return None

@@ -1,0 +1,1 @@
+"""Readers that turn compiler output into facts."""

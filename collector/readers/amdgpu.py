@@ -1,0 +1,125 @@
+"""The facts in AMDGPU assembly: descriptors, argument layout, resources and instructions."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from kerneldrift.collector.readers.instructions import Classifier
+from kerneldrift.schema.results import MODULE, UNKNOWN, Facts
+
+_RESOURCE_COMMENTS = {
+    "NumSgprs": "sgprs",
+    "TotalNumSgprs": "sgprs",
+    "NumVgprs": "vgprs",
+    "NumAgprs": "agprs",
+    "ScratchSize": "scratch",
+    "LDSByteSize": "shared-memory",
+    "Occupancy": "occupancy",
+    "codeLenInByte": "code-size",
+}
+_RESOURCE_FIELDS = {"sgpr_spill_count": "sgpr-spills", "vgpr_spill_count": "vgpr-spills"}
+# The descriptor and the metadata repeat the resource figures; each is recorded once.
+_REPEATED = re.compile(
+    r"(group|private)_segment_fixed_size|next_free_[sv]gpr|accum_offset|[asv]gpr_count|name|symbol"
+)
+_VERSION_BY_METADATA = {"1,0": "3", "1,1": "4", "1,2": "5"}
+_COMMENT = re.compile(r"; (\w+)(?::| =) (\S+)")
+_FUNCTION = re.compile(r'\.type\s+"?([^\s",]+)"?,@function')
+_FIELD = re.compile(r"( *)(- )?(?:\.([\w.]+):|amdhsa\.(\w+):)?\s*(.*)")
+_CLASSIFIER = Classifier(
+    [
+        (r"\w+_atomic_(?:pk_)?cmpswap|ds_cmpst", "atomic-cas"),
+        (r"\w+_atomic_swap|ds_(?:wrxchg|storexchg)", "atomic-exch"),
+        (r"(?:\w+_atomic|ds)_(?:pk_)?[suf]?(add|sub|inc|dec|min|max|and|or|xor)", "atomic-{}"),
+        (r"(global|flat|buffer|scratch|image)_(load|store)", "{}-{}"),
+        (r"ds_(?:read|load)", "shared-load"),
+        (r"ds_(?:write|store)", "shared-store"),
+        (r"s_(?:buffer_)?load", "scalar-load"),
+        (r"s_swap_?pc|s_call", "call"),
+        (r"s_c?branch", "branch"),
+        (r"s_barrier", "barrier"),
+    ]
+)
+
+
+def read_amdgpu(text: str) -> Facts:
+    facts: Facts = defaultdict(dict)
+    code, _, rest = text.partition(".amdgpu_metadata")
+    mnemonics: dict[str, Counter[str]] = defaultdict(Counter)
+    function = kernel = None
+    for line in map(str.strip, code.split("\n")):
+        word, operand, *_ = [*line.split(maxsplit=1), "", ""]
+        if match := _FUNCTION.match(line):
+            function = match[1]
+        elif word == ".amdgcn_target":
+            facts[MODULE]["assembly-target"] = operand.strip('"')
+        elif word == ".amdhsa_code_object_version":
+            facts[MODULE]["code-object-version"] = operand
+        elif word in (".amdhsa_kernel", ".end_amdhsa_kernel"):
+            kernel = operand.strip('"')
+        elif kernel and word.startswith(".amdhsa_"):
+            if not _REPEATED.fullmatch(name := word.removeprefix(".amdhsa_")):
+                facts[kernel][f"descriptor:{name}"] = _number(operand)
+        elif function and (match := _COMMENT.match(line)):
+            if resource := _RESOURCE_COMMENTS.get(match[1]):
+                facts[function][f"resource:{resource}"] = _number(match[2])
+        elif function and "_" in word and word[0].isalpha() and not word.endswith(":"):
+            mnemonics[function][word] += 1
+    for name, counts in mnemonics.items():
+        facts[name] |= _CLASSIFIER.facts(counts)
+    _read_metadata(rest.partition(".end_amdgpu_metadata")[0], facts)
+    return facts
+
+
+def _number(text: str) -> str:
+    """A figure that depends on an unresolved call is printed as an expression."""
+    return text if text.isdigit() else UNKNOWN
+
+
+def _read_metadata(text: str, facts: Facts) -> None:
+    version = re.search(r"^amdhsa\.version:\s+- (\d+)\s+- (\d+)", text, re.MULTILINE)
+    if version and (known := _VERSION_BY_METADATA.get(",".join(version.groups()))):
+        facts[MODULE].setdefault("code-object-version", known)
+    for fields, arguments in _kernels(text):
+        kernel = facts[fields.get("name", MODULE)]
+        for name, value in fields.items():
+            if resource := _RESOURCE_FIELDS.get(name):
+                kernel[f"resource:{resource}"] = value
+            elif not _REPEATED.fullmatch(name):
+                kernel[f"kernel-metadata:{name}"] = value
+        layouts = defaultdict(list)
+        for argument in arguments:
+            kind = argument.get("value_kind", "?")
+            place = f"{argument.get('size')}@{argument.get('offset')}"
+            key = "hidden-argument-layout" if kind.startswith("hidden_") else "argument-layout"
+            layouts[key].append(" ".join(filter(None, [kind, argument.get("address_space"), place])))
+        kernel |= {key: ", ".join(layout) for key, layout in layouts.items()}
+
+
+def _kernels(text: str) -> Iterator[tuple[dict[str, str], list[dict[str, str]]]]:
+    """The metadata is YAML, but always in the one shape that LLVM's printer gives it."""
+    kernels: list[tuple[dict[str, list[str]], list[dict[str, str]]]] = []
+    section = field = ""
+    for line in text.split("\n"):
+        match = _FIELD.match(line)
+        assert match
+        indent, starts_item, name, heading, value = match.groups()
+        value = value.strip("'\"")
+        section = heading or section
+        if heading or section != "kernels" or not indent:
+            continue
+        if starts_item and len(indent) == 2:
+            kernels.append(({}, []))
+        if not kernels:
+            continue
+        fields, arguments = kernels[-1]
+        if name and len(indent) <= 4:
+            field = name
+        if field != "args":
+            fields.setdefault(field, []).append(value)
+        elif name and len(indent) > 4:
+            if starts_item or not arguments:
+                arguments.append({})
+            arguments[-1][name] = value
+    for fields, arguments in kernels:
+        yield {name: ",".join(filter(None, values)) for name, values in fields.items()}, arguments

@@ -1,0 +1,45 @@
+"""Removes from compiler output whatever depends on the folder, the machine or the build."""
+
+import re
+
+_REPLACEMENTS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        # The device number and inode of the source.
+        (r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_", "__omp_offloading_0_0_"),
+        (r'= !\{i32 0, i32 -?\d+, i32 -?\d+, !"', '= !{i32 0, i32 0, i32 0, !"'),
+        # Hashes of the path and the command line.
+        (r"(__hip_(?:cuid|fatbin|gpubin_handle)_)[0-9a-f]{6,16}\b", r"\g<1>0"),
+        (r"(\.static\.|__static__|\.intern\.|__intern__|__nv_)[0-9a-f]{12,16}\b", r"\g<1>0"),
+        (r"(_QQclX?)[0-9a-fA-F]{16,}\b", r"\g<1>0"),
+        (r'"[^"\n]{0,80}[cf]lang(?:-new)? version [^"\n]{0,400}"', '"compiler"'),
+    ]
+]
+_STRING = re.compile(r'^(@[^ \n]+) = ([^\[\n]*)\[(\d+) x i8\] c"([^"\n]*)"', re.MULTILINE)
+_TYPED_USE = re.compile(r"(\[\d+ x i8\], )?\[\d+ x i8\]((?: addrspace\(\d+\))?\* )(@[-\w.$]+)")
+
+
+def scrub(text: str) -> str:
+    for pattern, replacement in _REPLACEMENTS:
+        text = pattern.sub(replacement, text)
+    return _resize_strings(text)
+
+
+def _resize_strings(text: str) -> str:
+    """A string's type gives away how many digits the scrubbed name had."""
+    resized: dict[str, str] = {}
+
+    def resize(match: re.Match[str]) -> str:
+        name, qualifiers, declared, content = match.groups()
+        length = str(len(re.sub(r"\\(\\|[0-9A-Fa-f]{2})", "x", content)))
+        if length != declared:
+            resized[name] = f"[{length} x i8]"
+        return f'{name} = {qualifiers}[{length} x i8] c"{content}"'
+
+    def retype(match: re.Match[str]) -> str:
+        if array := resized.get(match[3]):
+            return f"{f'{array}, ' if match[1] else ''}{array}{match[2]}{match[3]}"
+        return match[0]
+
+    text = _STRING.sub(resize, text)
+    return _TYPED_USE.sub(retype, text) if resized else text

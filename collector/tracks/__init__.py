@@ -1,0 +1,1 @@
+"""The three kinds of track: releases, installed compilers and git repositories."""

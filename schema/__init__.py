@@ -1,0 +1,1 @@
+"""What the data is, and what a difference in it means."""

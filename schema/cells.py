@@ -1,0 +1,86 @@
+"""Targets and cells: the coordinates of everything that is measured."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Literal
+
+Side = Literal["device", "host"]
+
+_FAMILY_BY_PREFIX = {
+    "amdgcn": "amdgcn",
+    "amdgpu": "amdgcn",
+    "nvptx": "nvptx",
+    "spir": "spir",
+    "x86": "x86",
+}
+
+
+def digest_of(document: object) -> str:
+    """A stable name for anything that JSON can hold."""
+    return digest_of_bytes(json.dumps(document, sort_keys=True).encode())
+
+
+def digest_of_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    processor: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Target":
+        # AMD target IDs such as gfx90a:xnack+ hold colons of their own.
+        triple, _, processor = text.partition(":")
+        return cls(triple, processor)
+
+    @property
+    def architecture(self) -> str:
+        return self.triple.partition("-")[0]
+
+    @property
+    def family(self) -> str:
+        """Architectures that share flags and a kernel convention."""
+        for prefix, family in _FAMILY_BY_PREFIX.items():
+            if self.triple.startswith(prefix):
+                return family
+        return "other"
+
+
+@dataclass(frozen=True, order=True)
+class Cell:
+    """One kernel, target, level and side.
+
+    `digest` covers the sources and flags. Only cells with one digest are ever compared,
+    so editing a kernel cannot look like drift.
+    """
+
+    kernel: str
+    target: str
+    level: str
+    side: Side
+    language: str
+    digest: str
+    parity_group: str | None = field(default=None, compare=False)
+
+    @property
+    def slot(self) -> tuple[str, str, str, Side]:
+        """The cell's place in the matrix, which survives edits to its kernel."""
+        return self.kernel, self.target, self.level, self.side
+
+    @property
+    def family(self) -> str:
+        return Target.parse(self.target).family
+
+    def __str__(self) -> str:
+        return " ".join(self.slot if self.side == "host" else self.slot[:3])
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Every file that a compile may read. Paths are relative, with forward slashes."""
+
+    files: dict[str, bytes]
+    main: str

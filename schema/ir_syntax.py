@@ -1,0 +1,95 @@
+"""The little of LLVM's textual syntax that both reading and judging need.
+
+Everything here takes time linear in its input, and accepts any text.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_DELIMITER = re.compile(r'"[^"]*"?|[\s,;()\[\]{}<>]')
+_TYPE = re.compile(
+    r"(?:void|ptr|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|x86_mmx|x86_amx|token|label"
+    r"|metadata|opaque|[ib]\d+|\.\.\.)\**$|[%{\[<]|target\("
+)
+_TAKES_A_WORD = ("align", "cc", "section", "partition", "gc", "code_model")
+
+
+def terms(text: str) -> list[str]:
+    """Splits at spaces outside brackets and quotes. A comma is a term; a comment is dropped."""
+    found = []
+    depth = start = 0
+    end = len(text)
+    for match in _DELIMITER.finditer(text):
+        mark = match[0]
+        if mark == ";":
+            end = match.start()
+            break
+        if mark in "([{<":
+            depth += 1
+        elif mark in ")]}>":
+            depth = max(depth - 1, 0)
+        elif not depth and mark[0] != '"':
+            found += [text[start : match.start()], mark.strip()]
+            start = match.end()
+    found.append(text[start:end].rstrip())
+    return [term for term in found if term]
+
+
+def comma_separated(words: Sequence[str]) -> list[list[str]]:
+    groups: list[list[str]] = [[]]
+    for word in words:
+        if word == ",":
+            groups.append([])
+        else:
+            groups[-1].append(word)
+    return [group for group in groups if group]
+
+
+def type_span(words: Sequence[str]) -> tuple[int, int]:
+    """Where the first type starts and ends. A type that we do not know is the last word."""
+    fallback = max(len(words) - 1, 0)
+    start = next((i for i, word in enumerate(words) if _TYPE.match(word)), fallback)
+    end = start + 1
+    while end < len(words) and words[end].startswith(("addrspace(", "(", "*")):
+        end += 1
+    return start, end
+
+
+def attributes_of(words: Sequence[str]) -> dict[str, str]:
+    """Reads `nounwind`, `"a"="b"`, `memory(none)`, `align 4` and `alignstack=8` alike."""
+    found = {}
+    remaining = iter(words)
+    for word in remaining:
+        if word in _TAKES_A_WORD:
+            found[word] = next(remaining, "").strip('"')
+        elif word.startswith('"'):
+            name, _, value = word[1:].partition('"')
+            found[name] = value.removeprefix("=").strip('"')
+        elif "(" in word:
+            name, _, value = word.partition("(")
+            found[name] = value.removesuffix(")")
+        elif word != ",":
+            name, _, value = word.partition("=")
+            found[name] = value
+    return found
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An argument, or a return value, which has its attributes in front and no name."""
+
+    type: str
+    attributes: dict[str, str]
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Parameter":
+        words = terms(text)
+        name = words.pop()[1:] if len(words) > 1 and _is_name(words) else ""
+        start, end = type_span(words)
+        return cls(" ".join(words[start:end]), attributes_of(words[:start] + words[end:]), name)
+
+
+def _is_name(words: Sequence[str]) -> bool:
+    return words[-1].startswith("%") and type_span(words)[0] < len(words) - 1

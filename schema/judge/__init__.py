@@ -1,0 +1,1 @@
+"""Pure logic that turns the facts of two revisions into graded events."""

@@ -1,0 +1,59 @@
+"""Compares the back end's figures: registers, memory, occupancy and instruction counts."""
+
+from collections.abc import Iterator, Mapping
+
+from kerneldrift.schema.events import Severity
+from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.knowledge import TABLES, entries_for
+from kerneldrift.schema.judge.values import Subject
+
+_COUNTS = Cause("instructions:*", predicate="have other instruction counts")
+_MINOR = Cause("resource:*", predicate="have small, unoptimised or unreliable moves in resources")
+
+
+def is_figure_key(key: str) -> bool:
+    return key.startswith(("resource:", "instructions:", "ptxas:"))
+
+
+def compare_figures(
+    subject: Subject, old: Mapping[str, str], new: Mapping[str, str], *, meaningful: bool
+) -> Iterator[Finding]:
+    """`meaningful` is false where the figures describe something other than the kernel's work."""
+    for key in sorted(old.keys() | new.keys()):
+        was, now = old.get(key), new.get(key)
+        if was == now:
+            continue
+        if key == "ptxas:status":
+            yield _ptxas_verdict(subject, was, now)
+        elif meaningful and (finding := _large_move(subject, key, was, now)):
+            yield finding
+        else:
+            cause = _COUNTS if key.startswith("instructions:") else _MINOR
+            yield subject.finding(key, was, now, cause, Severity.INFO)
+
+
+def _large_move(subject: Subject, key: str, was: str | None, now: str | None) -> Finding | None:
+    family = subject.cell.family
+    if was is None and (kind := TABLES["costly_instructions"].get(key)):
+        cause = Cause("instructions:*", f"{kind} {family}", predicate=f"now need {kind}")
+        return subject.finding(key, was, now, cause, Severity.PERFORMANCE)
+    if not (was and now and was.isdecimal() and now.isdecimal() and len(was + now) < 40):
+        return None
+    before, after = int(was), int(now)
+    for figure in entries_for("figures", key):
+        if abs(after - before) >= max(figure["least"], figure["share"] * min(before, after)):
+            predicate = f"{'rise' if after > before else 'fall'} in {figure['name']}"
+            cause = Cause("resource:*", f"{predicate} {family}", predicate=predicate)
+            items = (f"{before} → {after}",)
+            return subject.finding(key, was, now, cause, Severity.PERFORMANCE, items)
+    return None
+
+
+def _ptxas_verdict(subject: Subject, was: str | None, now: str | None) -> Finding:
+    if was == "ok" and now:
+        statement, severity = f"ptxas now refuses the PTX ({shorten(now)})", Severity.BROKEN
+    else:
+        verdict = "accepts" if now == "ok" else "gives another reason to refuse"
+        statement, severity = f"ptxas now {verdict} the PTX", Severity.INFO
+    cause = Cause("ptxas:status", statement, statement=statement)
+    return subject.finding("ptxas:status", was, now, cause, severity)

@@ -1,0 +1,40 @@
+"""A change together with its cause: what the comparisons produce, and grouping consumes."""
+
+from dataclasses import dataclass, field
+
+from kerneldrift.schema.events import Change
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Findings with equal causes become one event.
+
+    A `predicate` completes "OpenCL kernels on amdgcn ..."; a `statement` is followed by
+    "on amdgcn". Either may end in a list, to which each finding adds its `items`.
+    `values` overrides the event's old and new, which otherwise come from its changes.
+    """
+
+    key: str
+    detail: str = ""
+    predicate: str = field(default="", compare=False)
+    statement: str = field(default="", compare=False)
+    label: str = field(default="", compare=False)
+    values: tuple[str | None, str | None] | None = field(default=None, compare=False)
+    is_respelling: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`noun` is what its symbol is: "kernels", "functions" or "variables"."""
+
+    change: Change
+    cause: Cause
+    noun: str = "symbols"
+    items: tuple[str, ...] = ()
+    follows: bool = False
+
+
+def shorten(text: str | None, limit: int = 80) -> str:
+    if text is None:
+        return "absent"
+    return text if len(text) <= limit else text[: limit - 1] + "…"

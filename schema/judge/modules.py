@@ -1,0 +1,86 @@
+"""Compares all that one cell emitted in two revisions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.events import Severity
+from kerneldrift.schema.judge.figures import compare_figures, is_figure_key
+from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.knowledge import symbol_family
+from kerneldrift.schema.judge.signatures import compare_signatures, is_signature_key
+from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
+from kerneldrift.schema.judge.values import Subject, compare_values
+from kerneldrift.schema.results import Facts, is_entry_point
+
+_CALLS = Cause("call:*", "callees", predicate="call other functions")
+
+
+def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
+    match = SymbolMatch(cell, old, new)
+    arrivals = {}
+    for finding in match.findings():
+        arrivals[finding.change.symbol] = finding = _in_family(finding)
+        yield finding
+    # With an unresolved call, the figures describe the call rather than the kernel.
+    complete = not any(f.get("kind") == "declaration" for f in (*old.values(), *new.values()))
+    for old_name, new_name in match.kept():
+        was, now = old[old_name], new[new_name]
+        if was == now:
+            continue
+        subject = match.subject(new_name, now)
+        meaningful = complete and cell.level != "O0" and is_entry_point(was) and is_entry_point(now)
+        findings = [
+            *compare_values(subject, _only(was, _is_plain), _only(now, _is_plain)),
+            *compare_signatures(subject, was, now),
+            *_compare_calls(subject, _calls(was, match.renamed), _calls(now, {}), arrivals),
+            *compare_figures(
+                subject, _only(was, is_figure_key), _only(now, is_figure_key), meaningful=meaningful
+            ),
+        ]
+        internal = is_internal(was) and is_internal(now)
+        for finding in map(_in_family, findings):
+            # A runtime finds the contents of a section whatever their linkage.
+            if internal and finding.change.key != "section":
+                finding = replace(finding, change=replace(finding.change, severity=Severity.INFO))
+            yield finding
+
+
+def _is_plain(key: str) -> bool:
+    return not (is_signature_key(key) or is_figure_key(key) or key.startswith("call:"))
+
+
+def _only(facts: Mapping[str, str], wanted: Callable[[str], bool]) -> dict[str, str]:
+    return {key: value for key, value in facts.items() if wanted(key)}
+
+
+def _calls(facts: Mapping[str, str], renamed: Mapping[str, str]) -> dict[str, str]:
+    callees = ((key[5:], value) for key, value in facts.items() if key.startswith("call:"))
+    return {renamed.get(callee, callee): convention for callee, convention in callees}
+
+
+def _compare_calls(
+    subject: Subject, old: dict[str, str], new: dict[str, str], arrivals: Mapping[str, Finding]
+) -> Iterator[Finding]:
+    for callee in sorted(old.keys() | new.keys()):
+        key, was, now = f"call:{callee}", old.get(callee), new.get(callee)
+        if was is None or now is None:
+            finding = subject.finding(key, was, now, _CALLS, Severity.INFO)
+            if arrival := arrivals.get(callee):
+                finding = replace(finding, cause=arrival.cause, follows=True)
+            yield finding
+        elif was != now:
+            predicate = f"now make calls with {now} (was {was})"
+            yield subject.finding(key, was, now, Cause("call:*", predicate, predicate=predicate))
+
+
+def _in_family(finding: Finding) -> Finding:
+    """Gathers the changes to a runtime's interface into one cause."""
+    change = finding.change
+    family = symbol_family(change.symbol, change.cell.side)
+    interface = change.key in ("symbol", "type") or is_signature_key(change.key)
+    if not family or not interface or change.severity == Severity.INFO:
+        return finding
+    sign = "" if change.key != "symbol" else "-" if not change.new else "" if change.old else "+"
+    cause = Cause("symbol", family["name"], statement=f"The interface to {family['name']} changes")
+    return replace(finding, cause=cause, items=(sign + shorten(change.symbol),))

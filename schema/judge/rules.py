@@ -1,0 +1,129 @@
+"""What must hold within one revision, with no baseline to compare against."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.judge.policy import UserRule
+from kerneldrift.schema.judge.respellings import ABSENT, canonical
+from kerneldrift.schema.results import MODULE, Facts, Results, is_entry_point
+
+RULES = {
+    "kernel-does-work": "A kernel is not unreachable or empty",
+    "call-convention": "A call uses its callee's convention",
+    "no-kernel-calls": "Nothing calls an amdgpu_kernel or ptx_kernel function",
+    "entry-point-marked": "An entry point is marked as its target requires",
+    "registered-kernel-exists": "Each kernel that the host registers exists on the device",
+}
+
+_KERNEL_CONVENTION = {"amdgcn": "amdgpu_kernel", "nvptx": "ptx_kernel", "spir": "spir_kernel"}
+_UNCALLABLE = ("amdgpu_kernel", "ptx_kernel")
+_MODULE_KEYS = ("triple", "data-layout", "code-object-version", "ptx-version", "flag:")
+
+
+@dataclass(frozen=True)
+class Violation:
+    """`fault` completes "kernels ..." and names no symbol; `summary` is a whole sentence."""
+
+    rule: str
+    cell: Cell
+    symbol: str
+    fault: str
+    summary: str
+
+
+def check(results: Results, user_rules: Sequence[UserRule] = ()) -> list[Violation]:
+    by_slot = {cell.slot: result.facts for cell, result in results.items()}
+    working = defaultdict(set)
+    for cell, result in results.items():
+        names = (name for name, facts in result.facts.items() if facts.get("body") == "works")
+        working[cell.kernel, cell.target, cell.side].update(names)
+
+    violations: list[Violation] = []
+    for cell, result in sorted(results.items(), key=lambda item: item[0]):
+        facts = result.facts
+        host = by_slot.get((cell.kernel, cell.target, cell.level, "host"), {})
+        if facts and cell.side == "device":
+            violations += _entry_points(cell, facts, _registered_kernels(host))
+            violations += _bodies(cell, facts, working[cell.kernel, cell.target, cell.side])
+        violations += _calls(cell, facts)
+        for rule in user_rules:
+            violations += _user_rule(rule, cell, facts) if rule.cells.matches(cell) else ()
+    return violations
+
+
+def _registered_kernels(host: Facts) -> set[str]:
+    registrations = host.get(MODULE, {}).items()
+    prefix = "registration:"
+    return {k.removeprefix(prefix) for k, v in registrations if k.startswith(prefix) and v == "kernel"}
+
+
+def _entry_points(cell: Cell, facts: Facts, registered: set[str]) -> Iterator[Violation]:
+    for name in sorted(registered):
+        if facts.get(name, {}).get("kind") != "function":
+            fault = "lack a kernel that the host registers"
+            summary = f"The host registers {name}, which the device does not define"
+            yield Violation("registered-kernel-exists", cell, name, fault, summary)
+    required = _KERNEL_CONVENTION.get(cell.family)
+    for name, symbol in facts.items():
+        if required and "body" in symbol and (is_entry_point(symbol) or name in registered):
+            convention = symbol["calling-convention"]
+            annotated = cell.family == "nvptx" and symbol.get("annotation:kernel") == "1"
+            if convention != required and not annotated:
+                fault = f"have entry points that are {convention}, not {required}"
+                summary = f"The entry point {name} is {convention}, not {required}"
+                yield Violation("entry-point-marked", cell, name, fault, summary)
+
+
+def _bodies(cell: Cell, facts: Facts, works_at_some_level: set[str]) -> Iterator[Violation]:
+    for name, symbol in facts.items():
+        body = symbol.get("body")
+        # A kernel that is empty at every level was written that way.
+        lost = body == "unreachable" or (body == "empty" and name in works_at_some_level)
+        if lost and is_entry_point(symbol):
+            fault = f"have kernels whose whole body is {body}"
+            yield Violation("kernel-does-work", cell, name, fault, f"The body of {name} is {body}")
+
+
+def _calls(cell: Cell, facts: Facts) -> Iterator[Violation]:
+    for caller, symbol in facts.items():
+        for key, used in symbol.items():
+            callee = key.removeprefix("call:")
+            if callee == key or not (expected := facts.get(callee, {}).get("calling-convention")):
+                continue
+            if used != expected:
+                fault = f"make {used} calls to {expected} functions"
+                summary = f"{caller} calls {callee} as {used}, but it is {expected}"
+                yield Violation("call-convention", cell, caller, fault, summary)
+            elif expected in _UNCALLABLE:
+                summary = f"{caller} calls {callee}, which is {expected} and cannot be called"
+                yield Violation("no-kernel-calls", cell, caller, f"call {expected} functions", summary)
+
+
+def _user_rule(rule: UserRule, cell: Cell, facts: Facts) -> Iterator[Violation]:
+    # By meaning, so that a rule written for one release survives a respelling in the next.
+    wanted = canonical({rule.key: rule.equals or ""})
+    for name, symbol in facts.items():
+        if not _applies(rule, name, symbol):
+            continue
+        spelt = canonical(symbol)
+        found = {key: spelt.get(key, ABSENT).meaning for key in wanted}
+        if rule.equals is not None:
+            holds = all(found[key] == wanted[key].meaning for key in wanted)
+        elif all(fact.meaning is None for fact in wanted.values()):
+            holds = rule.present == (rule.key in symbol)
+        else:
+            holds = rule.present == any(meaning is not None for meaning in found.values())
+        if not holds:
+            value = symbol.get(rule.key)
+            state = "absent" if value is None else f'"{value}"' if value else "present"
+            summary = f"{rule.name}: {rule.key} is {state} on {name or 'the module'}"
+            yield Violation(rule.name, cell, name, f'break the rule "{rule.name}"', summary)
+
+
+def _applies(rule: UserRule, name: str, symbol: Mapping[str, str]) -> bool:
+    if rule.symbol is not None:
+        return name != MODULE and fnmatchcase(name, rule.symbol)
+    return name == MODULE if rule.key.startswith(_MODULE_KEYS) else is_entry_point(symbol)

@@ -1,0 +1,164 @@
+"""Compares the plain facts of one symbol in two revisions."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.events import Change, Severity
+from kerneldrift.schema.judge import parts
+from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.knowledge import key_family, severity_of
+from kerneldrift.schema.judge.respellings import ABSENT, Spelt, canonical
+from kerneldrift.schema.results import MODULE
+
+_IMPLIED_FEATURES = "target-features that the processor implies are listed or left out"
+_OTHER_SPELLING = "Values are spelt differently with the same meaning, such as a pointee's type"
+_PLAIN_NAMES = {
+    "data-layout": "data layout",
+    "code-object-version": "code object version",
+    "ptx-version": "PTX version",
+    "argument-layout": "kernel argument layout",
+    "address-space": "address space",
+}
+_KINDS = {
+    "flag": "module flag ",
+    "metadata": "metadata !",
+    "annotation": "annotation ",
+    "descriptor": "descriptor field ",
+    "kernel-metadata": "code object metadata .",
+    "directive": "PTX directive .",
+    "registration": "registration of ",
+    "argument-attribute": "argument attribute ",
+    "return-attribute": "return attribute ",
+}
+# Their values are particular to each symbol, so its name tells causes apart better.
+_BY_SYMBOL = ("type", "initializer")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A symbol under comparison. `pattern` is its name with any kernel's name as "*"."""
+
+    cell: Cell
+    symbol: str
+    noun: str
+    pattern: str
+
+    def finding(
+        self,
+        key: str,
+        old: str | None,
+        new: str | None,
+        cause: Cause,
+        severity: Severity | None = None,
+        items: tuple[str, ...] = (),
+    ) -> Finding:
+        severity = severity or severity_of(key, self.cell.side)
+        change = Change(self.cell, self.symbol, key, old, new, severity)
+        return Finding(change, cause, self.noun, items)
+
+
+def compare_values(
+    subject: Subject, old: Mapping[str, str], new: Mapping[str, str]
+) -> Iterator[Finding]:
+    if old == new:
+        return
+    before, after = canonical(old), canonical(new)
+    for key in sorted(before.keys() | after.keys()):
+        was, now = before.get(key, ABSENT), after.get(key, ABSENT)
+        if was.written == now.written:
+            continue
+        respellings = set(was.respellings ^ now.respellings)
+        if key in (parts.FEATURES, parts.MEMORY, parts.DATA_LAYOUT):
+            real = list(_compare_parts(subject, key, was, now, respellings))
+        elif was.meaning != now.meaning:
+            real = [_real_change(subject, key, was, now)]
+        else:
+            real = []
+        yield from real
+        if not real:
+            respellings = respellings or was.respellings or {_OTHER_SPELLING}
+        elif was.meaning is None or now.meaning is None:
+            # A fact that comes or goes has no second spelling to differ from.
+            respellings &= {_IMPLIED_FEATURES}
+        for summary in sorted(respellings):
+            yield from _respelt(subject, summary, was, now)
+
+
+def _respelt(subject: Subject, summary: str, was: Spelt, now: Spelt) -> Iterator[Finding]:
+    cause = Cause("", summary, statement=summary, is_respelling=True)
+    old, new = dict(was.written), dict(now.written)
+    for key in old | new:
+        if old.get(key) != new.get(key):
+            yield subject.finding(key, old.get(key), new.get(key), cause, Severity.INFO)
+
+
+def _as_written(was: Spelt, now: Spelt) -> tuple[str, str | None, str | None]:
+    """The fact that differs, under its newer key."""
+    old, new = dict(was.written), dict(now.written)
+    key = next(key for key in new | old if old.get(key) != new.get(key))
+    if key in new and key not in old and len(old) == len(new) == 1:
+        return key, was.written[0][1], new[key]
+    return key, old.get(key), new.get(key)
+
+
+def _real_change(subject: Subject, key: str, was: Spelt, now: Spelt) -> Finding:
+    written_key, old, new = _as_written(was, now)
+    items: tuple[str, ...] = ()
+    if family := key_family(key):
+        cause = Cause(family["key"], predicate=family["predicate"])
+    elif key in _BY_SYMBOL:
+        statement = f"The {key} of {shorten(subject.pattern)} changes"
+        cause = Cause(key, subject.pattern, statement=statement)
+        if key == "type":
+            items = (f"{shorten(was.meaning, 100)} → {shorten(now.meaning, 100)}",)
+    elif was.meaning is None or now.meaning is None:
+        verb, value = ("gain", new) if was.meaning is None else ("lose", old)
+        cause = _cause(subject, key, verb, f"{verb} {_name(written_key)}")
+        items = (shorten(value, 40),) if value else ()
+    else:
+        detail = "" if key == "argument-layout" else f"{was.meaning} → {now.meaning}"
+        values = f"{shorten(new)} (was {shorten(old)})"
+        if key == "calling-convention":
+            predicate = f"now use {values}"
+        else:
+            predicate = f"now have {_name(written_key)} {values}"
+        cause = _cause(subject, key, detail, predicate if detail else f"have another {_name(key)}")
+    severity = severity_of(key, subject.cell.side)
+    return subject.finding(written_key, old, new, cause, severity, items)
+
+
+def _compare_parts(
+    subject: Subject, key: str, was: Spelt, now: Spelt, respellings: set[str]
+) -> Iterator[Finding]:
+    lost, gained = parts.changed_parts(key, was.meaning, now.meaning)
+    if key == parts.FEATURES:
+        implied = parts.implied_features(subject.cell, was.meaning, now.meaning)
+        implied |= parts.implied_features(subject.cell, now.meaning, was.meaning)
+        if implied:
+            respellings.add(_IMPLIED_FEATURES)
+        lost, gained = ([part for part in side if part not in implied] for side in (lost, gained))
+    if not lost and not gained:
+        return
+    if key == parts.MEMORY:
+        cause = Cause(key, predicate="have other inferred memory effects")
+        items = [f"{a} → {b.partition(': ')[2]}" for a, b in zip(lost, gained, strict=True)]
+    else:
+        # Each family has its own layout and features, and each processor gains its own.
+        host = subject.cell.side == "host"
+        detail = "x86" if host else subject.cell.family
+        if key == parts.DATA_LAYOUT:
+            detail = f"{lost} → {gained}"
+        cause = _cause(subject, key, detail, f"change their {_name(key)}")
+        items = [f"gain {part}" for part in gained] + [f"lose {part}" for part in lost]
+    severity = severity_of(key, subject.cell.side)
+    yield subject.finding(*_as_written(was, now), cause, severity, tuple(items))
+
+
+def _cause(subject: Subject, key: str, detail: str, predicate: str) -> Cause:
+    return Cause(key, f"{subject.symbol == MODULE} {detail}", predicate=predicate)
+
+
+def _name(key: str) -> str:
+    kind, _, name = key.partition(":")
+    return shorten(_KINDS.get(kind, "") + name if name else _PLAIN_NAMES.get(key, key))
