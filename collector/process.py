@@ -1,10 +1,11 @@
-"""Runs a compiler within limits of time and output."""
+"""Runs compilers and builds within limits, and leaves none of them behind."""
 
 import contextlib
 import os
 import selectors
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,16 @@ from kerneldrift.schema.errors import JobError
 # Anything else (CPATH, CCC_OVERRIDE_OPTIONS, ROCM_PATH...) could change what is emitted.
 _INHERITED = ("PATH", "HOME", "LD_LIBRARY_PATH", "TMPDIR")
 _FIXED = {"LC_ALL": "C", "CLANG_NO_DEFAULT_CONFIG": "1", "LLVM_DISABLE_SYMBOLIZATION": "1"}
+# Ends a build when its input closes, as it does even if Kerneldrift is killed outright.
+# SIGTERM comes first because Ninja's children have groups of their own, which only it can end.
+_WATCHDOG = """
+import contextlib, os, signal, sys, time
+sys.stdin.read()
+with contextlib.suppress(OSError):
+    os.killpg(int(sys.argv[1]), signal.SIGTERM)
+    time.sleep(2)
+    os.killpg(int(sys.argv[1]), signal.SIGKILL)
+"""
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> 
         try:
             exceeded = _drain(process, stdout, stderr, limits)
         finally:
-            kill_group(process)
+            _kill_group(process)
     return Finished(
         process.returncode,
         stdout.decode(errors="replace"),
@@ -60,7 +71,26 @@ def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> 
     )
 
 
-def kill_group(process: "subprocess.Popen[bytes]") -> None:
+def run_logged(command: Sequence[str], folder: Path, log: Path, seconds: float) -> int | None:
+    """Runs a build in the user's own environment. None means that it ran out of time."""
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    watchdog = [sys.executable, "-I", "-S", "-c", _WATCHDOG, str(process.pid)]
+    with process, subprocess.Popen(watchdog, stdin=subprocess.PIPE, start_new_session=True):
+        try:
+            return process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            return None
+
+
+def _kill_group(process: "subprocess.Popen[bytes]") -> None:
     """Ends a process that leads its own session, with everything that it started."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.revisions import Revision, claims_no_change
 
 
 class Severity(StrEnum):
@@ -53,3 +54,30 @@ class Event:
     summary: str
     changes: tuple[Change, ...]
     silenced: str | None = None
+
+
+@dataclass(frozen=True)
+class RecordedEvent:
+    """An event between two revisions. One that `diff` finds has no id, track or state."""
+
+    event: Event
+    before: Revision
+    after: Revision
+    id: int | None = None
+    track: str | None = None
+    state: State | None = None
+    note: str | None = None
+    split_from: int | None = None
+    reverts: int | None = None
+    merge: str | None = None
+    suspects: tuple[dict[str, str], ...] = ()
+    obstacle: str | None = None
+
+    @property
+    def exact(self) -> bool:
+        return self.after.parent == self.before.name
+
+    @property
+    def claims_nfc(self) -> bool:
+        matters = self.event.severity != Severity.INFO
+        return matters and self.exact and claims_no_change(self.after.subject)

@@ -20,7 +20,8 @@ _RESOURCE_COMMENTS = {
 _RESOURCE_FIELDS = {"sgpr_spill_count": "sgpr-spills", "vgpr_spill_count": "vgpr-spills"}
 # The descriptor and the metadata repeat the resource figures; each is recorded once.
 _REPEATED = re.compile(
-    r"(group|private)_segment_fixed_size|next_free_[sv]gpr|accum_offset|[asv]gpr_count|name|symbol"
+    r"(group|private)_segment_fixed_size|next_free_[sv]gpr|accum_offset|[asv]gpr_count"
+    r"|inst_pref_size|name|symbol"
 )
 _VERSION_BY_METADATA = {"1,0": "3", "1,1": "4", "1,2": "5"}
 _COMMENT = re.compile(r"; (\w+)(?::| =) (\S+)")
@@ -92,7 +93,9 @@ def _read_metadata(text: str, facts: Facts) -> None:
             kind = argument.get("value_kind", "?")
             place = f"{argument.get('size')}@{argument.get('offset')}"
             key = "hidden-argument-layout" if kind.startswith("hidden_") else "argument-layout"
-            layouts[key].append(" ".join(filter(None, [kind, argument.get("address_space"), place])))
+            layouts[key].append(
+                " ".join(filter(None, [kind, argument.get("address_space"), place]))
+            )
         kernel |= {key: ", ".join(layout) for key, layout in layouts.items()}
 
 

@@ -11,7 +11,9 @@ from kerneldrift.schema.ir_syntax import comma_separated, terms
 INDIRECT = "<indirect>"
 
 _LOCAL = r'%(?:"[^"]*"|[-\w.$]+)'
-_INSTRUCTION = re.compile(rf"(?:({_LOCAL}) = )?(?:(?:tail|musttail|notail) )?([a-z]+)(?: (.*)|,.*|$)")
+_INSTRUCTION = re.compile(
+    rf"(?:({_LOCAL}) = )?(?:(?:tail|musttail|notail) )?([a-z]+)(?: (.*)|,.*|$)"
+)
 _INDIRECT_CALL = re.compile(rf"{_LOCAL}\(")
 _MARKERS = ("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.experimental.noalias.")
 _WRITES_FIRST_ARGUMENT = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")

@@ -11,7 +11,9 @@ _MAX_DEPTH = 4
 
 _REFERENCE = re.compile(r'"[^"]*"?|!(\d+)')
 # Build banners, debug information and alias analysis, and what is read into facts of its own.
-_NOT_RECORDED = re.compile(r"llvm\.(ident|commandline|dbg\.cu|errno\.tbaa|module\.flags)$|nvvm\.ann")
+_NOT_RECORDED = re.compile(
+    r"llvm\.(ident|commandline|dbg\.cu|errno\.tbaa|module\.flags)$|nvvm\.ann"
+)
 
 
 class Metadata:

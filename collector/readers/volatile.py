@@ -9,7 +9,7 @@ _REPLACEMENTS = [
         (r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_", "__omp_offloading_0_0_"),
         (r'= !\{i32 0, i32 -?\d+, i32 -?\d+, !"', '= !{i32 0, i32 0, i32 0, !"'),
         # Hashes of the path and the command line.
-        (r"(__hip_(?:cuid|fatbin|gpubin_handle)_)[0-9a-f]{6,16}\b", r"\g<1>0"),
+        (r"(__hip_(?:cuid|fatbin|gpubin_handle)_)[0-9a-f]{0,16}\b", r"\g<1>0"),
         (r"(\.static\.|__static__|\.intern\.|__intern__|__nv_)[0-9a-f]{12,16}\b", r"\g<1>0"),
         (r"(_QQclX?)[0-9a-fA-F]{16,}\b", r"\g<1>0"),
         (r'"[^"\n]{0,80}[cf]lang(?:-new)? version [^"\n]{0,400}"', '"compiler"'),

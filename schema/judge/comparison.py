@@ -1,13 +1,13 @@
 """From the results of two revisions to graded events."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Event
 from kerneldrift.schema.judge.consequences import attach_consequences
-from kerneldrift.schema.judge.findings import Cause, Finding
+from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import BACK_END_KEYS, key_family
 from kerneldrift.schema.judge.modules import compare_modules
 from kerneldrift.schema.judge.outcomes import compare_outcomes, compare_violations
@@ -18,18 +18,17 @@ from kerneldrift.schema.results import Facts, Outcome, Results
 
 
 def compare(old: Results, new: Results, policy: Policy) -> list[Event]:
-    return group(find_changes(old, new, policy), comparable(old, new), policy)
-
-
-def comparable(old: Results, new: Results) -> list[Cell]:
-    return sorted(cell for cell in old.keys() & new.keys() if old[cell].attempted and new[cell].attempted)
+    with_output = [cell for cell in old.keys() & new.keys() if old[cell].facts and new[cell].facts]
+    return group(find_changes(old, new, policy), with_output, policy)
 
 
 def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding]:
     """The rules look across a kernel's cells, so pass all of a kernel's cells or none."""
-    cells = comparable(old, new)
+    cells = sorted(c for c in old.keys() & new.keys() if old[c].attempted and new[c].attempted)
     by_cell = defaultdict(list)
-    before, after = (check({cell: side[cell] for cell in cells}, policy.rules) for side in (old, new))
+    before, after = (
+        check({cell: side[cell] for cell in cells}, policy.rules) for side in (old, new)
+    )
     for finding in compare_violations(before, after, old, new):
         by_cell[finding.change.cell].append(finding)
     for cell in cells:
@@ -44,8 +43,9 @@ def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding
 
 
 def group(findings: Iterable[Finding], compared: Collection[Cell], policy: Policy) -> list[Event]:
+    """`compared` holds the cells that could have shown a change, to tell where each applies."""
     by_cause = defaultdict(list)
-    for finding in findings:
+    for finding in _merge_varied(list(findings)):
         by_cause[finding.cause].append(finding)
     return sorted((_event(found, compared, policy) for found in by_cause.values()), key=worst_first)
 
@@ -56,6 +56,22 @@ def worst_first(event: Event) -> tuple[bool, int, int, int, str]:
     urgency = rules.index(event.key) if event.key in rules else len(rules)
     cells = len({change.cell for change in event.changes})
     return event.silenced is not None, event.severity.rank, urgency, -cells, event.summary
+
+
+def _merge_varied(findings: Sequence[Finding]) -> Iterator[Finding]:
+    """One setting that moves by different amounts on different processors has one cause."""
+    causes = defaultdict(set)
+    for finding in findings:
+        if finding.cause.varied_predicate and not finding.follows:
+            change = finding.change
+            causes[change.cell.kernel, change.symbol, change.key].add(finding.cause)
+    varied = {cause for found in causes.values() if len(found) > 1 for cause in found}
+    for finding in findings:
+        if finding.cause in varied:
+            cause = Cause(finding.cause.key, "varied", finding.cause.varied_predicate)
+            move = f"{shorten(finding.change.old, 40)} → {shorten(finding.change.new, 40)}"
+            finding = replace(finding, cause=cause, items=(move,))
+        yield finding
 
 
 def _of_ir(facts: Facts) -> Facts:
@@ -76,15 +92,16 @@ def _event(findings: Sequence[Finding], compared: Collection[Cell], policy: Poli
     heard = [change for change in changes if change.silenced is None]
     severity = min((change.severity for change in heard or changes), key=lambda s: s.rank)
     values = Counter((finding.change.old, finding.change.new) for finding in leading)
-    old, new = cause.values or ((None, None) if "*" in key else values.most_common(1)[0][0])
+    several = key_family(key) or len({finding.change.key for finding in leading}) > 1
+    old, new = cause.values or values.most_common(1)[0][0]
+    if several and not key.startswith("argument:"):
+        old = new = None
     summary = summarise(cause, leading, compared)
     return Event(severity, key, old, new, summary, changes, None if heard else changes[0].silenced)
 
 
 def _key(cause: Cause, changes: Sequence[Change]) -> str:
-    keys = sorted({change.key for change in changes})
-    if key_family(cause.key):
-        return cause.key
-    if len(keys) == 1:
-        return keys[0]
-    return cause.key or os.path.commonprefix(keys) + "*"  # noqa: RUF071 (keys, not paths)
+    """The one key that changed, or else a name for all of them."""
+    keys = {change.key for change in changes}
+    always_named = key_family(cause.key) or cause.key in ("argument:*", "pointers", "symbol")
+    return keys.pop() if len(keys) == 1 and not always_named else cause.key or "spelling"

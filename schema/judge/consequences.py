@@ -4,29 +4,37 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.findings import Finding
-from kerneldrift.schema.judge.knowledge import TABLES, matches
+from kerneldrift.schema.judge.knowledge import TABLES, Entry, matches
 
 
 def attach_consequences(findings_of_one_cell: Sequence[Finding]) -> list[Finding]:
-    findings = list(findings_of_one_cell)
-    # A respelling neither explains a real change nor is explained by one.
-    real = [index for index, finding in enumerate(findings) if not finding.cause.is_respelling]
+    findings = sorted(findings_of_one_cell, key=lambda finding: finding.change.severity.rank)
     for number, entry in enumerate(TABLES["consequences"]):
-        anywhere = entry.get("anywhere", False)
         leaders: dict[str, Finding] = {}
-        for finding in sorted(
-            (findings[index] for index in real if _listed(number, "follow", findings[index].change.key)),
-            key=lambda finding: finding.change.severity.rank,
-        ):
-            leaders.setdefault("" if anywhere else finding.change.symbol, finding)
-        for index in real if leaders else ():
-            change = findings[index].change
-            leader = leaders.get("" if anywhere else change.symbol)
-            if leader and not findings[index].follows and _listed(number, "keys", change.key):
+        for finding in findings:
+            minor = entry.get("only_above_info") and finding.change.severity == Severity.INFO
+            if _has_role(finding, number, "follow") and not minor:
+                leaders.setdefault(_scope(finding, entry), finding)
+        for index, finding in enumerate(findings if leaders else ()):
+            change, leader = finding.change, leaders.get(_scope(finding, entry))
+            stays = entry.get("only_presence") and None not in (change.old, change.new)
+            if leader and not finding.follows and not stays and _has_role(finding, number, "keys"):
                 milder = max(change.severity, leader.change.severity, key=lambda s: s.rank)
-                findings[index] = Finding(replace(change, severity=milder), leader.cause, follows=True)
+                findings[index] = Finding(
+                    replace(change, severity=milder), leader.cause, follows=True
+                )
     return findings
+
+
+def _scope(finding: Finding, entry: Entry) -> str:
+    return "" if entry.get("anywhere") else finding.change.symbol
+
+
+def _has_role(finding: Finding, number: int, column: str) -> bool:
+    # A respelling neither explains a real change nor is explained by one.
+    return _listed(number, column, finding.change.key) and not finding.cause.is_respelling
 
 
 @lru_cache(maxsize=2**16)

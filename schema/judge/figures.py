@@ -42,7 +42,7 @@ def _large_move(subject: Subject, key: str, was: str | None, now: str | None) ->
     before, after = int(was), int(now)
     for figure in entries_for("figures", key):
         if abs(after - before) >= max(figure["least"], figure["share"] * min(before, after)):
-            predicate = f"{'rise' if after > before else 'fall'} in {figure['name']}"
+            predicate = figure["rise" if after > before else "fall"]
             cause = Cause("resource:*", f"{predicate} {family}", predicate=predicate)
             items = (f"{before} → {after}",)
             return subject.finding(key, was, now, cause, Severity.PERFORMANCE, items)

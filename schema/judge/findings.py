@@ -11,6 +11,7 @@ class Cause:
 
     A `predicate` completes "OpenCL kernels on amdgcn ..."; a `statement` is followed by
     "on amdgcn". Either may end in a list, to which each finding adds its `items`.
+    Causes with a `varied_predicate` merge under it when they hit one key of one kernel's symbol.
     `values` overrides the event's old and new, which otherwise come from its changes.
     """
 
@@ -19,6 +20,7 @@ class Cause:
     predicate: str = field(default="", compare=False)
     statement: str = field(default="", compare=False)
     label: str = field(default="", compare=False)
+    varied_predicate: str = field(default="", compare=False)
     values: tuple[str | None, str | None] | None = field(default=None, compare=False)
     is_respelling: bool = False
 

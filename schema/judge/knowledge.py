@@ -7,7 +7,7 @@ from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 
-from kerneldrift.schema.cells import Side, digest_of_bytes
+from kerneldrift.schema.cells import Cell, Side, digest_of_bytes
 from kerneldrift.schema.events import Severity
 
 Entry = dict[str, Any]
@@ -37,9 +37,12 @@ def entries_for(table: str, key: str, column: str = "keys") -> list[Entry]:
     return [entry for entry in TABLES[table] if matches(key, entry.get(column, ()))]
 
 
-def severity_of(key: str, side: Side) -> Severity:
-    grade = next(entry for entry in entries_for("grades", key) if entry.get("side", side) == side)
-    return Severity(grade["severity"])
+def severity_of(key: str, cell: Cell, symbol: str, old: str | None = None) -> Severity:
+    """`symbol` is the sort of symbol: "kernels", "functions", "variables" or "modules"."""
+    on_cpu = cell.side == "host" or cell.family == "x86"
+    case = {"runs_on": "cpu" if on_cpu else "gpu", "symbol": symbol, "old": old}.items()
+    grades = entries_for("grades", key)
+    return Severity(next(g for g in grades if g.get("when", {}).items() <= case)["severity"])
 
 
 @lru_cache(maxsize=2**14)

@@ -14,13 +14,15 @@ from kerneldrift.schema.judge.values import Subject, compare_values
 from kerneldrift.schema.results import Facts, is_entry_point
 
 _CALLS = Cause("call:*", "callees", predicate="call other functions")
+_INTERNAL_DATA = Cause("initializer", "internal", statement="Internal variables change")
+_INTERFACE_KEYS = ("symbol", "type", "initializer", "linkage")
 
 
 def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
     match = SymbolMatch(cell, old, new)
     arrivals = {}
     for finding in match.findings():
-        arrivals[finding.change.symbol] = finding = _in_family(finding)
+        arrivals[finding.change.symbol] = finding = _in_family(finding, match)
         yield finding
     # With an unresolved call, the figures describe the call rather than the kernel.
     complete = not any(f.get("kind") == "declaration" for f in (*old.values(), *new.values()))
@@ -39,11 +41,13 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             ),
         ]
         internal = is_internal(was) and is_internal(now)
-        for finding in map(_in_family, findings):
+        for finding in findings:
             # A runtime finds the contents of a section whatever their linkage.
             if internal and finding.change.key != "section":
                 finding = replace(finding, change=replace(finding.change, severity=Severity.INFO))
-            yield finding
+                if finding.cause.key in ("type", "initializer") and not finding.cause.is_respelling:
+                    finding = replace(finding, cause=_INTERNAL_DATA, items=())
+            yield _in_family(finding, match)
 
 
 def _is_plain(key: str) -> bool:
@@ -74,13 +78,21 @@ def _compare_calls(
             yield subject.finding(key, was, now, Cause("call:*", predicate, predicate=predicate))
 
 
-def _in_family(finding: Finding) -> Finding:
-    """Gathers the changes to a runtime's interface into one cause."""
+def _in_family(finding: Finding, match: SymbolMatch) -> Finding:
+    """Gathers the changes to one interface into one cause."""
     change = finding.change
     family = symbol_family(change.symbol, change.cell.side)
-    interface = change.key in ("symbol", "type") or is_signature_key(change.key)
+    interface = change.key in _INTERFACE_KEYS or is_signature_key(change.key)
     if not family or not interface or change.severity == Severity.INFO:
         return finding
-    sign = "" if change.key != "symbol" else "-" if not change.new else "" if change.old else "+"
-    cause = Cause("symbol", family["name"], statement=f"The interface to {family['name']} changes")
-    return replace(finding, cause=cause, items=(sign + shorten(change.symbol),))
+    what = f"{change.key.partition(':')[0]} changed"
+    if change.key == "symbol":
+        what = "removed" if change.new is None else "added" if change.old is None else "renamed"
+    return replace(
+        finding,
+        change=replace(change, severity=Severity(family.get("severity", change.severity))),
+        cause=Cause(
+            "symbol", family["name"], statement=f"The interface of {family['name']} changes"
+        ),
+        items=(f"{shorten(match.pattern(change.symbol))} {what}",),
+    )

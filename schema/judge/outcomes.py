@@ -10,11 +10,10 @@ from kerneldrift.schema.judge.rules import RULES, Violation
 from kerneldrift.schema.results import MODULE, Outcome, Result, Results
 
 _PREDICATES = {
-    Outcome.OK: "now compile",
-    Outcome.UNSUPPORTED: "are now unsupported",
-    Outcome.ERROR: "now fail to compile",
-    Outcome.CRASH: "now crash the compiler",
-    Outcome.TIMEOUT: "now hang the compiler",
+    Outcome.UNSUPPORTED: "count as unsupported",
+    Outcome.ERROR: "fail to compile",
+    Outcome.CRASH: "crash the compiler",
+    Outcome.TIMEOUT: "hang the compiler",
 }
 
 
@@ -22,9 +21,10 @@ def compare_outcomes(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
     if old.outcome == new.outcome:
         return
     broken = old.outcome == Outcome.OK or new.outcome == Outcome.CRASH
-    predicate = _PREDICATES[new.outcome]
     if new.outcome == Outcome.OK:
-        predicate += " (were unsupported)" if old.outcome == Outcome.UNSUPPORTED else " again"
+        predicate = f"now compile, and no longer {_PREDICATES[old.outcome]}"
+    else:
+        predicate = f"now {_PREDICATES[new.outcome]}"
     reason = _reason(new.message)
     # Quoted names and numbers differ from kernel to kernel under one cause.
     detail = f"{broken} {predicate} " + re.sub(r"'[^']*'|\d+", "", reason)
@@ -38,24 +38,28 @@ def compare_violations(
     before: Sequence[Violation], after: Sequence[Violation], old: Results, new: Results
 ) -> Iterator[Finding]:
     """`old` and `new` tell which cells had output for the rules to be checked on."""
-
-    def place(violation: Violation) -> tuple[str, Cell, str]:
-        return violation.rule, violation.cell, violation.fault
-
-    def fault(violation: Violation) -> tuple[str, str, str]:
-        return violation.rule, violation.cell.kernel, violation.fault
-
-    # Not by symbol: a fault that moves into a renamed or new helper is the same fault.
-    broken_before, broken_after = set(map(place, before)), set(map(place, after))
-    known_faults = set(map(fault, before))
-    for violation in after:
-        first_output = not old[violation.cell].facts
-        if place(violation) in broken_before or (first_output and fault(violation) in known_faults):
-            continue
-        yield _finding(violation, mended=False)
-    for violation in before:
-        if place(violation) not in broken_after and new[violation.cell].facts:
+    known_faults = {(v.rule, v.cell.kernel, v.fault) for v in before}
+    for violation in _absent_from(before, after, old):
+        known = (violation.rule, violation.cell.kernel, violation.fault) in known_faults
+        if old[violation.cell].facts or not known:
+            yield _finding(violation, mended=False)
+    for violation in _absent_from(after, before, new):
+        if new[violation.cell].facts:
             yield _finding(violation, mended=True)
+
+
+def _absent_from(
+    others: Sequence[Violation], violations: Sequence[Violation], other_results: Results
+) -> Iterator[Violation]:
+    in_symbols = {(v.rule, v.cell, v.fault, v.symbol) for v in others}
+    in_cells = {found[:3] for found in in_symbols}
+    for v in violations:
+        # A fault that moves with a renamed symbol, or into a new one, is the same fault.
+        if v.symbol in other_results[v.cell].facts:
+            if (v.rule, v.cell, v.fault, v.symbol) not in in_symbols:
+                yield v
+        elif (v.rule, v.cell, v.fault) not in in_cells:
+            yield v
 
 
 def _finding(violation: Violation, *, mended: bool) -> Finding:
@@ -68,7 +72,7 @@ def _finding(violation: Violation, *, mended: bool) -> Finding:
         label, predicate = "Miscompile: " * (violation.rule in RULES), f"now {violation.fault}"
     values = (violation.fault, None) if mended else (None, violation.fault)
     cause = Cause(key, predicate, predicate=predicate, label=label, values=values)
-    return Finding(change, cause, "modules")
+    return Finding(change, cause, "kernels")
 
 
 def _reason(message: str) -> str:

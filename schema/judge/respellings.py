@@ -42,7 +42,9 @@ def canonical(facts: Mapping[str, str]) -> dict[str, Spelt]:
             elif "replace" in entry:
                 meaning = re.sub(entry["replace"][0], entry["replace"][1], meaning)
             if meaning != fact.meaning or "rename" in entry:
-                fact = replace(fact, meaning=meaning, respellings=fact.respellings | {entry["summary"]})
+                fact = replace(
+                    fact, meaning=meaning, respellings=fact.respellings | {entry["summary"]}
+                )
                 spelt.pop(key, None)
                 spelt[entry.get("rename", key)] = fact
     return spelt

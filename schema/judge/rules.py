@@ -57,13 +57,15 @@ def check(results: Results, user_rules: Sequence[UserRule] = ()) -> list[Violati
 def _registered_kernels(host: Facts) -> set[str]:
     registrations = host.get(MODULE, {}).items()
     prefix = "registration:"
-    return {k.removeprefix(prefix) for k, v in registrations if k.startswith(prefix) and v == "kernel"}
+    return {
+        k.removeprefix(prefix) for k, v in registrations if k.startswith(prefix) and v == "kernel"
+    }
 
 
 def _entry_points(cell: Cell, facts: Facts, registered: set[str]) -> Iterator[Violation]:
     for name in sorted(registered):
         if facts.get(name, {}).get("kind") != "function":
-            fault = "lack a kernel that the host registers"
+            fault = "lack a definition under the name that the host registers"
             summary = f"The host registers {name}, which the device does not define"
             yield Violation("registered-kernel-exists", cell, name, fault, summary)
     required = _KERNEL_CONVENTION.get(cell.family)
@@ -72,7 +74,7 @@ def _entry_points(cell: Cell, facts: Facts, registered: set[str]) -> Iterator[Vi
             convention = symbol["calling-convention"]
             annotated = cell.family == "nvptx" and symbol.get("annotation:kernel") == "1"
             if convention != required and not annotated:
-                fault = f"have entry points that are {convention}, not {required}"
+                fault = f"lack the {required} convention"
                 summary = f"The entry point {name} is {convention}, not {required}"
                 yield Violation("entry-point-marked", cell, name, fault, summary)
 
@@ -83,7 +85,7 @@ def _bodies(cell: Cell, facts: Facts, works_at_some_level: set[str]) -> Iterator
         # A kernel that is empty at every level was written that way.
         lost = body == "unreachable" or (body == "empty" and name in works_at_some_level)
         if lost and is_entry_point(symbol):
-            fault = f"have kernels whose whole body is {body}"
+            fault = f"compile to an {body} body"
             yield Violation("kernel-does-work", cell, name, fault, f"The body of {name} is {body}")
 
 
@@ -99,7 +101,9 @@ def _calls(cell: Cell, facts: Facts) -> Iterator[Violation]:
                 yield Violation("call-convention", cell, caller, fault, summary)
             elif expected in _UNCALLABLE:
                 summary = f"{caller} calls {callee}, which is {expected} and cannot be called"
-                yield Violation("no-kernel-calls", cell, caller, f"call {expected} functions", summary)
+                yield Violation(
+                    "no-kernel-calls", cell, caller, f"call {expected} functions", summary
+                )
 
 
 def _user_rule(rule: UserRule, cell: Cell, facts: Facts) -> Iterator[Violation]:

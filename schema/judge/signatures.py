@@ -8,11 +8,12 @@ from functools import cached_property
 
 from kerneldrift.schema.ir_syntax import Parameter
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.knowledge import TABLES
 from kerneldrift.schema.judge.pointers import opaque
 from kerneldrift.schema.judge.values import Subject, compare_values
 
-# Beyond this many pairs, a differing stretch of arguments is matched by position.
-_MAX_ALIGNMENT_PAIRS = 10_000
+# Aligning is quadratic. Longer lists are matched by position.
+_MAX_ALIGNMENT_PAIRS = 300 * 300
 _INDIRECT = ("byval", "byref", "sret", "inalloca", "preallocated")
 _PASSING = (*_INDIRECT, "inreg", "signext", "zeroext")
 
@@ -49,8 +50,15 @@ class _Slot:
 
 
 _Pair = tuple[Sequence[_Slot], Sequence[_Slot]]
-_LIKENESSES: list[Callable[[_Slot], object]] = [
-    lambda slot: slot.name or slot,
+_Likeness = Callable[[_Slot], object]
+
+
+def _by_name(slot: _Slot) -> object:
+    """A fresh object equals nothing, which leaves the slot to a later likeness."""
+    return slot.name if slot.name and slot.name not in TABLES["implicit_arguments"] else object()
+
+
+_BY_SHAPE: list[_Likeness] = [
     lambda slot: (slot.passing, "noalias" in slot.parameter.attributes),
     lambda slot: slot.passing,
 ]
@@ -73,7 +81,7 @@ def compare_signatures(
     before, after = _arguments(old), _arguments(new)
     if before == after:
         return
-    pairs = list(_align(before, after, _LIKENESSES))
+    pairs = list(_align(before, after, [_by_name, *_BY_SHAPE]))
     moved = _moved(pairs)
     arrived = set(moved.values())
     for was, now in pairs:
@@ -101,30 +109,26 @@ def _arguments(facts: Mapping[str, str]) -> list[_Slot]:
 
 
 def _align(
-    old: Sequence[_Slot], new: Sequence[_Slot], likenesses: Sequence[Callable[[_Slot], object]]
+    old: Sequence[_Slot], new: Sequence[_Slot], likenesses: Sequence[_Likeness]
 ) -> Iterator[_Pair]:
-    """Matches by name, then what is left over by how it is passed."""
-    by_name = len(likenesses) == len(_LIKENESSES)
-    if not likenesses or not old or not new or (len(old) == len(new) and not by_name):
+    """Matches by the first likeness, then what is left over by the next."""
+    if not likenesses or not 0 < len(old) * len(new) <= _MAX_ALIGNMENT_PAIRS:
         yield old, new
         return
-    # Unnamed arguments are never alike by name, not even at the same position.
-    tokens = [
-        [(likenesses[0](slot), side if by_name and not slot.name else 0) for slot in slots]
-        for side, slots in enumerate((old, new))
-    ]
-    if not by_name and len(old) * len(new) > _MAX_ALIGNMENT_PAIRS:
-        yield old, new
-        return
-    matcher = SequenceMatcher(None, *tokens, autojunk=False)
+    tokens = ([likenesses[0](slot) for slot in slots] for slots in (old, new))
+    matcher = SequenceMatcher(None, next(tokens), next(tokens), autojunk=False)
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        rest = () if tag == "equal" else likenesses[1:]
-        yield from _align(old[old_start:old_end], new[new_start:new_end], rest)
+        was, now = old[old_start:old_end], new[new_start:new_end]
+        yield from _align(
+            was, now, () if tag == "equal" or len(was) == len(now) else likenesses[1:]
+        )
 
 
 def _moved(pairs: Sequence[_Pair]) -> dict[_Slot, _Slot]:
     """Named arguments that left one place and turned up in another."""
-    stays = {a.name for was, now in pairs for a, b in zip(was, now, strict=False) if a.name == b.name}
+    stays = {
+        a.name for was, now in pairs for a, b in zip(was, now, strict=False) if a.name == b.name
+    }
     arrivals = {slot.name: slot for _, now in pairs for slot in now if slot.name not in stays}
     leavers = (slot for was, _ in pairs for slot in was if slot.name)
     return {slot: arrivals[slot.name] for slot in leavers if slot.name in arrivals}
@@ -139,7 +143,7 @@ def _move(subject: Subject, was: _Slot, now: _Slot, before: int, after: int) -> 
     predicate = "take their arguments in another order"
     item = f"{was.name} moves from {_place(was, before)} to {_place(now, after)}"
     cause = Cause("argument:*", "order", predicate=predicate)
-    old, new = (f"{slot.key} {slot.text}" for slot in (was, now))
+    old, new = (f"{slot.text} as {slot.key}" for slot in (was, now))
     return subject.finding(now.key, old, new, cause, items=(item,))
 
 
@@ -179,6 +183,10 @@ def _compare(subject: Subject, was: _Slot, now: _Slot) -> Iterator[Finding]:
 def _passing_cause(role: str, was: _Slot, now: _Slot) -> Cause:
     if was.indirection != now.indirection:
         old, new = (slot.indirection or "direct" for slot in (was, now))
+    elif was.passing.startswith("target(") != now.passing.startswith("target("):
+        old, new = (
+            re.sub(r" .*|(?<=^target).*", "", slot.passing) + " type" for slot in (was, now)
+        )
     else:
         old, new = (re.sub(r"%[\w.$:\"]+", "struct", slot.passing) for slot in (was, now))
         if old == new:

@@ -23,6 +23,7 @@ _MAX_NAMED_KERNELS = 2
 def summarise(cause: Cause, findings: Sequence[Finding], compared: Collection[Cell]) -> str:
     """Names a language, processor, level or kernel only where others were spared."""
     cells = {finding.change.cell for finding in findings}
+    compared = cells.union(compared)
     places = {_architecture(cell) for cell in cells}
     peers = [cell for cell in compared if _architecture(cell) in places]
     languages = _languages(cells, compared)

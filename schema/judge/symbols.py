@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property
 
@@ -40,18 +41,25 @@ class SymbolMatch:
         noun = "kernels" if is_entry_point(facts) else "functions"
         if name == MODULE or facts.get("kind") == "variable":
             noun = "modules" if name == MODULE else "variables"
-        return Subject(self._cell, name, noun, self._pattern(name))
+        return Subject(self._cell, name, noun, self.pattern(name))
 
     def findings(self) -> Iterator[Finding]:
         for old, new in self.renamed.items():
-            before, after = shorten(self._pattern(old)), shorten(self._pattern(new))
-            yield self._finding(new, self._new[new], old, new, f"rename {before} to {after}")
+            finding = self._finding(new, self._new[new], old, new, "rename symbols")
+            if finding.change.severity != Severity.INFO:
+                cause = replace(finding.cause, detail=_edit(old, new))
+                finding = replace(finding, cause=cause, items=(f"{shorten(old)} → {shorten(new)}",))
+            yield finding
         for name in sorted(self._old.keys() - self._new.keys() - self.renamed.keys()):
             facts = self._old[name]
-            yield self._finding(name, facts, _shape(facts), None, f"lose {self._label(name, facts)}")
+            yield self._finding(
+                name, facts, _shape(facts), None, f"lose {self._label(name, facts)}"
+            )
         for name in sorted(self._new.keys() - self._old.keys() - set(self.renamed.values())):
             facts = self._new[name]
-            yield self._finding(name, facts, None, _shape(facts), f"gain {self._label(name, facts)}")
+            yield self._finding(
+                name, facts, None, _shape(facts), f"gain {self._label(name, facts)}"
+            )
 
     def _finding(
         self, name: str, facts: Mapping[str, str], old: str | None, new: str | None, predicate: str
@@ -68,7 +76,7 @@ class SymbolMatch:
         return subject.finding("symbol", old, new, cause, Severity.ABI)
 
     def _label(self, name: str, facts: Mapping[str, str]) -> str:
-        pattern = self._pattern(name)
+        pattern = self.pattern(name)
         kind = "kernel" if is_entry_point(facts) else facts.get("kind", "symbol")
         if pattern == "*":
             return f"a {kind} named like the kernel"
@@ -86,7 +94,7 @@ class SymbolMatch:
         keys = self._old.get(MODULE, {}) | self._new.get(MODULE, {})
         return {key.partition(":")[2] for key in keys if key.startswith("registration:")}
 
-    def _pattern(self, name: str) -> str:
+    def pattern(self, name: str) -> str:
         """`__clang_ocl_kern_imp_saxpy` and `__clang_ocl_kern_imp_fill` have one cause."""
         if name in self._registered:
             return "*"
@@ -122,6 +130,13 @@ class SymbolMatch:
 
 def _likeness(old: str, new: str) -> float:
     return SequenceMatcher(None, old[:200], new[:200]).ratio()
+
+
+def _edit(old: str, new: str) -> str:
+    """What a renaming inserts and removes, less the lengths in mangled names."""
+    old, new = (re.sub(r"\d+", "", name[:200]) for name in (old, new))
+    edits = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return str([(old[a:b], new[c:d]) for tag, a, b, c, d in edits if tag != "equal"])
 
 
 def _shape(facts: Mapping[str, str]) -> str:

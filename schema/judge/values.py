@@ -7,12 +7,12 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge import parts
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
-from kerneldrift.schema.judge.knowledge import key_family, severity_of
+from kerneldrift.schema.judge.knowledge import TABLES, key_family, severity_of
 from kerneldrift.schema.judge.respellings import ABSENT, Spelt, canonical
-from kerneldrift.schema.results import MODULE
 
 _IMPLIED_FEATURES = "target-features that the processor implies are listed or left out"
 _OTHER_SPELLING = "Values are spelt differently with the same meaning, such as a pointee's type"
+_EVENT_KEYS = {entry["summary"]: entry.get("event_key", "") for entry in TABLES["respellings"]}
 _PLAIN_NAMES = {
     "data-layout": "data layout",
     "code-object-version": "code object version",
@@ -53,7 +53,7 @@ class Subject:
         severity: Severity | None = None,
         items: tuple[str, ...] = (),
     ) -> Finding:
-        severity = severity or severity_of(key, self.cell.side)
+        severity = severity or severity_of(key, self.cell, self.noun, old)
         change = Change(self.cell, self.symbol, key, old, new, severity)
         return Finding(change, cause, self.noun, items)
 
@@ -77,7 +77,7 @@ def compare_values(
             real = []
         yield from real
         if not real:
-            respellings = respellings or was.respellings or {_OTHER_SPELLING}
+            respellings = respellings or {_OTHER_SPELLING}
         elif was.meaning is None or now.meaning is None:
             # A fact that comes or goes has no second spelling to differ from.
             respellings &= {_IMPLIED_FEATURES}
@@ -86,7 +86,7 @@ def compare_values(
 
 
 def _respelt(subject: Subject, summary: str, was: Spelt, now: Spelt) -> Iterator[Finding]:
-    cause = Cause("", summary, statement=summary, is_respelling=True)
+    cause = Cause(_EVENT_KEYS.get(summary, ""), summary, statement=summary, is_respelling=True)
     old, new = dict(was.written), dict(now.written)
     for key in old | new:
         if old.get(key) != new.get(key):
@@ -114,17 +114,18 @@ def _real_change(subject: Subject, key: str, was: Spelt, now: Spelt) -> Finding:
             items = (f"{shorten(was.meaning, 100)} → {shorten(now.meaning, 100)}",)
     elif was.meaning is None or now.meaning is None:
         verb, value = ("gain", new) if was.meaning is None else ("lose", old)
-        cause = _cause(subject, key, verb, f"{verb} {_name(written_key)}")
+        cause = Cause(key, verb, predicate=f"{verb} {_name(written_key)}")
         items = (shorten(value, 40),) if value else ()
+    elif key == "argument-layout":
+        cause = Cause(key, predicate=f"have another {_name(key)}")
+        items = (f"{shorten(old, 60)} → {shorten(new, 60)}",)
     else:
-        detail = "" if key == "argument-layout" else f"{was.meaning} → {now.meaning}"
-        values = f"{shorten(new)} (was {shorten(old)})"
-        if key == "calling-convention":
-            predicate = f"now use {values}"
-        else:
-            predicate = f"now have {_name(written_key)} {values}"
-        cause = _cause(subject, key, detail, predicate if detail else f"have another {_name(key)}")
-    severity = severity_of(key, subject.cell.side)
+        verb = "use" if key == "calling-convention" else f"have {_name(written_key)}"
+        predicate = f"now {verb} {shorten(new) or 'with no value'} (was {shorten(old) or 'bare'})"
+        # One kernel's setting often differs by processor, and a fixed key's by target.
+        varied = f"have other values of {_name(written_key)}" if ":" in key else ""
+        cause = Cause(key, f"{was.meaning} → {now.meaning}", predicate, varied_predicate=varied)
+    severity = severity_of(key, subject.cell, subject.noun, was.meaning)
     return subject.finding(written_key, old, new, cause, severity, items)
 
 
@@ -149,14 +150,10 @@ def _compare_parts(
         detail = "x86" if host else subject.cell.family
         if key == parts.DATA_LAYOUT:
             detail = f"{lost} → {gained}"
-        cause = _cause(subject, key, detail, f"change their {_name(key)}")
-        items = [f"gain {part}" for part in gained] + [f"lose {part}" for part in lost]
-    severity = severity_of(key, subject.cell.side)
+        cause = Cause(key, detail, predicate=f"change their {_name(key)}")
+        items = [f"{part} added" for part in gained] + [f"{part} removed" for part in lost]
+    severity = severity_of(key, subject.cell, subject.noun, was.meaning)
     yield subject.finding(*_as_written(was, now), cause, severity, tuple(items))
-
-
-def _cause(subject: Subject, key: str, detail: str, predicate: str) -> Cause:
-    return Cause(key, f"{subject.symbol == MODULE} {detail}", predicate=predicate)
 
 
 def _name(key: str) -> str:

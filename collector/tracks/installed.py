@@ -1,0 +1,61 @@
+"""Compilers that are already on the machine."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from kerneldrift.collector.process import Limits, run_limited
+from kerneldrift.collector.tracks.track import Programs
+from kerneldrift.schema.cells import digest_of
+from kerneldrift.schema.errors import InputError, suggest
+from kerneldrift.schema.revisions import Revision, ToolchainId
+
+# With shared libraries, a rebuild can leave the driver itself untouched.
+_LIBRARIES = ("libclang*.so*", "libLLVM*.so*", "libFortran*.so*", "libflang*.so*")
+
+
+class InstalledTrack:
+    kind = "installed"
+
+    def __init__(self, name: str, compilers: Mapping[str, Programs]) -> None:
+        self.name = name
+        self._compilers = compilers
+
+    def default_revisions(self) -> list[Revision]:
+        return [self.resolve(name) for name in self._compilers]
+
+    def resolve(self, name: str) -> Revision:
+        if name not in self._compilers:
+            hint = suggest(name, self._compilers)
+            raise InputError(f"tracks.{self.name}.installed has no '{name}'. {hint}")
+        return Revision(name, self.positions([name])[name])
+
+    def positions(self, names: Iterable[str]) -> dict[str, int | None]:
+        places = {name: place for place, name in enumerate(self._compilers, start=1)}
+        return {name: places.get(name) for name in names}
+
+    def identify(self, revision: Revision) -> ToolchainId:
+        with self.programs(revision) as programs:
+            return ToolchainId(digest_of({name: _signs(path) for name, path in programs.items()}))
+
+    @contextmanager
+    def programs(self, revision: Revision) -> Iterator[Programs]:
+        programs = self._compilers[self.resolve(revision.name).name]
+        for key, path in programs.items():
+            if not (path.is_file() and os.access(path, os.X_OK)):
+                raise InputError(
+                    f"tracks.{self.name}.installed: {key} of '{revision.name}': {path} is not a "
+                    "program. Correct the path, or install it."
+                )
+        yield programs
+
+
+def _signs(program: Path) -> object:
+    """What changes when a compiler is replaced. Hashing its gigabytes would take seconds."""
+    real = program.resolve()
+    libraries = (found for glob in _LIBRARIES for found in (real.parent.parent / "lib").glob(glob))
+    files = [real, *sorted(filter(Path.exists, libraries))]
+    version = run_limited([str(program), "--version"], None, Limits(seconds=10)).stdout
+    stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return str(program), stamps, version.partition("\n")[0]

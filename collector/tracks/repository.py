@@ -1,0 +1,156 @@
+"""A git branch whose commits are built into toolchains."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from kerneldrift.collector.tracks.building import Workshop, programs_in
+from kerneldrift.collector.tracks.clone import Clone, Commit, is_repository
+from kerneldrift.collector.tracks.recipe import Recipe, agrees, covers
+from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
+from kerneldrift.collector.tracks.track import Programs
+from kerneldrift.schema.cells import digest_of
+from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.revisions import Revision, ToolchainId, short_name
+
+
+@dataclass
+class RepositoryTrack:
+    """`builds` counts those that this object has started."""
+
+    name: str
+    origin: str | Path
+    branch: str
+    start: str | None
+    max_builds: int
+    recipe: Recipe
+    cache: Path
+    toolchains: ToolchainCache
+    build_hours: float
+    report: Callable[[str], None]
+    kind: str = "repository"
+    builds: int = 0
+    _fetched: bool = False
+
+    @cached_property
+    def clone(self) -> Clone:
+        if isinstance(self.origin, Path) and not is_repository(self.origin):
+            raise InputError(
+                f"tracks.{self.name}.repository: {self.origin} is not the top of a git repository. "
+                "Correct the path."
+            )
+        return Clone(self.origin, self.cache)
+
+    def default_revisions(self) -> list[Revision]:
+        self._fetch_branch()
+        tip = self.revision(self.clone.commit(next(reversed(self._line))))
+        if self.start is None:
+            return [tip]
+        start = self.resolve(self.start)
+        if start.position is None:
+            self.report(
+                f"tracks.{self.name}.start is not on the first-parent line of {self.branch}."
+            )
+        return list(dict.fromkeys([start, tip]))
+
+    def resolve(self, name: str) -> Revision:
+        # A hash cannot move, so one that is already here needs no network.
+        commit = self.clone.lookup(name) if re.fullmatch(r"[0-9a-fA-F]{7,64}", name) else None
+        if commit is None:
+            self._fetch_branch()
+            commit = self.clone.fetch_expression(name)
+        if commit is None:
+            raise InputError(
+                f"tracks.{self.name}.repository has no revision '{name}'. Name a commit, branch, "
+                "tag or ref that it has."
+            )
+        return self.revision(self.clone.commit(commit))
+
+    def revision(self, commit: Commit) -> Revision:
+        parent = next(iter(commit.parents), None)
+        position = self._line.get(commit.name)
+        return Revision(
+            commit.name, position, parent, commit.subject, commit.author, commit.committed_at
+        )
+
+    def positions(self, names: Iterable[str]) -> dict[str, int | None]:
+        return {name: self._line.get(name) for name in names}
+
+    def identify(self, revision: Revision) -> ToolchainId:
+        unread = self.unread()
+        content = list(self._read_entries(revision.name, "", unread)) if unread else revision.name
+        # A command is often a relative path, and means something else in another folder.
+        place = str(self.recipe.folder) if self.recipe.command else ""
+        return ToolchainId(digest_of([self.recipe.digest, place, content]), self.recipe.baseline)
+
+    def unread(self) -> list[str]:
+        """Globs. A commit that touches nothing else shares its parent's build."""
+        disproved = self._disproved.read_text().split("\n") if self._disproved.exists() else []
+        return [glob for glob in self.recipe.unread() if glob not in disproved]
+
+    @contextmanager
+    def programs(self, revision: Revision) -> Iterator[Programs]:
+        with FileLock(self._workshop.folder / "lock"):
+            unread = None
+            while unread != self.unread():  # A build may disprove a glob, and so change its key.
+                unread = self.unread()
+                key = self.identify(revision).build[:32]
+                with self.toolchains.use(key, lambda to: self._build(revision, to)) as prefix:
+                    if unread == self.unread():
+                        yield programs_in(prefix)
+
+    def _build(self, revision: Revision, prefix: Path) -> None:
+        self.builds += 1
+        self.report(f"{self.name}@{short_name(revision.name)}: building")
+        if self.recipe.reads_source:
+            self.clone.check_out(revision.name, self._workshop.source)
+        self._workshop.build(revision.name, prefix)
+        read, unread = self._workshop.files_read(), self.unread()
+        if disproved := [glob for glob in unread if any(covers(glob, path) for path in read)]:
+            with self._disproved.open("a") as file:
+                file.writelines(f"{glob}\n" for glob in disproved)
+
+    def _read_entries(self, tree: str, folder: str, unread: list[str]) -> Iterator[str]:
+        """Opens only the folders in which something may be unread."""
+        for entry in self.clone.tree(tree):
+            path = folder + entry.name
+            if any(covers(glob, path) for glob in unread):
+                continue
+            if entry.is_folder and any(agrees(glob, path) for glob in unread):
+                yield from self._read_entries(entry.content.split()[-1], f"{path}/", unread)
+            else:
+                yield f"{entry.content} {path}"
+
+    @cached_property
+    def _workshop(self) -> Workshop:
+        name = digest_of([str(self.origin), self.branch, self.recipe.baseline])[:16]
+        return Workshop(self.cache / "builds" / name, self.recipe, self.build_hours)
+
+    @property
+    def _disproved(self) -> Path:
+        return self._workshop.folder / "read-after-all"
+
+    @cached_property
+    def _line(self) -> dict[str, int]:
+        tip = self.clone.last_fetched(self.branch) or self._fetch_branch()
+        return {
+            name: place for place, name in enumerate(self.clone.first_parent_line(tip), start=1)
+        }
+
+    def _fetch_branch(self) -> str:
+        """Once, so that one command sees one line."""
+        fetch = self.clone.last_fetched if self._fetched else self.clone.fetch
+        if (tip := fetch(self.branch)) is None:
+            raise InputError(
+                f"tracks.{self.name}.branch: the repository has no branch '{self.branch}'. "
+                "Name one that it has."
+            )
+        if not self._fetched:
+            vars(self).pop("_line", None)
+        self._fetched = True
+        return tip

@@ -1,0 +1,177 @@
+"""Measures revisions, doing only what the database lacks."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
+from functools import cached_property
+
+from kerneldrift.collector.compiling import compile_cell
+from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.readers.output import READER_VERSION
+from kerneldrift.collector.toolchain import Toolchain
+from kerneldrift.collector.tracks.track import BuildFailed, Track
+from kerneldrift.jobs.project import Project
+from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.results import Outcome, Output, Result
+from kerneldrift.schema.revisions import Revision, short_name
+from kerneldrift.schema.store import line, measurements, results
+from kerneldrift.schema.store.events import as_revision
+from kerneldrift.schema.store.measurements import Measurement
+
+# Results by cell id.
+_Compiled = dict[int, tuple[Result, Output]]
+# Takes a revision's label, the cells done and the cells to do.
+Progress = Callable[[str, int, int], None]
+
+
+class Collector:
+    """`retry_failed` tries again each build and cell that is recorded as a failure."""
+
+    def __init__(
+        self,
+        project: Project,
+        progress: Progress = lambda label, done, total: None,
+        *,
+        jobs: int | None = None,
+        retry_failed: bool = False,
+    ) -> None:
+        self.project = project
+        self._progress = progress
+        self._jobs = jobs or _usable_cores()
+        self._retry_failed = retry_failed
+        self._retried: set[str] = set()
+
+    def resolve(self, ref: str) -> tuple[Track, Revision]:
+        track_name, at, name = (part.strip() for part in ref.partition("@"))
+        track = self.project.track(track_name)
+        with self.project.naming_the_file():
+            if at:
+                return track, track.resolve(name)
+            self.follow(track)
+            with self.project.database.reading() as session:
+                if newest := line.newest(session, track.name):
+                    return track, as_revision(newest)
+            return track, track.default_revisions()[-1]
+
+    def follow(self, track: Track) -> None:
+        """Brings stored positions into line with an edited list or a rewritten branch."""
+        with self.project.database.reading() as session:
+            stored = line.stored_positions(session, track.name, track.kind)
+        moved = {name: at for name, at in track.positions(stored).items() if at != stored[name]}
+        if moved:
+            with self.project.database.writing() as session:
+                line.move(session, line.add_track(session, track.name, track.kind), moved)
+
+    def measure_with_predecessor(self, track: Track, revision: Revision) -> Measurement:
+        """If a kernel or recipe has changed since the last revision, that night's drift would
+        otherwise have nothing to be compared with."""
+        self.follow(track)
+        with self.project.database.reading() as session:
+            row = line.predecessor(session, track.name, revision)
+            earlier = row and as_revision(row)
+        if earlier:
+            with suppress(InputError):  # Its compiler has gone, which is no reason to stop.
+                self.measure(track, earlier)
+        return self.measure(track, revision)
+
+    def is_measured(self, track: Track, revision: Revision) -> bool:
+        """Whether `measure` would need no toolchain."""
+        return not self._known_and_missing(track, revision)[1]
+
+    def measure(self, track: Track, revision: Revision) -> Measurement:
+        with self.project.naming_the_file():
+            self.follow(track)
+            known, missing = self._known_and_missing(track, revision)
+            if not missing:
+                return self._record(track, revision, known, {})
+            label = f"{track.name}@{short_name(revision.name)}"
+            compiled: _Compiled = {}
+            try:
+                self._progress(label, 0, len(missing))
+                with track.programs(revision) as programs:
+                    toolchain = Toolchain.probe(programs, self.project.limits)
+                    known = Measurement(toolchain.version, known.pointers)
+                    self._compile(label, toolchain, missing, compiled)
+            except BuildFailed as failure:
+                self.project.report(f"{label}: does not build")
+                return self._record(track, revision, Measurement(build_log=str(failure)), {})
+            except BaseException:
+                # A timeout counts only once it has been confirmed.
+                done = {
+                    i: pair for i, pair in compiled.items() if pair[0].outcome != Outcome.TIMEOUT
+                }
+                if done:
+                    self._record(track, revision, known, done)
+                raise
+            self.project.report(f"{label}: {_tally(compiled)}")
+            return self._record(track, revision, known, compiled)
+
+    @cached_property
+    def _requests(self) -> dict[int, Request]:
+        """Keyed by cell id."""
+        matrix = self.project.matrix
+        with self.project.database.writing() as session:
+            ids = results.store_cells(
+                session, {request.cell: request.sources for request in matrix}
+            )
+        return {ids[request.cell]: request for request in matrix}
+
+    def _known_and_missing(self, track: Track, revision: Revision) -> tuple[Measurement, list[int]]:
+        wanted, build = self._requests, track.identify(revision).build
+        retry = self._retry_failed and build not in self._retried
+        self._retried.add(build)
+        with self.project.database.reading() as session:
+            known = measurements.measured_with(session, build) or Measurement()
+            if known.build_log is not None and not retry:
+                return known, []
+            pointers = {i: known.pointers[i] for i in wanted if i in known.pointers}
+            rows = results.result_rows(session, pointers) if retry else {}
+            failed = {i for i, row in rows.items() if Outcome(row.outcome).is_failure}
+        missing = [cell_id for cell_id in wanted if cell_id not in pointers or cell_id in failed]
+        return Measurement(known.compiler, pointers), missing
+
+    def _compile(
+        self, label: str, toolchain: Toolchain, cells: Sequence[int], done: _Compiled
+    ) -> None:
+        """Fills `done` as it goes, so that an interrupted run keeps its work."""
+        limits = self.project.limits
+        executor = ThreadPoolExecutor(self._jobs)
+        try:
+            tasks = {
+                executor.submit(compile_cell, self._requests[i], toolchain, limits): i
+                for i in cells
+            }
+            for task in as_completed(tasks):
+                done[tasks[task]] = task.result()
+                self._progress(label, len(done), len(cells))
+        finally:
+            executor.shutdown(cancel_futures=True)
+        # A busy or suspended machine is not a hang. Once one is confirmed, the rest are believed.
+        for cell_id in [i for i in cells if done[i][0].outcome == Outcome.TIMEOUT]:
+            done[cell_id] = compile_cell(self._requests[cell_id], toolchain, limits)
+            if done[cell_id][0].outcome == Outcome.TIMEOUT:
+                break
+
+    def _record(
+        self, track: Track, revision: Revision, known: Measurement, compiled: _Compiled
+    ) -> Measurement:
+        toolchain = track.identify(revision)
+        with self.project.database.writing() as session:
+            row = line.add_revision(
+                session, line.add_track(session, track.name, track.kind), revision
+            )
+            pointers = known.pointers | results.store_results(session, compiled, READER_VERSION)
+            measurement = Measurement(known.compiler, pointers, known.build_log)
+            measurements.record(session, row, toolchain, measurement)
+        return measurement
+
+
+def _usable_cores() -> int:
+    # Under Slurm or taskset, the machine's other cores are not ours.
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _tally(compiled: _Compiled) -> str:
+    outcomes = [result.outcome for result, _ in compiled.values()]
+    return ", ".join(f"{outcomes.count(kind)} {kind}" for kind in Outcome if kind in outcomes)

@@ -1,0 +1,287 @@
+"""The configuration file: its keys, and what makes a value acceptable."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from kerneldrift.collector.flags import LANGUAGES, language_of
+from kerneldrift.collector.tracks.releases import VERSION
+from kerneldrift.schema.cells import Side, Target
+from kerneldrift.schema.errors import InputError, suggest
+from kerneldrift.schema.events import Severity
+
+MAX_FILE_BYTES = 4 * 2**20
+LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz", "Og")
+
+
+def _one_of(choices: Collection[str]) -> BeforeValidator:
+    by_lower_case = {choice.lower(): choice for choice in choices}
+
+    def choose(value: object) -> str:
+        if (word := str(value).strip().lstrip("-").lower()) not in by_lower_case:
+            raise ValueError(f"'{value}' is not known. {suggest(word, choices)}")
+        return by_lower_case[word]
+
+    return BeforeValidator(choose)
+
+
+def _shaped(pattern: str, remedy: str, tidy: Callable[[str], str] = str) -> BeforeValidator:
+    def check(value: object) -> str:
+        if not re.fullmatch(pattern, text := tidy(str(value).strip())):
+            raise ValueError(f"'{value}' will not do. {remedy}")
+        return text
+
+    return BeforeValidator(check)
+
+
+def _located(value: object, info: ValidationInfo) -> object:
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError("write the path as text, in quotes.")
+    assert info.context
+    return info.context["folder"] / Path(value.strip().replace("\\", "/")).expanduser()
+
+
+def _distinct(names: Iterable[object], what: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{what} '{name}' appears {count} times. Rename or remove one.")
+
+
+def _without_repeats(values: list[Any]) -> list[Any]:
+    return list(dict.fromkeys(values))
+
+
+Name = Annotated[
+    str, _shaped(r"[^@/\x00-\x1f]{1,200}", "A name has 1 to 200 characters, and no '@' or '/'.")
+]
+Version = Annotated[str, _shaped(VERSION.pattern, 'Write a whole version, such as "21.1.8".')]
+TargetName = Annotated[
+    str,
+    _shaped(
+        r"[a-z][\w.-]*(:\w[\w.:+-]*)?",
+        'Write TRIPLE or TRIPLE:PROCESSOR, such as "amdgcn-amd-amdhsa:gfx90a".',
+        lambda text: re.sub(r"\s*:\s*", ":", text).lower(),
+    ),
+]
+Located = Annotated[Path, BeforeValidator(_located)]
+Argument = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+Language = Annotated[str, _one_of(LANGUAGES)]
+Level = Annotated[str, _one_of(LEVELS)]
+SideName = Annotated[Side, _one_of(("device", "host"))]
+SeverityName = Annotated[Severity, _one_of(list(Severity))]
+Text = Annotated[str, Field(min_length=1)]
+Once = AfterValidator(_without_repeats)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: object) -> object:
+        for key in table if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
+        return table
+
+
+class CellsSection(Section):
+    kernel: Text = "*"
+    language: Language = "*"
+    target: Annotated[Text, AfterValidator(lambda glob: glob.lower())] = "*"
+    level: Level = "*"
+    side: Annotated[str, _one_of(("device", "host"))] = "*"
+
+
+class MatrixSection(Section):
+    extra_targets: list[TargetName] = []
+    exclude: list[CellsSection] = []
+
+
+class ReleaseSection(Section):
+    clang: Version
+    flang: Version | None = None
+
+
+class InstalledSection(Section):
+    name: Name
+    clang: Text
+    flang: Text | None = None
+
+
+class BuildSection(Section):
+    source_dir: Argument = "llvm"
+    cmake_args: list[Argument] = []
+    ninja_targets: Annotated[list[Argument], Field(min_length=1)] = ["clang"]
+    command: Annotated[list[Argument], Field(min_length=1)] | None = None
+    unread_paths: list[Text] | None = None
+
+
+def _as_release(value: object) -> object:
+    return value if isinstance(value, dict) else {"clang": value}
+
+
+class TrackSection(Section):
+    releases: list[Annotated[ReleaseSection, BeforeValidator(_as_release)]] = []
+    installed: list[InstalledSection] = []
+    repository: Argument | None = None
+    branch: Argument = "main"
+    start: Argument | None = None
+    max_builds: Annotated[int, Field(ge=0)] = 20
+    build: BuildSection = BuildSection()
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(map(bool, (self.releases, self.installed, self.repository))) != 1:
+            raise ValueError("give exactly one of 'releases', 'installed' and 'repository'.")
+        misplaced = self.model_fields_set & {"branch", "start", "max_builds", "build"}
+        if misplaced and not self.repository:
+            raise ValueError(f"'{min(misplaced)}' applies only with 'repository'. Remove it.")
+        _distinct((release.clang for release in self.releases), "the release")
+        _distinct((compiler.name for compiler in self.installed), "the name")
+        return self
+
+
+class KernelSection(Section):
+    name: Name
+    source: Located
+    language: Language | None = None
+    targets: Annotated[list[TargetName], Field(min_length=1), Once]
+    flags: list[Argument] = []
+    levels: Annotated[list[Level], Field(min_length=1), Once] = ["O0", "O2"]
+    sides: Annotated[list[SideName], Field(min_length=1)] = ["device", "host"]
+    headers: list[Located] = []
+    device_libs: list[Located] = []
+    prelude: bool = True
+    parity_group: Text | None = None
+    launch: dict[str, Any] | None = None
+
+    @property
+    def chosen_language(self) -> str:
+        language = self.language or language_of(self.source.suffix)
+        if language is None:
+            known = ", ".join(LANGUAGES)
+            raise ValueError(
+                f"{self.source.name} does not tell its language. Set 'language': {known}."
+            )
+        return language
+
+    @model_validator(mode="after")
+    def _targets_suit_language(self) -> Self:
+        family = LANGUAGES[self.chosen_language].get("family")
+        for target in map(Target.parse, self.targets):
+            if family and (target.family != family or not target.processor):
+                raise ValueError(
+                    f"targets: {self.chosen_language} needs a {family} triple and a processor, "
+                    f"as TRIPLE:PROCESSOR. Correct '{target.triple}'."
+                )
+        return self
+
+
+class OverrideSection(CellsSection):
+    key: Text = "*"
+    severity: SeverityName | None = None
+    silence: bool = False
+    reason: Text
+    until: date | None = None
+
+    @model_validator(mode="after")
+    def _one_effect(self) -> Self:
+        if self.silence == (self.severity is not None):
+            raise ValueError("give either 'severity' or 'silence = true'.")
+        return self
+
+
+class RuleSection(CellsSection):
+    name: Text
+    symbol: Text | None = None
+    key: Text
+    present: bool | None = None
+    equals: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+
+    @model_validator(mode="after")
+    def _one_test(self) -> Self:
+        if (self.present is None) == (self.equals is None):
+            raise ValueError("give either 'present' or 'equals'.")
+        return self
+
+
+class LimitsSection(Section):
+    compile_seconds: Annotated[float, Field(gt=0, le=86400)] = 60
+    output_mb: Annotated[int, Field(gt=0)] = 32
+    build_hours: Annotated[float, Field(gt=0, le=1000)] = 12
+    toolchain_cache_gb: Annotated[float, Field(ge=0)] = 20
+
+
+class Config(Section):
+    database: Text = "sqlite:///kerneldrift.db"
+    builtin_kernels: bool = True
+    matrix: MatrixSection = MatrixSection()
+    tracks: dict[Name, TrackSection] = {}
+    kernels: list[KernelSection] = []
+    overrides: list[OverrideSection] = []
+    rules: list[RuleSection] = []
+    limits: LimitsSection = LimitsSection()
+    scheduler: str | None = None
+    alerts: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        _distinct((kernel.name for kernel in self.kernels), "kernels: the name")
+        _distinct((rule.name for rule in self.rules), "rules: the name")
+        return self
+
+
+def load_config(path: Path) -> Config:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB.")
+        table = tomllib.loads(content.decode("utf-8-sig"))
+        return Config.model_validate(table, context={"folder": path.parent})
+    except OSError as error:
+        raise InputError(
+            f"cannot read {path}: {error.strerror}. 'kerneldrift init' writes a configuration, "
+            "and --config names another."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        escapes = re.search(r"\\|hex value", str(error))
+        hint = "Write a path with / or in single quotes." if escapes else "Correct the TOML there."
+        raise InputError(f"{path}: {error}. {hint}") from error
+    except ValidationError as error:
+        raise InputError("\n".join(f"{path}: {line}" for line in _explain(error))) from error
+
+
+def _explain(error: ValidationError) -> Iterable[str]:
+    for problem in error.errors()[:10]:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in problem["loc"])
+        where = "".join(steps).removeprefix(".").removesuffix(".[key]")
+        if problem["type"] == "value_error":
+            message = str(problem["ctx"]["error"])
+        elif problem["type"] == "missing":
+            message = "this key is required. Add it."
+        elif problem["type"] in ("model_type", "dict_type"):
+            message = "this should be a table of keys."
+        elif problem["type"] == "list_type":
+            message = "this should be a list. Write [a, b] for values, and [[name]] for tables."
+        else:
+            message = f"{problem['msg']}."
+        yield f"{where}: {message}" if where else message

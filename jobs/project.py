@@ -1,0 +1,172 @@
+"""A configuration, turned into the tracks, matrix, policy and database that it describes."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from kerneldrift.collector.matrix import Kernel, Request, builtin_kernels, requests_for
+from kerneldrift.collector.process import Limits
+from kerneldrift.collector.readers.output import READER_VERSION, read_facts
+from kerneldrift.collector.toolchain import Ptxas
+from kerneldrift.collector.tracks.installed import InstalledTrack
+from kerneldrift.collector.tracks.recipe import Recipe, back_ends_for
+from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
+from kerneldrift.collector.tracks.repository import RepositoryTrack
+from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
+from kerneldrift.collector.tracks.track import Track
+from kerneldrift.jobs.config import CellsSection, TrackSection, load_config
+from kerneldrift.schema.errors import InputError, suggest
+from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
+from kerneldrift.schema.store import event_log, fact_history, results
+from kerneldrift.schema.store.database import Database
+
+DEFAULT_CONFIG = "kerneldrift.toml"
+_REMOTE = re.compile(r"\w[\w+.-]*://|[^/]+:")
+
+
+def config_path(given: Path | None = None) -> Path:
+    return (given or Path(os.environ.get("KERNELDRIFT_CONFIG") or DEFAULT_CONFIG)).absolute()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("KERNELDRIFT_CACHE") or user_cache_path("kerneldrift")).resolve()
+
+
+class Project:
+    """Each part is made when it is first needed. `report` takes a line of progress."""
+
+    def __init__(self, path: Path, report: Callable[[str], None] = lambda line: None) -> None:
+        self.path = path
+        self.config = load_config(path)
+        self.report = report
+        limits = self.config.limits
+        self.limits = Limits(limits.compile_seconds, limits.output_mb * 2**20)
+        self._tracks: dict[str, Track] = {}
+
+    @cached_property
+    def database(self) -> Database:
+        """Stored output has been read by today's reader before anything is compared with it."""
+        with self.naming_the_file():
+            database = Database(self.config.database, self.path.parent)
+        while True:
+            with database.reading() as session:
+                if not results.outdated_results(session, READER_VERSION):
+                    return database
+            with database.writing() as session:
+                results.read_again(session, read_facts, READER_VERSION)
+
+    @cached_property
+    def policy(self) -> Policy:
+        overrides = tuple(
+            Override(_filter(o), o.key, o.severity, o.reason, o.until)
+            for o in self.config.overrides
+        )
+        rules = tuple(
+            UserRule(r.name, _filter(r), r.symbol, r.key, r.present is not False, r.equals)
+            for r in self.config.rules
+        )
+        return Policy(overrides, rules).on(date.today())
+
+    @cached_property
+    def matrix(self) -> list[Request]:
+        config, ptxas = self.config, Ptxas.find()
+        builtin = builtin_kernels(config.matrix.extra_targets) if config.builtin_kernels else []
+        requests = [request for kernel in builtin for request in requests_for(kernel, ptxas)]
+        for index, section in enumerate(config.kernels):
+            with self.naming_the_file(f"kernels[{index}]"):
+                if any(kernel.name == section.name for kernel in builtin):
+                    raise InputError(
+                        f"name: a built-in kernel is called '{section.name}'. Rename it."
+                    )
+                fields = section.model_dump(exclude={"language", "launch"})
+                kernel = Kernel(language=section.chosen_language, base=self.path.parent, **fields)
+                requests += requests_for(kernel, ptxas)
+        excluded = [_filter(section) for section in config.matrix.exclude]
+        requests = [r for r in requests if not any(cells.matches(r.cell) for cells in excluded)]
+        if not requests:
+            raise InputError(
+                f"{self.path}: the matrix is empty. Add [[kernels]], set builtin_kernels = true, "
+                "or shorten matrix.exclude."
+            )
+        return requests
+
+    def judged_database(self) -> Database:
+        """The database, with its events and charts brought up to date."""
+        event_log.refresh(self.database, self.policy)
+        fact_history.index_manifests(self.database)
+        return self.database
+
+    def track_names(self, only: str | None = None) -> list[str]:
+        if not self.config.tracks:
+            raise InputError(f"{self.path} has no tracks. Add one, such as [tracks.releases].")
+        if only is not None and only not in self.config.tracks:
+            raise InputError(
+                f"{self.path} has no track '{only}'. {suggest(only, self.config.tracks)}"
+            )
+        return list(self.config.tracks) if only is None else [only]
+
+    def track(self, name: str) -> Track:
+        if name not in self._tracks:
+            self.track_names(name)
+            self._tracks[name] = self._open_track(name, self.config.tracks[name])
+        return self._tracks[name]
+
+    @contextmanager
+    def naming_the_file(self, key: str = "") -> Iterator[None]:
+        """For errors from parts that do not know where their settings came from."""
+        try:
+            yield
+        except InputError as error:
+            if str(error).startswith(str(self.path)):
+                raise
+            raise InputError(": ".join(filter(None, [str(self.path), key, str(error)]))) from error
+
+    def _open_track(self, name: str, section: TrackSection) -> Track:
+        if section.releases:
+            releases = [Release(release.clang, release.flang) for release in section.releases]
+            return ReleaseTrack(name, releases, cache_folder())
+        if section.repository is None:
+            listed = {
+                c.name: c.model_dump(exclude={"name"}, exclude_none=True) for c in section.installed
+            }
+            return InstalledTrack(
+                name,
+                {
+                    n: {key: self._program(p) for key, p in paths.items()}
+                    for n, paths in listed.items()
+                },
+            )
+        limits, origin = self.config.limits, section.repository
+        back_ends = back_ends_for({request.cell.target for request in self.matrix})
+        return RepositoryTrack(
+            name=name,
+            origin=origin if _REMOTE.match(origin) else self._path(origin).resolve(),
+            branch=section.branch,
+            start=section.start,
+            max_builds=section.max_builds,
+            recipe=Recipe(self.path.parent, back_ends=back_ends, **section.build.model_dump()),
+            cache=cache_folder(),
+            toolchains=ToolchainCache(cache_folder(), limits.toolchain_cache_gb * 2**30),
+            build_hours=limits.build_hours,
+            report=self.report,
+        )
+
+    def _path(self, written: str) -> Path:
+        return self.path.parent / Path(written.replace("\\", "/")).expanduser()
+
+    def _program(self, written: str) -> Path:
+        """A bare name that is not beside the configuration is looked up on PATH."""
+        path = self._path(written)
+        found = None if "/" in written or path.is_file() else shutil.which(written)
+        return Path(found).absolute() if found else path
+
+
+def _filter(section: CellsSection) -> CellFilter:
+    return CellFilter(**section.model_dump(include=set(CellsSection.model_fields)))

@@ -1,0 +1,89 @@
+"""The JSON documents that the command line and the API share. Their fields are public."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.events import RecordedEvent
+from kerneldrift.schema.judge.parity import Difference
+from kerneldrift.schema.judge.rules import Violation
+from kerneldrift.schema.results import Results
+
+Document = dict[str, Any]
+
+
+def facts_document(results: Results, build_log: str | None) -> Document:
+    cells = [
+        _cell(cell)
+        | {
+            "outcome": result.outcome.value,
+            "message": result.message,
+            "facts": [
+                {"symbol": symbol, "key": key, "value": value}
+                for symbol, facts in sorted(result.facts.items())
+                for key, value in facts.items()
+            ],
+        }
+        for cell, result in results.items()
+    ]
+    return {"built": build_log is None, "build_log": build_log, "cells": cells}
+
+
+def events_document(events: Iterable[RecordedEvent]) -> Document:
+    return {"events": [event_document(recorded) for recorded in events]}
+
+
+def event_document(recorded: RecordedEvent) -> Document:
+    event, after = recorded.event, recorded.after
+    culprit = {"commit": after.name, "subject": after.subject, "author": after.author}
+    return {
+        "id": recorded.id,
+        "severity": event.severity.value,
+        "key": event.key,
+        "old": event.old,
+        "new": event.new,
+        "summary": event.summary,
+        "track": recorded.track,
+        "before": recorded.before.name,
+        "after": after.name,
+        "exact": recorded.exact,
+        "claims_nfc": recorded.claims_nfc,
+        "culprit": culprit if recorded.exact else None,
+        "merge": recorded.merge,
+        "suspects": list(recorded.suspects),
+        "obstacle": recorded.obstacle,
+        "state": recorded.state and recorded.state.value,
+        "note": recorded.note,
+        "silenced": event.silenced,
+        "split_from": recorded.split_from,
+        "reverts": recorded.reverts,
+        "changes": [
+            _cell(c.cell)
+            | {"symbol": c.symbol, "key": c.key, "old": c.old, "new": c.new, "silenced": c.silenced}
+            for c in event.changes
+        ],
+    }
+
+
+def violations_document(violations: Iterable[Violation], silenced: Iterable[Violation]) -> Document:
+    def listed(found: Iterable[Violation]) -> list[Document]:
+        return [
+            {"rule": v.rule, "summary": v.summary, "symbol": v.symbol} | _cell(v.cell)
+            for v in found
+        ]
+
+    return {"violations": listed(violations), "silenced": listed(silenced)}
+
+
+def parity_document(differences: Iterable[Difference]) -> Document:
+    return {"differences": [vars(difference) for difference in differences]}
+
+
+def _cell(cell: Cell) -> Document:
+    return {
+        "kernel": cell.kernel,
+        "language": cell.language,
+        "target": cell.target,
+        "level": cell.level,
+        "side": cell.side,
+    }

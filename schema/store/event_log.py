@@ -1,0 +1,180 @@
+"""Keeps a track's stored events in step with its results, the judge and the user's policy.
+
+An event is its changes. Whenever events are made again, each takes the id and state of the
+earlier event with which it shares the most changes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Select, func, select
+from sqlalchemy.orm import Session, aliased
+
+from kerneldrift.schema.cells import digest_of
+from kerneldrift.schema.events import Change, Event
+from kerneldrift.schema.judge.knowledge import judge_digest
+from kerneldrift.schema.judge.policy import Policy
+from kerneldrift.schema.store import line
+from kerneldrift.schema.store.database import Database
+from kerneldrift.schema.store.events import load_changes, store_changes
+from kerneldrift.schema.store.steps import PlacedEvent, events_of_step
+from kerneldrift.schema.store.tables import EventRow, RevisionRow
+
+_MAX_REVERT_CANDIDATES = 50
+
+
+@dataclass(frozen=True)
+class _Earlier:
+    """An event as it stood before this round, since its row is about to be rewritten."""
+
+    row: EventRow
+    key: str
+    values: tuple[str | None, str | None]
+    facts: set[object]
+    step_id: int
+    start: float
+    end: float
+
+
+def refresh(database: Database, policy: Policy) -> None:
+    """Judges what is out of date, in one short transaction for each step."""
+    stamp = digest_of([judge_digest(), repr(policy)])[:16]
+    with database.reading() as session:
+        stale = select(RevisionRow.id).where(RevisionRow.judged_with != stamp)
+        stale_ids = list(session.scalars(stale.order_by(RevisionRow.position, RevisionRow.id)))
+    for revision_id in stale_ids:
+        with database.writing() as session:
+            revision = session.get_one(RevisionRow, revision_id)
+            if revision.judged_with != stamp:
+                _judge(session, revision, policy, stamp)
+
+
+def _judge(session: Session, revision: RevisionRow, policy: Policy, stamp: str) -> None:
+    _link(session, revision)
+    rows = _events_around(session, revision)
+    # An event that spanned this revision may now lie on either side of it, or on both.
+    steps = {revision} | {row.step for row in rows if not row.retired}
+    steps |= _unjudged_between(session, revision, steps, stamp)
+    rows |= set(session.scalars(select(EventRow).where(EventRow.step_id.in_(s.id for s in steps))))
+    earlier = [_as_it_stood(session, row) for row in sorted(rows, key=lambda row: row.id)]
+    for row in rows:
+        row.retired = True
+    for step in sorted(steps, key=lambda step: step.position or 0):
+        _link(session, step)
+        placed = events_of_step(session, step, policy) if step.built else []
+        for rank, (found, row) in enumerate(
+            zip(placed, _inherit(step, placed, earlier), strict=True)
+        ):
+            _fill(session, row, found, step, rank)
+        step.judged_with = stamp
+
+
+def _link(session: Session, revision: RevisionRow) -> None:
+    if revision.position is not None and revision.rewritten_after is None:
+        previous = line.previous_on_line(session, revision)
+        revision.previous_id = previous.id if previous else None
+
+
+def _events_around(session: Session, revision: RevisionRow) -> set[EventRow]:
+    """Those that span the revision, and retired ones that its own step now covers."""
+    if revision.position is None or revision.previous_id is None:
+        return set()
+    step, before = aliased(RevisionRow), aliased(RevisionRow)
+    query: Select[tuple[EventRow]] = (
+        select(EventRow)
+        .join(step, EventRow.step_id == step.id)
+        .join(before, EventRow.before_id == before.id)
+        .where(EventRow.track_id == revision.track_id)
+    )
+    spanning = query.where(
+        step.track_id == revision.track_id,
+        step.position > revision.position,
+        step.rewritten_after.is_(None),
+        before.position < revision.position,
+    )
+    floor = session.get_one(RevisionRow, revision.previous_id).position or 0
+    covered = query.where(
+        EventRow.retired,
+        func.coalesce(before.position, -1) < revision.position,
+        func.coalesce(step.position, revision.position) > floor,
+    )
+    return {*session.scalars(spanning), *session.scalars(covered)}
+
+
+def _unjudged_between(
+    session: Session, revision: RevisionRow, steps: set[RevisionRow], stamp: str
+) -> set[RevisionRow]:
+    if revision.position is None or len(steps) == 1:
+        return set()
+    within = RevisionRow.position.between(revision.position, max(s.position or 0 for s in steps))
+    query = select(RevisionRow).filter_by(track_id=revision.track_id)
+    return set(session.scalars(query.where(within, RevisionRow.judged_with != stamp)))
+
+
+def _as_it_stood(session: Session, row: EventRow) -> _Earlier:
+    start = float("-inf") if row.before.position is None else row.before.position
+    end = float("inf") if row.step.position is None else row.step.position
+    facts = _facts(load_changes(session, row))
+    return _Earlier(row, row.key, (row.old, row.new), facts, row.step_id, start, end)
+
+
+def _facts(changes: Sequence[Change]) -> set[object]:
+    return {(change.cell.slot, change.symbol, change.key) for change in changes}
+
+
+def _inherit(
+    step: RevisionRow, placed: Sequence[PlacedEvent], earlier: Sequence[_Earlier]
+) -> list[EventRow]:
+    """A row for each event: an earlier event's, a split from one, or a new one."""
+    matches = []
+    for index, found in enumerate(placed):
+        facts, event = _facts(found.event.changes), found.event
+        start, end = found.before.position or 0, step.position or 0
+        for old in earlier:
+            overlaps = old.step_id == step.id or (old.start < end and start < old.end)
+            if overlaps and (shared := len(facts & old.facts)):
+                same = old.key == event.key, old.values == (event.old, event.new)
+                matches.append(((*same, shared, -index, -old.row.id), index, old.row))
+    matches.sort(key=lambda match: match[0], reverse=True)
+    rows: dict[int, EventRow] = {}
+    for _, index, row in matches:
+        if index not in rows and row.retired:
+            rows[index], row.retired = row, False
+    for _, index, row in matches:
+        rows.setdefault(index, EventRow(split_from=row.id, state=row.state, note=row.note))
+    return [rows.get(index) or EventRow() for index in range(len(placed))]
+
+
+def _fill(
+    session: Session, row: EventRow, found: PlacedEvent, step: RevisionRow, rank: int
+) -> None:
+    event = found.event
+    changes_id, reverts = store_changes(session, event.changes), _undone_by(session, event, step)
+    if (row.before_id, row.after_id) != (found.before.id, found.after.id):
+        row.search = None
+    row.track_id, row.step, row.before, row.after = step.track_id, step, found.before, found.after
+    row.severity, row.key, row.old, row.new = event.severity.value, event.key, event.old, event.new
+    row.summary, row.silenced, row.rank = event.summary, event.silenced, rank
+    row.cell_count = len({change.cell for change in event.changes})
+    row.changes_id, row.reverts = changes_id, reverts
+    session.add(row)
+    session.flush()
+
+
+def _undone_by(session: Session, event: Event, step: RevisionRow) -> int | None:
+    """The latest earlier event whose changes this one mostly takes back."""
+    leading = [change for change in event.changes if change.key == event.changes[0].key]
+    reversals = {(c.cell.slot, c.symbol, c.key, c.new, c.old) for c in leading}
+    query = select(EventRow).filter_by(track_id=step.track_id, key=event.key, retired=False)
+    query = query.join(RevisionRow, EventRow.step_id == RevisionRow.id).where(
+        RevisionRow.id != step.id
+    )
+    if step.position is not None:
+        query = query.where(func.coalesce(RevisionRow.position, 0) < step.position)
+    latest_first = query.order_by(func.coalesce(RevisionRow.position, 0).desc(), EventRow.id.desc())
+    for row in session.scalars(latest_first.limit(_MAX_REVERT_CANDIDATES)).all():
+        changes = [c for c in load_changes(session, row) if c.key == leading[0].key]
+        undone = sum((c.cell.slot, c.symbol, c.key, c.old, c.new) in reversals for c in changes)
+        if changes and 2 * undone > len(changes):
+            return row.id
+    return None

@@ -1,0 +1,105 @@
+"""Reads stored events, and records their triage."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Select, case, func, select
+from sqlalchemy.orm import Session
+
+from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.events import Change, Event, RecordedEvent, Severity, State
+from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.store import blobs
+from kerneldrift.schema.store.results import load_cells
+from kerneldrift.schema.store.tables import CellRow, EventRow, RevisionRow, TrackRow
+
+_MAX_ID = 2**31 - 1
+
+
+def store_changes(session: Session, changes: Sequence[Change]) -> int:
+    cell_ids = {
+        digest: cell_id
+        for batch in blobs.in_batches({change.cell.digest for change in changes})
+        for digest, cell_id in session.execute(
+            select(CellRow.digest, CellRow.id).where(CellRow.digest.in_(batch))
+        )
+    }
+    rows = [
+        [cell_ids[c.cell.digest], c.symbol, c.key, c.old, c.new, c.severity, c.silenced]
+        for c in changes
+    ]
+    return blobs.put(session, blobs.as_json(rows))
+
+
+def load_changes(session: Session, row: EventRow) -> tuple[Change, ...]:
+    stored = blobs.get_json(session, row.changes_id)
+    cells = load_cells(session, (change[0] for change in stored))
+    return tuple(
+        Change(cells[cell_id], symbol, key, old, new, Severity(severity), silenced)
+        for cell_id, symbol, key, old, new, severity, silenced in stored
+    )
+
+
+def as_revision(row: RevisionRow) -> Revision:
+    return Revision(row.name, row.position, row.parent, row.subject, row.author, row.committed_at)
+
+
+def as_recorded(session: Session, row: EventRow, *, with_changes: bool = True) -> RecordedEvent:
+    changes = load_changes(session, row) if with_changes else ()
+    return RecordedEvent(
+        Event(
+            Severity(row.severity), row.key, row.old, row.new, row.summary, changes, row.silenced
+        ),
+        as_revision(row.before),
+        as_revision(row.after),
+        id=row.id,
+        track=row.track.name,
+        state=State(row.state),
+        note=row.note,
+        split_from=row.split_from,
+        reverts=row.reverts,
+        merge=row.step.name if row.step.id != row.after.id and row.after.position is None else None,
+        suspects=tuple((row.search or {}).get("suspects", ())),
+        obstacle=(row.search or {}).get("obstacle"),
+    )
+
+
+def listed(
+    track: str | None = None, least: Severity = Severity.INFO, states: Sequence[State] = ()
+) -> Select[tuple[EventRow]]:
+    """Worst first, then newest first. Silenced events come last."""
+    severities = {
+        severity.value: severity.rank for severity in Severity if severity.rank <= least.rank
+    }
+    query = select(EventRow).filter_by(retired=False).where(EventRow.severity.in_(severities))
+    query = query.join(RevisionRow, EventRow.step_id == RevisionRow.id)
+    if track is not None:
+        query = query.where(EventRow.track_id.in_(select(TrackRow.id).filter_by(name=track)))
+    if states:
+        query = query.where(EventRow.state.in_(states))
+    return query.order_by(
+        EventRow.silenced.is_not(None),
+        case(severities, value=EventRow.severity),
+        EventRow.track_id,
+        func.coalesce(RevisionRow.position, 0).desc(),
+        EventRow.rank,
+        EventRow.id,
+    )
+
+
+def find(session: Session, event_id: int) -> EventRow:
+    row = session.get(EventRow, event_id) if 0 < event_id <= _MAX_ID else None
+    if row is None:
+        raise InputError(f"there is no event {event_id}. 'kerneldrift events' lists them.")
+    if row.retired:
+        raise InputError(
+            f"event {event_id} is no longer found, since its kernel or track has changed. "
+            "'kerneldrift events' lists the current ones."
+        )
+    return row
+
+
+def triage(session: Session, event_ids: Sequence[int], state: State, note: str | None) -> None:
+    """Without a note, an event keeps the one that it has."""
+    for row in [find(session, event_id) for event_id in event_ids]:
+        row.state = state.value
+        row.note = row.note if note is None else note or None

@@ -1,0 +1,92 @@
+"""Records what a revision produced, and finds what has been produced already."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from kerneldrift.schema.revisions import ToolchainId
+from kerneldrift.schema.store import blobs, line
+from kerneldrift.schema.store.results import Pointers, load_manifest, store_manifest
+from kerneldrift.schema.store.tables import MeasurementRow, RevisionRow
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A `build_log` means that the revision does not build."""
+
+    compiler: str = ""
+    pointers: Pointers = field(default_factory=dict)
+    build_log: str | None = None
+
+
+def measured_with(session: Session, build: str) -> Measurement | None:
+    """All that is known of a toolchain, from whichever revisions share it."""
+    query = select(MeasurementRow).filter_by(build=build).order_by(MeasurementRow.id)
+    return _combined(session, list(session.scalars(query)))
+
+
+def current(session: Session, revision: RevisionRow) -> Measurement:
+    return _combined(session, history(session, revision)[-1:]) or Measurement()
+
+
+def history(session: Session, revision: RevisionRow) -> list[MeasurementRow]:
+    """Oldest first."""
+    query = select(MeasurementRow).filter_by(revision_id=revision.id).order_by(MeasurementRow.id)
+    return list(session.scalars(query))
+
+
+def under_baseline(session: Session, revision: RevisionRow, baseline: str) -> Pointers:
+    """Results for every version of every kernel, the most recently collected last."""
+    rows = [row for row in history(session, revision) if row.baseline == baseline]
+    combined = _combined(session, [row for row in rows if row.build == rows[-1].build])
+    return combined.pointers if combined else {}
+
+
+def comparable(
+    session: Session, before: RevisionRow, after: RevisionRow
+) -> tuple[Pointers, Pointers]:
+    """Both revisions' results under the newest baseline that they share, if any."""
+    for baseline in dict.fromkeys(row.baseline for row in reversed(history(session, after))):
+        old, new = (under_baseline(session, side, baseline) for side in (before, after))
+        if old and new:
+            return old, new
+    return {}, {}
+
+
+def record(
+    session: Session, revision: RevisionRow, toolchain: ToolchainId, measurement: Measurement
+) -> None:
+    log = measurement.build_log
+    built, log_id = log is None, None if log is None else blobs.put(session, log.encode())
+    identity = {
+        "revision_id": revision.id,
+        "build": toolchain.build,
+        "baseline": toolchain.baseline,
+        "manifest_id": store_manifest(session, measurement.pointers) if built else None,
+    }
+    for latest in history(session, revision)[-1:]:
+        if all(getattr(latest, name) == value for name, value in identity.items()):
+            latest.build_log_id = log_id
+            return
+    session.execute(delete(MeasurementRow).filter_by(**identity))
+    session.add(MeasurementRow(**identity, compiler=measurement.compiler, build_log_id=log_id))
+    if built and not revision.built:
+        revision.built = True
+        line.succeed_replaced_tip(session, revision)
+    line.invalidate_around(session, revision)
+
+
+def _combined(session: Session, rows: list[MeasurementRow]) -> Measurement | None:
+    if not rows:
+        return None
+    built = [row for row in rows if row.manifest_id]
+    if not built:
+        assert rows[-1].build_log_id
+        return Measurement(build_log=blobs.get(session, rows[-1].build_log_id).decode())
+    pointers: Pointers = {}
+    newest_first = dict.fromkeys(row.manifest_id for row in reversed(built) if row.manifest_id)
+    for manifest_id in reversed(newest_first):
+        newer = load_manifest(session, manifest_id)
+        pointers = {cell: result for cell, result in pointers.items() if cell not in newer} | newer
+    return Measurement(built[-1].compiler, pointers)

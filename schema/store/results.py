@@ -1,0 +1,159 @@
+"""Stores and loads cells, results and manifests."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import cast
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from kerneldrift.schema.cells import Cell, Side, Sources, digest_of
+from kerneldrift.schema.results import Facts, Outcome, Output, Result
+from kerneldrift.schema.store import blobs
+from kerneldrift.schema.store.tables import CellRow, ManifestRow, ResultRow, RevisionRow
+
+# Result ids by cell id.
+Pointers = dict[int, int]
+
+_REREAD_BATCH = 200
+
+
+def store_cells(session: Session, cells: Mapping[Cell, Sources]) -> dict[Cell, int]:
+    rows = {
+        row.digest: row
+        for batch in blobs.in_batches(cell.digest for cell in cells)
+        for row in session.scalars(select(CellRow).where(CellRow.digest.in_(batch)))
+    }
+    files_by_kernel: dict[str, dict[str, int]] = {}
+    for cell, sources in cells.items():
+        if cell.digest not in rows:
+            if cell.kernel not in files_by_kernel:
+                ids = blobs.put_all(session, list(sources.files.values()))
+                files_by_kernel[cell.kernel] = dict(zip(sources.files, ids, strict=True))
+            files = files_by_kernel[cell.kernel]
+            rows[cell.digest] = CellRow(**vars(cell), main_source=sources.main, files=files)
+            session.add(rows[cell.digest])
+        rows[cell.digest].parity_group = cell.parity_group
+    session.flush()
+    return {cell: rows[cell.digest].id for cell in cells}
+
+
+def store_results(
+    session: Session, compiled: Mapping[int, tuple[Result, Output]], reader_version: int
+) -> Pointers:
+    """`compiled` is keyed by cell id."""
+    digests = {
+        cell_id: digest_of(
+            [cell_id, result.outcome, result.attempted, result.message, vars(output)]
+        )
+        for cell_id, (result, output) in compiled.items()
+    }
+    rows = {
+        row.cell_id: row
+        for batch in blobs.in_batches(digests.values())
+        for row in session.scalars(select(ResultRow).where(ResultRow.digest.in_(batch)))
+    }
+    fresh = {cell_id: pair for cell_id, pair in compiled.items() if cell_id not in rows}
+    contents = []
+    for result, output in fresh.values():
+        texts = (text.encode() for text in (output.ir, output.assembly, output.ptxas))
+        contents += [blobs.as_json(output.commands), *texts, blobs.as_json(result.facts)]
+    blob_ids = iter(blobs.put_all(session, contents))
+    columns = ("commands_id", "ir_id", "assembly_id", "ptxas_id", "facts_id")
+    for cell_id, (result, _) in fresh.items():
+        rows[cell_id] = ResultRow(
+            digest=digests[cell_id],
+            cell_id=cell_id,
+            outcome=result.outcome.value,
+            attempted=result.attempted,
+            message=result.message.replace("\0", ""),
+            reader_version=reader_version,
+            **{column: next(blob_ids) for column in columns},
+        )
+        session.add(rows[cell_id])
+    session.flush()
+    return {cell_id: row.id for cell_id, row in rows.items()}
+
+
+def store_manifest(session: Session, pointers: Pointers) -> int:
+    content_id = blobs.put(session, blobs.as_json(sorted(pointers.items())))
+    row = session.scalar(select(ManifestRow).filter_by(content_id=content_id))
+    if row is None:
+        outcomes = Counter(row.outcome for row in result_rows(session, pointers).values())
+        row = ManifestRow(content_id=content_id, outcomes=dict(outcomes), indexed=False)
+        session.add(row)
+        session.flush()
+    return row.id
+
+
+def load_manifest(session: Session, manifest_id: int) -> Pointers:
+    return dict(blobs.get_json(session, session.get_one(ManifestRow, manifest_id).content_id))
+
+
+def load_cells(session: Session, cell_ids: Iterable[int]) -> dict[int, Cell]:
+    columns = (CellRow.id, CellRow.kernel, CellRow.target, CellRow.level, CellRow.side)
+    query = select(*columns, CellRow.language, CellRow.digest, CellRow.parity_group)
+    return {
+        cell_id: Cell(kernel, target, level, cast(Side, side), language, digest, group)
+        for batch in blobs.in_batches(set(cell_ids))
+        for cell_id, kernel, target, level, side, language, digest, group in session.execute(
+            query.where(CellRow.id.in_(batch))
+        )
+    }
+
+
+def result_rows(session: Session, pointers: Pointers) -> dict[int, ResultRow]:
+    """Keyed by cell id."""
+    return {
+        row.cell_id: row
+        for batch in blobs.in_batches(pointers.values())
+        for row in session.scalars(select(ResultRow).where(ResultRow.id.in_(batch)))
+    }
+
+
+def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:
+    cells, rows = load_cells(session, pointers), result_rows(session, pointers)
+    facts = blobs.get_all(session, (row.facts_id for row in rows.values()))
+    return {
+        cells[cell_id]: Result(
+            Outcome(row.outcome), json.loads(facts[row.facts_id]), row.message, row.attempted
+        )
+        for cell_id, row in sorted(rows.items(), key=lambda item: cells[item[0]])
+    }
+
+
+def load_output(session: Session, result_id: int) -> Output:
+    row = session.get_one(ResultRow, result_id)
+    texts = (blobs.get(session, i).decode() for i in (row.ir_id, row.assembly_id, row.ptxas_id))
+    return Output(blobs.get_json(session, row.commands_id), *texts)
+
+
+def load_sources(session: Session, cell_id: int) -> Sources:
+    row = session.get_one(CellRow, cell_id)
+    contents = blobs.get_all(session, row.files.values())
+    return Sources(
+        {path: contents[blob_id] for path, blob_id in row.files.items()}, row.main_source
+    )
+
+
+def outdated_results(session: Session, reader_version: int) -> list[ResultRow]:
+    # Not "!=", which cannot use the index.
+    differs = (ResultRow.reader_version < reader_version) | (
+        ResultRow.reader_version > reader_version
+    )
+    return list(session.scalars(select(ResultRow).where(differs).limit(_REREAD_BATCH)))
+
+
+def read_again(
+    session: Session, read: Callable[[Cell, Output], Facts], reader_version: int
+) -> None:
+    """Brings one batch of results to the reader's version, from their stored output."""
+    rows = outdated_results(session, reader_version)
+    cells = load_cells(session, (row.cell_id for row in rows))
+    for row in rows:
+        facts = read(cells[row.cell_id], load_output(session, row.id))
+        row.facts_id = blobs.put(session, blobs.as_json(facts))
+        row.reader_version = reader_version
+    session.execute(update(ManifestRow).filter_by(indexed=True).values(indexed=False))
+    session.execute(update(RevisionRow).where(RevisionRow.judged_with != "").values(judged_with=""))

@@ -1,0 +1,201 @@
+"""The tables. A change here needs a migration."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+Id = Annotated[int, mapped_column(primary_key=True)]
+Digest = Annotated[str, mapped_column(unique=True)]
+BlobId = Annotated[int, mapped_column(ForeignKey("blob.id"))]
+RevisionId = Annotated[int, mapped_column(ForeignKey("revision.id"), index=True)]
+
+
+def now() -> datetime:
+    """Times are stored in UTC, without a zone."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(column_0_N_label)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map = {str: Text, dict[str, Any]: JSON}  # noqa: RUF012
+
+
+class BlobRow(Base):
+    """One piece of content, compressed with zlib and stored once."""
+
+    __tablename__ = "blob"
+    id: Mapped[Id]
+    digest: Mapped[Digest]
+    data: Mapped[bytes]
+
+
+class TrackRow(Base):
+    """One track of a configuration."""
+
+    __tablename__ = "track"
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)
+    kind: Mapped[str]
+    # Between a force push and the next revision that builds: what that revision will inherit.
+    replaced_tip_id: Mapped[int | None]
+    rewritten_after: Mapped[int | None] = mapped_column(BigInteger)
+
+
+class RevisionRow(Base):
+    """One revision that has been measured, or found not to build."""
+
+    __tablename__ = "revision"
+    __table_args__ = (
+        UniqueConstraint("track_id", "name"),
+        Index(None, "track_id", "position"),
+        Index(None, "track_id", "judged_with"),
+        Index(None, "track_id", "looked_back_to"),
+    )
+    id: Mapped[Id]
+    track_id: Mapped[int] = mapped_column(ForeignKey("track.id"))
+    name: Mapped[str]
+    position: Mapped[int | None] = mapped_column(BigInteger)
+    parent: Mapped[str | None]
+    subject: Mapped[str]
+    author: Mapped[str]
+    committed_at: Mapped[datetime | None]
+    # Whether any of its measurements has results.
+    built: Mapped[bool]
+    # The revision that its events are relative to. Kept when a force push takes it off the line.
+    previous_id: Mapped[RevisionId | None]
+    # Set on the first tip after a force push: the last position that the push left alone.
+    rewritten_after: Mapped[int | None] = mapped_column(BigInteger, index=True)
+    # The judge and policy that made its events; empty when they must be made again.
+    judged_with: Mapped[str] = mapped_column(default="")
+    # Set when some cell was compared with a revision before `previous`: that one's position.
+    looked_back_to: Mapped[int | None] = mapped_column(BigInteger)
+
+    track: Mapped[TrackRow] = relationship()
+
+
+class InnerRevisionRow(Base):
+    """One commit measured to look inside a step: behind a merge, or on a rewritten line."""
+
+    __tablename__ = "inner_revision"
+    outer_id: Mapped[RevisionId] = mapped_column(primary_key=True)
+    revision_id: Mapped[RevisionId] = mapped_column(primary_key=True)
+    depth: Mapped[int]
+
+
+class CellRow(Base):
+    """One cell, with one version of its sources and flags."""
+
+    __tablename__ = "cell"
+    id: Mapped[Id]
+    digest: Mapped[Digest]
+    kernel: Mapped[str]
+    language: Mapped[str]
+    target: Mapped[str]
+    level: Mapped[str]
+    side: Mapped[str]
+    parity_group: Mapped[str | None]
+    main_source: Mapped[str]
+    # Blob ids by path.
+    files: Mapped[dict[str, Any]]
+
+
+class ResultRow(Base):
+    """One output for a cell, shared by every revision that produced it."""
+
+    __tablename__ = "result"
+    id: Mapped[Id]
+    digest: Mapped[Digest]
+    cell_id: Mapped[int] = mapped_column(ForeignKey("cell.id"), index=True)
+    outcome: Mapped[str]
+    attempted: Mapped[bool]
+    message: Mapped[str]
+    commands_id: Mapped[BlobId]
+    ir_id: Mapped[BlobId]
+    assembly_id: Mapped[BlobId]
+    ptxas_id: Mapped[BlobId]
+    facts_id: Mapped[BlobId]
+    reader_version: Mapped[int] = mapped_column(index=True)
+
+
+class ManifestRow(Base):
+    """One set of results, as pairs of cell id and result id. Quiet revisions share one."""
+
+    __tablename__ = "manifest"
+    id: Mapped[Id]
+    content_id: Mapped[BlobId] = mapped_column(unique=True)
+    # How many results have each outcome.
+    outcomes: Mapped[dict[str, Any]]
+    # Whether its rows in fact_column are up to date.
+    indexed: Mapped[bool] = mapped_column(index=True)
+
+
+class FactColumnRow(Base):
+    """One key's values in every cell of a manifest, so that a chart need not load any facts."""
+
+    __tablename__ = "fact_column"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    manifest_id: Mapped[int] = mapped_column(ForeignKey("manifest.id"), primary_key=True)
+    content_id: Mapped[BlobId]
+
+
+class MeasurementRow(Base):
+    """One revision under one toolchain identity and matrix. The highest id is the current one."""
+
+    __tablename__ = "measurement"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+    id: Mapped[Id]
+    revision_id: Mapped[RevisionId]
+    build: Mapped[str] = mapped_column(index=True)
+    baseline: Mapped[str]
+    compiler: Mapped[str]
+    # No manifest means that the revision does not build, and the log says why.
+    manifest_id: Mapped[int | None] = mapped_column(ForeignKey("manifest.id"))
+    build_log_id: Mapped[BlobId | None]
+    measured_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class EventRow(Base):
+    """One event on a track. Rows are rewritten as ranges narrow, but never deleted."""
+
+    __tablename__ = "event"
+    __table_args__ = (Index(None, "track_id", "key"),)
+    id: Mapped[Id]
+    track_id: Mapped[int] = mapped_column(ForeignKey("track.id"))
+    # The revision on the line that brought it. Inside a merge, `after` is another commit.
+    step_id: Mapped[RevisionId]
+    before_id: Mapped[RevisionId]
+    after_id: Mapped[RevisionId]
+    severity: Mapped[str]
+    key: Mapped[str]
+    old: Mapped[str | None]
+    new: Mapped[str | None]
+    summary: Mapped[str]
+    silenced: Mapped[str | None]
+    changes_id: Mapped[BlobId]
+    cell_count: Mapped[int]
+    # Its place among the events of its step, worst first.
+    rank: Mapped[int]
+    state: Mapped[str] = mapped_column(default="new")
+    note: Mapped[str | None]
+    split_from: Mapped[int | None] = mapped_column(ForeignKey("event.id"))
+    reverts: Mapped[int | None] = mapped_column(ForeignKey("event.id"))
+    # No longer found. Hidden, but it gets its id and state back if its changes return.
+    retired: Mapped[bool] = mapped_column(default=False)
+    # What bisection knows while there is no culprit: suspects, and what stands in the way.
+    search: Mapped[dict[str, Any] | None]
+    found_at: Mapped[datetime] = mapped_column(default=now)
+
+    track: Mapped[TrackRow] = relationship(lazy="joined")
+    step: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.step_id", lazy="joined")
+    before: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.before_id", lazy="joined")
+    after: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.after_id", lazy="joined")
