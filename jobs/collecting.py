@@ -10,6 +10,7 @@ from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.collector.toolchain import Toolchain
+from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError
@@ -75,6 +76,23 @@ class Collector:
                 self.measure(track, earlier)
         return self.measure(track, revision)
 
+    def obtain(self, track: Track, revision: Revision) -> Measurement:
+        """For reading. What is stored will do for an installed compiler that has gone."""
+        with self.project.database.reading() as session:
+            row = line.find_revision(session, track.name, revision.name)
+            stored = measurements.current(session, row) if row else None
+        if stored is None:
+            return self.measure_with_predecessor(track, revision)
+        try:
+            track.identify(revision)
+        except InputError:
+            self.project.report(f"{track.name}@{revision.name} has gone. Using stored results.")
+            return stored
+        return self.measure(track, revision)
+
+    def needs_build(self, track: RepositoryTrack, revision: Revision) -> bool:
+        return not (self.is_measured(track, revision) or track.is_cached(revision))
+
     def is_measured(self, track: Track, revision: Revision) -> bool:
         """Whether `measure` would need no toolchain."""
         return not self._known_and_missing(track, revision)[1]
@@ -83,6 +101,7 @@ class Collector:
         with self.project.naming_the_file():
             self.follow(track)
             known, missing = self._known_and_missing(track, revision)
+            self._retried.add(track.identify(revision).build)
             if not missing:
                 return self._record(track, revision, known, {})
             label = f"{track.name}@{short_name(revision.name)}"
@@ -120,7 +139,6 @@ class Collector:
     def _known_and_missing(self, track: Track, revision: Revision) -> tuple[Measurement, list[int]]:
         wanted, build = self._requests, track.identify(revision).build
         retry = self._retry_failed and build not in self._retried
-        self._retried.add(build)
         with self.project.database.reading() as session:
             known = measurements.measured_with(session, build) or Measurement()
             if known.build_log is not None and not retry:

@@ -97,6 +97,10 @@ class Project:
             )
         return requests
 
+    def close(self) -> None:
+        if "database" in vars(self):
+            self.database.close()
+
     def judged_database(self) -> Database:
         """The database, with its events and charts brought up to date."""
         event_log.refresh(self.database, self.policy)

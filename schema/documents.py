@@ -50,6 +50,7 @@ def event_document(recorded: RecordedEvent) -> Document:
         "claims_nfc": recorded.claims_nfc,
         "culprit": culprit if recorded.exact else None,
         "merge": recorded.merge,
+        "off_branch": recorded.left_behind,
         "suspects": list(recorded.suspects),
         "obstacle": recorded.obstacle,
         "state": recorded.state and recorded.state.value,

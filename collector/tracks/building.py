@@ -121,5 +121,5 @@ class Workshop:
 
 
 def programs_in(prefix: Path) -> Programs:
-    flangs = [path for name in ("flang-new", "flang") if (path := prefix / "bin" / name).is_file()]
-    return {"clang": prefix / "bin/clang"} | {"flang": path for path in flangs}
+    flangs = [path for name in ("flang", "flang-new") if (path := prefix / "bin" / name).is_file()]
+    return {"clang": prefix / "bin/clang"} | ({"flang": flangs[0]} if flangs else {})

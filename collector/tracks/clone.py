@@ -54,6 +54,7 @@ class Clone:
         self.origin = origin
         self._folder = cache / "clones" / f"{digest_of(str(origin))[:16]}.git"
         self._lock = FileLock(f"{self._folder}.lock")
+        self._trees: dict[str, list[TreeEntry]] = {}
 
     def fetch(self, ref: str) -> str | None:
         """The commit that the origin now has under a branch, tag, ref or full hash, if any."""
@@ -109,8 +110,11 @@ class Clone:
         return "\n".join(re.findall(r"^[-+](?![-+]{2} ).*", patch[:_MAX_DIFF_BYTES], re.MULTILINE))
 
     def tree(self, name: str) -> list[TreeEntry]:
-        rows = (row.partition("\t") for row in self._git("ls-tree", "-z", name).split("\0") if row)
-        return [TreeEntry(path, " tree " in content, content) for content, _, path in rows]
+        """`name` is a hash, so the answer can be kept."""
+        if name not in self._trees:
+            rows = (row.partition("\t") for row in self._git("ls-tree", "-z", name).split("\0"))
+            self._trees[name] = [TreeEntry(path, " tree " in c, c) for c, _, path in rows if c]
+        return self._trees[name]
 
     def check_out(self, commit: str, work_tree: Path) -> None:
         """Touches only the files that differ, so that the next build is incremental."""

@@ -79,6 +79,7 @@ class ReleaseTrack:
     async def _download(self, package: str, version: str, prefix: Path) -> None:
         # Imported late: only a download needs it.
         import rattler
+        from rattler.exceptions import SolverError
 
         gateway = rattler.Gateway(cache_dir=self._folder / "index")
         try:
@@ -90,7 +91,7 @@ class ReleaseTrack:
             )
             packages = self._folder / "packages"
             await rattler.install(records, prefix, cache_dir=packages, show_progress=False)
-        except rattler.exceptions.SolverError as error:
+        except SolverError as error:
             offered = await gateway.query(
                 [_CHANNEL], [rattler.Platform.current()], [package], False
             )

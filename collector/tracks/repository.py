@@ -78,6 +78,12 @@ class RepositoryTrack:
             commit.name, position, parent, commit.subject, commit.author, commit.committed_at
         )
 
+    def at(self, position: int) -> Revision:
+        return self.revision(self.clone.commit(list(self._line)[position - 1]))
+
+    def is_cached(self, revision: Revision) -> bool:
+        return self.toolchains.has(self._key(revision))
+
     def positions(self, names: Iterable[str]) -> dict[str, int | None]:
         return {name: self._line.get(name) for name in names}
 
@@ -99,10 +105,13 @@ class RepositoryTrack:
             unread = None
             while unread != self.unread():  # A build may disprove a glob, and so change its key.
                 unread = self.unread()
-                key = self.identify(revision).build[:32]
+                key = self._key(revision)
                 with self.toolchains.use(key, lambda to: self._build(revision, to)) as prefix:
                     if unread == self.unread():
                         yield programs_in(prefix)
+
+    def _key(self, revision: Revision) -> str:
+        return self.identify(revision).build[:32]
 
     def _build(self, revision: Revision, prefix: Path) -> None:
         self.builds += 1

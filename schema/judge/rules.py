@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from kerneldrift.schema.cells import Cell
-from kerneldrift.schema.judge.policy import UserRule
+from kerneldrift.schema.events import Change, Severity
+from kerneldrift.schema.judge.policy import Policy, UserRule
 from kerneldrift.schema.judge.respellings import ABSENT, canonical
 from kerneldrift.schema.results import MODULE, Facts, Results, is_entry_point
 
@@ -36,7 +37,7 @@ class Violation:
 
 def check(results: Results, user_rules: Sequence[UserRule] = ()) -> list[Violation]:
     by_slot = {cell.slot: result.facts for cell, result in results.items()}
-    working = defaultdict(set)
+    working: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for cell, result in results.items():
         names = (name for name, facts in result.facts.items() if facts.get("body") == "works")
         working[cell.kernel, cell.target, cell.side].update(names)
@@ -52,6 +53,17 @@ def check(results: Results, user_rules: Sequence[UserRule] = ()) -> list[Violati
         for rule in user_rules:
             violations += _user_rule(rule, cell, facts) if rule.cells.matches(cell) else ()
     return violations
+
+
+def check_under(results: Results, policy: Policy) -> tuple[list[Violation], list[Violation]]:
+    """The violations that stand, and those that an override silences."""
+    standing: list[Violation] = []
+    silenced: list[Violation] = []
+    for found in check(results, policy.rules):
+        key = f"rule:{found.rule}"
+        change = policy.apply(Change(found.cell, found.symbol, key, None, "", Severity.BROKEN), key)
+        (standing if change.silenced is None else silenced).append(found)
+    return standing, silenced
 
 
 def _registered_kernels(host: Facts) -> set[str]:

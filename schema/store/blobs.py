@@ -33,7 +33,7 @@ def put_all(session: Session, contents: Sequence[bytes]) -> list[int]:
         rows = [{"digest": d, "data": zlib.compress(data)} for d, data in batch if d not in known]
         if rows:
             session.execute(insert(BlobRow), rows)
-        ids |= {digest: blob_id for digest, blob_id in session.execute(stored)}
+        ids |= dict(session.execute(stored).all())
     return [ids[digest] for digest in digests]
 
 

@@ -80,7 +80,7 @@ def _events_around(session: Session, revision: RevisionRow) -> set[EventRow]:
     if revision.position is None or revision.previous_id is None:
         return set()
     step, before = aliased(RevisionRow), aliased(RevisionRow)
-    query: Select[tuple[EventRow]] = (
+    query: Select[EventRow] = (
         select(EventRow)
         .join(step, EventRow.step_id == step.id)
         .join(before, EventRow.before_id == before.id)
@@ -151,7 +151,8 @@ def _fill(
     event = found.event
     changes_id, reverts = store_changes(session, event.changes), _undone_by(session, event, step)
     if (row.before_id, row.after_id) != (found.before.id, found.after.id):
-        row.search = None
+        # Suspects belong to a range. The builds that are left belong to the event.
+        row.search = {"allowance": (row.search or {}).get("allowance")}
     row.track_id, row.step, row.before, row.after = step.track_id, step, found.before, found.after
     row.severity, row.key, row.old, row.new = event.severity.value, event.key, event.old, event.new
     row.summary, row.silenced, row.rank = event.summary, event.silenced, rank

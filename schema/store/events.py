@@ -57,7 +57,8 @@ def as_recorded(session: Session, row: EventRow, *, with_changes: bool = True) -
         note=row.note,
         split_from=row.split_from,
         reverts=row.reverts,
-        merge=row.step.name if row.step.id != row.after.id and row.after.position is None else None,
+        merge=row.step.name if row.after is not row.step and row.after.position is None else None,
+        left_behind=row.step.position is None,
         suspects=tuple((row.search or {}).get("suspects", ())),
         obstacle=(row.search or {}).get("obstacle"),
     )
@@ -65,7 +66,7 @@ def as_recorded(session: Session, row: EventRow, *, with_changes: bool = True) -
 
 def listed(
     track: str | None = None, least: Severity = Severity.INFO, states: Sequence[State] = ()
-) -> Select[tuple[EventRow]]:
+) -> Select[EventRow]:
     """Worst first, then newest first. Silenced events come last."""
     severities = {
         severity.value: severity.rank for severity in Severity if severity.rank <= least.rank
@@ -84,6 +85,12 @@ def listed(
         EventRow.rank,
         EventRow.id,
     )
+
+
+def count_new(session: Session) -> dict[Severity, int]:
+    query = select(EventRow.severity, func.count()).group_by(EventRow.severity)
+    query = query.filter_by(retired=False, state=State.NEW, silenced=None)
+    return {Severity(severity): count for severity, count in session.execute(query)}
 
 
 def find(session: Session, event_id: int) -> EventRow:

@@ -85,7 +85,7 @@ def history(session: Session, track_id: int, key: str) -> list[Stretch]:
 
 def _column(session: Session, key: str) -> dict[int | None, int]:
     query = select(FactColumnRow.manifest_id, FactColumnRow.content_id).filter_by(key=key)
-    return {manifest_id: content_id for manifest_id, content_id in session.execute(query)}
+    return dict(session.execute(query).all())
 
 
 def _index(session: Session, manifest_id: int) -> None:
@@ -109,7 +109,8 @@ def _index(session: Session, manifest_id: int) -> None:
 
 def _charted(facts: Facts) -> Iterator[tuple[str, list[str | None]]]:
     """The module's facts, and its entry points' or, when it has none, its functions'."""
-    yield from ((key, [value]) for key, value in facts.get(MODULE, {}).items())
+    for key, value in facts.get(MODULE, {}).items():
+        yield key, [value]
     functions = [symbol for symbol in facts.values() if "body" in symbol]
     subjects = [symbol for symbol in functions if is_entry_point(symbol)] or functions
     for key in dict.fromkeys(key for symbol in subjects for key in symbol):

@@ -104,7 +104,7 @@ def stored_positions(session: Session, track: str, kind: str) -> dict[str, int |
             f"Give the '{kind}' track another name."
         )
     query = select(RevisionRow.name, RevisionRow.position).join(TrackRow)
-    return {name: place for name, place in session.execute(query.where(TrackRow.name == track))}
+    return dict(session.execute(query.where(TrackRow.name == track)).all())
 
 
 def move(session: Session, track: TrackRow, positions: Mapping[str, int | None]) -> None:
@@ -145,9 +145,9 @@ def succeed_replaced_tip(session: Session, revision: RevisionRow) -> None:
         track.replaced_tip_id = track.rewritten_after = None
 
 
-def _built(revision: RevisionRow) -> Select[tuple[RevisionRow]]:
+def _built(revision: RevisionRow) -> Select[RevisionRow]:
     return select(RevisionRow).filter_by(track_id=revision.track_id, built=True)
 
 
-def _outer_of(revision_ids: set[int]) -> Select[tuple[int]]:
+def _outer_of(revision_ids: set[int]) -> Select[int]:
     return select(InnerRevisionRow.outer_id).where(InnerRevisionRow.revision_id.in_(revision_ids))

@@ -1,0 +1,1 @@
+"""From a range of commits to the culprit, in few builds."""

@@ -1,0 +1,224 @@
+"""Measures commits inside open events' ranges until each has a culprit.
+
+Nothing here names a culprit. Every build is recorded like any other revision, the events are
+judged again, and one is exact when its two revisions are a commit and its parent.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from kerneldrift.collector.tracks.repository import RepositoryTrack
+from kerneldrift.jobs.bisection.choice import allowance_for, choose
+from kerneldrift.jobs.bisection.ranges import Range, RangeReader
+from kerneldrift.jobs.bisection.suspects import Suspicion, clues_for, weights_of
+from kerneldrift.jobs.collecting import Collector
+from kerneldrift.schema.events import RecordedEvent, Severity
+from kerneldrift.schema.revisions import Revision, short_name
+from kerneldrift.schema.store import event_log, events, searches
+from kerneldrift.schema.store.searches import Inside, OpenEvent
+from kerneldrift.schema.wording import counted
+
+_SHOWN_SUSPECTS = 3
+_OUT_OF_BUILDS = "The builds allowed for one run are spent. The next run goes on."
+
+
+@dataclass(frozen=True)
+class _Probe:
+    revision: Revision
+    inside: Inside | None = None
+
+
+@dataclass
+class _Plan:
+    """What to measure next for the events of one range, or why nothing will help."""
+
+    probe: _Probe | None = None
+    obstacle: str | None = None
+    allowance: int | None = None
+
+
+class Bisector:
+    def __init__(
+        self, collector: Collector, track: RepositoryTrack, least: Severity = Severity.PERFORMANCE
+    ) -> None:
+        self._collector = collector
+        self._database = collector.project.database
+        self._track = track
+        self._least = least
+        self._ranges = RangeReader(track)
+        self._seen: set[int] = set()
+
+    def note_suspects(self) -> list[RecordedEvent]:
+        """Builds nothing. Returns the events that have no culprit yet."""
+        for group in self._open_ranges():
+            if unexamined := [found for found in group if not found.has_suspects]:
+                self._note(unexamined, None)
+        return [found.recorded for group in self._open_ranges() for found in group if found.is_wide]
+
+    def run(self, max_builds: int) -> list[RecordedEvent]:
+        """`max_builds` includes those that the track has had. Returns the events worked on."""
+        while any(self._advance(group, max_builds) for group in self._open_ranges()):
+            pass
+        with self._database.reading() as session:
+            rows = session.scalars(events.listed(self._track.name)).all()
+            return [events.as_recorded(session, row) for row in rows if row.id in self._seen]
+
+    def _open_ranges(self) -> list[list[OpenEvent]]:
+        """Events grouped by range, worst first."""
+        with self._collector.project.naming_the_file():
+            self._collector.follow(self._track)
+        event_log.refresh(self._database, self._collector.project.policy)
+        groups = defaultdict(list)
+        with self._database.reading() as session:
+            for found in searches.open_events(session, self._track.name, self._least):
+                groups[found.recorded.before.name, found.recorded.after.name].append(found)
+        return list(groups.values())
+
+    def _advance(self, group: list[OpenEvent], max_builds: int) -> bool:
+        """Whether anything was measured."""
+        plan = self._plan(group)
+        if plan.probe or group[0].is_wide:
+            self._seen |= {found.id for found in group}
+        spent = self._track.builds >= max_builds
+        if plan.probe and spent and self._collector.needs_build(self._track, plan.probe.revision):
+            plan = _Plan(obstacle=_OUT_OF_BUILDS)
+        if (probe := plan.probe) is None:
+            self._note(group, plan.obstacle, settled=plan.obstacle is None)
+            return False
+        self._collector.measure(self._track, probe.revision)
+        with self._database.writing() as session:
+            if probe.inside:
+                searches.place_inside(session, self._track.name, probe.revision, probe.inside)
+            if plan.allowance is not None:
+                searches.update(session, [found.id for found in group], allowance=plan.allowance)
+        return True
+
+    def _plan(self, group: list[OpenEvent]) -> _Plan:
+        first = group[0]
+        before, after = first.recorded.before, first.recorded.after
+        if not first.is_wide:
+            return self._enter_merge(first)
+        # After an edit to a kernel or the recipe, a new build could not be compared with the ends.
+        matrix = {request.cell for request in self._collector.project.matrix}
+        changed = {change.cell for found in group for change in found.recorded.event.changes}
+        if {cell.slot for cell in matrix} & {cell.slot for cell in changed}:
+            for end in (before, after):
+                if not self._collector.is_measured(self._track, end):
+                    return _Plan(_Probe(end))
+        if not matrix & changed:
+            return _Plan(obstacle="Its cells are no longer in the matrix.")
+        if first.follows_rewrite and first.inside is None:
+            return self._enter_rewrite(first)
+        if (span := self._ranges.between(before.name, after.name)) is None:
+            return _Plan(obstacle="Its revisions are not on one first-parent line.")
+        return self._narrow(group, span)
+
+    def _narrow(self, group: list[OpenEvent], span: Range) -> _Plan:
+        inside, candidates = group[0].inside, span.candidates
+        with self._database.reading() as session:
+            tried = searches.built_by_name(
+                session, self._track.name, [c.name for c in span.commits]
+            )
+
+        def probe(index: int) -> _Probe:
+            place = inside and Inside(inside.outer_id, inside.depth + index + 1)
+            return _Probe(self._track.revision(span.commits[index]), place)
+
+        if inside:  # Measured for another purpose, perhaps, and not yet counted as inside.
+            for index, commit in enumerate(span.commits[:-1]):
+                if commit.name in tried and commit.name not in group[0].inner_names:
+                    return _Plan(probe(index))
+        # Commits that share an end's build cost nothing, and draw the range in.
+        for index in (candidates[0] - 1, candidates[-1]):
+            if index >= 0 and span.commits[index].name not in tried:
+                return _Plan(probe(index))
+
+        futile = [
+            number
+            for number, (start, end) in enumerate(pairwise(candidates), start=1)
+            if any(commit.name in tried for commit in span.commits[start:end])
+        ]
+        allowances = [found.allowance for found in group if found.allowance is not None]
+        allowance = min(allowances, default=allowance_for(len(span.commits) - 1))
+        chosen = choose(self._weights(group, span), futile, allowance)
+        if chosen is None:
+            return _Plan(obstacle=_why_hidden(span, tried))
+        return _Plan(probe(candidates[chosen - 1]), allowance=allowance - 1)
+
+    def _weights(self, group: list[OpenEvent], span: Range) -> list[float]:
+        """Events with one range often have one cause, so the best clue of any serves them all."""
+        guesses = [self._suspicions(found, span) for found in group]
+        weights = [weights_of(g) for g in guesses if any(suspicion.naming for suspicion in g)]
+        return max(weights, key=max, default=weights_of(guesses[0]))
+
+    def _suspicions(self, found: OpenEvent, span: Range) -> list[Suspicion]:
+        return self._ranges.suspicions(span, clues_for(found.recorded.event, found.diagnostic))
+
+    def _enter_merge(self, found: OpenEvent) -> _Plan:
+        """Measures both ends of the merged commits. If they show the change, it moves to them."""
+        clone = self._track.clone
+        first_parent, *merged = clone.commit(found.recorded.after.name).parents
+        line = clone.first_parent_line(merged[0], first_parent) if merged else []
+        return self._enter(found, [*clone.commit(line[0]).parents[:1], *line]) if line else _Plan()
+
+    def _enter_rewrite(self, found: OpenEvent) -> _Plan:
+        """The same for the commits that a force push brought."""
+        clone, tip = self._track.clone, found.recorded.after.name
+        line = clone.first_parent_line(tip, found.recorded.before.name)
+        plan = self._enter(found, [*clone.commit(line[0]).parents[:1], *line]) if line else _Plan()
+        plan.obstacle = (
+            "The branch was rewritten, and no new commit is shown to make this change. "
+            "It may come from a commit that was dropped or edited."
+        )
+        return plan
+
+    def _enter(self, found: OpenEvent, line: Sequence[str]) -> _Plan:
+        with self._database.reading() as session:
+            entered = searches.inner_names(session, found.after_id)
+        for depth in (0, len(line) - 1):
+            if line[depth] not in entered:
+                revision = self._track.revision(self._track.clone.commit(line[depth]))
+                place = Inside(found.after_id, depth)
+                return _Plan(_Probe(revision, place), allowance=allowance_for(len(line) - 2))
+        return _Plan()
+
+    def _note(self, group: list[OpenEvent], obstacle: str | None, *, settled: bool = False) -> None:
+        recorded = group[0].recorded
+        span = None
+        if group[0].is_wide:
+            span = self._ranges.between(recorded.before.name, recorded.after.name)
+        suspects = {found.id: self._suspects(found, span) if span else [] for found in group}
+        with self._database.writing() as session:
+            for event_id, listed in suspects.items():
+                searches.update(
+                    session, [event_id], suspects=listed, obstacle=obstacle, settled=settled
+                )
+
+    def _suspects(self, found: OpenEvent, span: Range) -> list[dict[str, str]]:
+        suspicions = self._suspicions(found, span)
+        ranked = sorted(zip(weights_of(suspicions), span.candidates, suspicions, strict=True))
+        few = len(ranked) <= _SHOWN_SUSPECTS
+        return [
+            {
+                "commit": span.commits[index].name,
+                "subject": span.commits[index].subject,
+                "author": span.commits[index].author,
+                "reason": suspicion.reason or "it touches what the build reads",
+            }
+            for _, index, suspicion in reversed(ranked[-_SHOWN_SUSPECTS:])
+            if suspicion.reason or few
+        ]
+
+
+def _why_hidden(span: Range, built: dict[str, bool]) -> str:
+    between = [commit.name for commit in span.commits[:-1]]
+    broken = [name for name in between if built.get(name) is False]
+    tried = [name for name in between if name in built]
+    named = ", ".join(map(short_name, (broken or tried)[:5]))
+    fault = "the compiler does not build" if broken else "the cells do not compile"
+    return (
+        f"The culprit is one of {counted(len(span.candidates), 'commit')}: between them {fault} "
+        f"(at {named}{', …' if len(broken or tried) > 5 else ''})."
+    )

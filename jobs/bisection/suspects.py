@@ -1,0 +1,107 @@
+"""Guesses which commits caused an event, from their diffs, paths and subjects."""
+
+import os
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from kerneldrift.schema.events import Event
+from kerneldrift.schema.judge.knowledge import BACK_END_KEYS
+
+_HINTS: dict[str, Any] = tomllib.loads(files(__package__).joinpath("hints.toml").read_text("utf-8"))
+
+# Of the commits that named a changed attribute in Clang's history, three in four did so alone.
+_SHARE_OF_NAMERS = 0.75
+_SHORTEST_NAME = 5
+_MAX_NAMES = 20
+_TOO_COMMON = frozenset({"default", "external", "internal", "symbol", "outcome", "return"})
+_BY_VALUE = ("calling-convention", "linkage", "visibility", "section")
+
+
+@dataclass(frozen=True)
+class Clues:
+    """`names` would be in the culprit's diff, `words` and `folders` in its paths."""
+
+    names: tuple[str, ...]
+    words: tuple[str, ...]
+    folders: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """`naming` is zero unless the diff names the key. `nearness` is 1 for an unrelated commit."""
+
+    naming: float = 0
+    nearness: float = 1
+    reason: str = ""
+
+
+def clues_for(event: Event, diagnostic: str = "") -> Clues:
+    """`diagnostic` is the compiler's message, where a cell starts or stops compiling."""
+    leading = [change for change in event.changes if change.severity == event.changes[0].severity]
+    names = [_name_in(event.key), *_HINTS["names"].get(event.key, ())]
+    if event.key in _BY_VALUE:
+        names += [event.old or "", event.new or ""]
+    elif event.key == "symbol":
+        names.append(os.path.commonprefix([c.symbol for c in leading]))  # noqa: RUF071 (no paths)
+    elif "*" in event.key:
+        names += (_name_in(c.key) for c in leading if c.key.startswith("attribute:"))
+    names += re.findall(r"'([^'\n]+)'", diagnostic.partition("error:")[2].partition("\n")[0])
+    telling = (n for n in names if len(_plain(n)) >= _SHORTEST_NAME and n not in _TOO_COMMON)
+
+    # A change that shows on every target says nothing about where its commit lies.
+    families, languages = {c.cell.family for c in leading}, {c.cell.language for c in leading}
+    subjects = (found for few in (families, languages) if len(few) <= 2 for found in sorted(few))
+    words = (word for subject in subjects for word in _HINTS["words"].get(subject, ()))
+    folders = _HINTS["folders"]["back_end" if event.key.startswith(BACK_END_KEYS) else "ir"]
+    return Clues(tuple(dict.fromkeys(telling))[:_MAX_NAMES], tuple(words), tuple(folders))
+
+
+def suspicion_of(clues: Clues, subject: str, paths: Sequence[str], diff: str = "") -> Suspicion:
+    """`diff` holds the changed lines, each with its sign."""
+    nearness, reasons = 1.0, []
+    if name := next((n for n in clues.names if _plain(n) in _plain(subject)), None):
+        nearness *= 8
+        reasons.append(f"its subject names {name}")
+    parts = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text := " ".join([subject, *paths]))
+    for word in clues.words:
+        # "hip" is also in "ownership".
+        if word in (text.lower() if len(word) > 3 else map(str.lower, parts)):
+            nearness *= 4
+            reasons.append(f"it concerns {word}")
+            break
+    if path := next((p for p in paths if any(f in p for f in clues.folders)), None):
+        nearness *= 3
+        reasons.append(f"it touches {path}")
+
+    removed, added = (_plain("\n".join(re.findall(rf"(?m)^\{s}.*", diff))) for s in "-+")
+    counts = {
+        name: (removed.count(_plain(name)), added.count(_plain(name))) for name in clues.names
+    }
+    if name := next((name for name, found in counts.items() if any(found)), None):
+        # Regenerated test lines name an attribute as often after as before.
+        naming = 4 if any(before != after for before, after in counts.values()) else 1
+        return Suspicion(naming, nearness, f"its diff names {name}")
+    return Suspicion(0, nearness, " and ".join(reasons[:2]))
+
+
+def weights_of(suspicions: Sequence[Suspicion]) -> list[float]:
+    named = sum(s.naming * s.nearness for s in suspicions)
+    near = sum(s.nearness for s in suspicions)
+    share = _SHARE_OF_NAMERS if named else 0
+    return [
+        (1 - share) * s.nearness / near + (share and share * s.naming * s.nearness / named)
+        for s in suspicions
+    ]
+
+
+def _name_in(key: str) -> str:
+    return "" if key.startswith(("rule:", "argument:")) else key.rpartition(":")[2].strip("*")
+
+
+def _plain(text: str) -> str:
+    """So that uniform-work-group-size is found in UniformWorkGroupSize."""
+    return text.lower().replace("-", "").replace("_", "")

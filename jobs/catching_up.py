@@ -1,0 +1,45 @@
+"""Measures what a track has that the database has not."""
+
+from kerneldrift.collector.tracks.repository import RepositoryTrack
+from kerneldrift.collector.tracks.track import Track
+from kerneldrift.jobs.bisection.bisector import Bisector
+from kerneldrift.jobs.collecting import Collector
+from kerneldrift.schema.revisions import Revision, short_name
+from kerneldrift.schema.store import line
+
+
+def catch_up(collector: Collector, track: Track) -> None:
+    with collector.project.naming_the_file():
+        revisions = track.default_revisions()
+    for revision in revisions:
+        builds = collector.measure_with_predecessor(track, revision).build_log is None
+    if isinstance(track, RepositoryTrack):
+        if not builds:
+            _measure_newest_that_builds(collector, track, revisions[-1])
+        Bisector(collector, track).note_suspects()
+
+
+def _measure_newest_that_builds(
+    collector: Collector, track: RepositoryTrack, tip: Revision
+) -> None:
+    """Steps back in growing strides, then halves the gap. Stays within max_builds."""
+    assert tip.position
+    with collector.project.database.reading() as session:
+        known = line.predecessor(session, track.name, tip)
+        rewritten = known is not None and known.position is None
+        floor = line.newest(session, track.name) if rewritten else known
+        good = (floor and floor.position) or 0
+    bad, stride, found = tip.position, 1, False
+    while bad - good > 1:
+        position = max(bad - stride, (good + bad) // 2)
+        revision = track.at(position)
+        if collector.needs_build(track, revision) and track.builds >= track.max_builds:
+            break
+        if collector.measure_with_predecessor(track, revision).build_log is None:
+            good, found = position, True
+        else:
+            bad, stride = position, tip.position - position
+    outcome = f"measured {short_name(track.at(good).name)} instead" if found else "none was found"
+    collector.project.report(
+        f"{track.name}: the tip does not build. Of the new commits that do, {outcome}."
+    )

@@ -1,0 +1,87 @@
+"""Commands on recorded events: events, triage and reproduce."""
+
+from pathlib import Path
+
+import click
+
+from kerneldrift.jobs import reports
+from kerneldrift.jobs.cli.terminal import (
+    SEVERITY,
+    json_option,
+    open_project,
+    say,
+    say_all,
+    say_json,
+    track_option,
+)
+from kerneldrift.schema.documents import events_document
+from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.events import Severity, State
+from kerneldrift.schema.judge.policy import CellFilter
+from kerneldrift.schema.reproducer.folder import SCRIPT, compose
+from kerneldrift.schema.store import events as stored
+from kerneldrift.schema.store import line
+from kerneldrift.schema.store.evidence import load_evidence
+from kerneldrift.schema.wording import counted
+
+_STATE = click.Choice([state.value for state in State], case_sensitive=False)
+
+
+@click.command()
+@track_option
+@json_option
+@click.option("--min-severity", type=SEVERITY, default="info", help="Leave out milder events.")
+@click.option("--state", "states", type=_STATE, multiple=True, help="Only this state. Repeatable.")
+def events(track: str | None, as_json: bool, min_severity: str, states: tuple[str, ...]) -> None:
+    """List the recorded events along tracks, worst first."""
+    project = open_project()
+    with project.judged_database().reading() as session:
+        if track is not None and line.find_track(session, track) is None:
+            project.track_names(track)
+        query = stored.listed(track, Severity(min_severity), [State(state) for state in states])
+        found = [stored.as_recorded(session, row) for row in session.scalars(query).all()]
+    if as_json:
+        say_json(events_document(found))
+    elif found:
+        say_all(reports.events_as_text(found))
+    else:
+        say("No events.")
+
+
+@click.command()
+@click.argument("ids", nargs=-1, type=int, required=True, metavar="ID...")
+@click.option("--state", type=_STATE, required=True, help="Only new and bug are bisected.")
+@click.option("--note", help="Replaces the events' note.")
+def triage(ids: tuple[int, ...], state: str, note: str | None) -> None:
+    """Set the state of events."""
+    with open_project().judged_database().writing() as session:
+        stored.triage(session, ids, State(state), note)
+    say(f"{counted(len(set(ids)), 'event')} marked {state}.")
+
+
+@click.command()
+@click.argument("event_id", type=int, metavar="ID")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, file_okay=False),
+    required=True,
+    metavar="DIR",
+    help="A new or empty folder.",
+)
+@click.option("--kernel", default="*", metavar="GLOB", help="Choose among the event's cells.")
+@click.option("--target", default="*", metavar="GLOB", help="Choose among the event's cells.")
+def reproduce(event_id: int, out: Path, kernel: str, target: str) -> None:
+    """Write a reproducer that needs no Kerneldrift."""
+    with open_project().judged_database().reading() as session:
+        row = stored.find(session, event_id)
+        evidence = load_evidence(session, row, CellFilter(kernel=kernel, target=target))
+    if out.exists() and any(out.iterdir()):
+        raise InputError(f"{out} is not empty. Give --out a new folder.")
+    for name, content in compose(evidence).items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(content)
+    (out / SCRIPT).chmod(0o755)
+    say(f"Wrote a reproducer for {evidence.change.cell}. Start with {out / 'README.md'}.")
+
+
+COMMANDS = [events, triage, reproduce]

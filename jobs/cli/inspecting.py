@@ -1,0 +1,113 @@
+"""Commands that look at one or two revisions: facts, diff, check and parity."""
+
+import click
+
+from kerneldrift.jobs import reports
+from kerneldrift.jobs.cli.terminal import (
+    FINDINGS,
+    SEVERITY,
+    json_option,
+    open_project,
+    progress_bar,
+    say_all,
+    say_json,
+)
+from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.project import Project
+from kerneldrift.schema import documents
+from kerneldrift.schema.errors import JobError
+from kerneldrift.schema.events import RecordedEvent, Severity
+from kerneldrift.schema.judge import rules
+from kerneldrift.schema.judge.comparison import compare
+from kerneldrift.schema.judge.parity import differences
+from kerneldrift.schema.results import Results
+from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.store.results import load_results
+
+
+@click.command()
+@click.argument("ref")
+@json_option
+def facts(ref: str, as_json: bool) -> None:
+    """Show what one revision emitted."""
+    ((_, results, build_log),) = _obtain(open_project(), ref)
+    if as_json:
+        say_json(documents.facts_document(results, build_log))
+    else:
+        say_all(reports.facts_as_text(results, build_log))
+
+
+@click.command()
+@click.argument("base", metavar="REF")
+@click.argument("head", metavar="REF")
+@json_option
+@click.option("--fail-on", type=SEVERITY, help="Exit 1 on an event at or above this severity.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "markdown"], case_sensitive=False),
+    default="text",
+    help="markdown suits a review thread.",
+)
+def diff(base: str, head: str, as_json: bool, fail_on: str | None, style: str) -> int:
+    """Show the events between any two revisions, also across tracks."""
+    if as_json and style != "text":
+        raise click.UsageError("give either --json or --format.")
+    project = open_project()
+    (before, old), (after, new) = _obtain_built(project, base, head)
+    found = [RecordedEvent(event, before, after) for event in compare(old, new, project.policy)]
+    if as_json:
+        say_json(documents.events_document(found))
+    else:
+        render = reports.diff_as_markdown if style == "markdown" else reports.diff_as_text
+        say_all(render(found, base, head, reports.coverage(old, new)))
+    heard = [recorded.event.severity for recorded in found if recorded.event.silenced is None]
+    return FINDINGS if fail_on and any(s.rank <= Severity(fail_on).rank for s in heard) else 0
+
+
+@click.command()
+@click.argument("ref")
+@json_option
+def check(ref: str, as_json: bool) -> int:
+    """List the rules that a revision breaks, and exit 1 if there are any."""
+    project = open_project()
+    ((_, results),) = _obtain_built(project, ref)
+    broken, silenced = rules.check_under(results, project.policy)
+    if as_json:
+        say_json(documents.violations_document(broken, silenced))
+    else:
+        say_all(reports.violations_as_text(broken, silenced, results))
+    return FINDINGS if broken else 0
+
+
+@click.command()
+@click.argument("ref")
+@json_option
+def parity(ref: str, as_json: bool) -> None:
+    """Show where front ends disagree on the same kernel and target."""
+    ((_, results),) = _obtain_built(open_project(), ref)
+    if as_json:
+        say_json(documents.parity_document(differences(results)))
+    else:
+        say_all(reports.parity_as_text(differences(results)))
+
+
+def _obtain(project: Project, *refs: str) -> list[tuple[Revision, Results, str | None]]:
+    with progress_bar() as progress:
+        collector = Collector(project, progress)
+        # A misspelt second REF should not cost the first one's build.
+        resolved = [collector.resolve(ref) for ref in refs]
+        measured = [(revision, collector.obtain(track, revision)) for track, revision in resolved]
+    with project.database.reading() as session:
+        return [(r, load_results(session, m.pointers), m.build_log) for r, m in measured]
+
+
+def _obtain_built(project: Project, *refs: str) -> list[tuple[Revision, Results]]:
+    obtained = _obtain(project, *refs)
+    for ref, (_, _, build_log) in zip(refs, obtained, strict=True):
+        if build_log is not None:
+            raise JobError(f"{ref} does not build. Its log ends:\n{build_log[-1500:]}")
+    return [(revision, results) for revision, results, _ in obtained]
+
+
+COMMANDS = [facts, diff, check, parity]

@@ -1,0 +1,1 @@
+"""A folder that shows an event with nothing but the two compilers."""

@@ -1,0 +1,179 @@
+"""Composes the reproducer's files."""
+
+import posixpath
+import shlex
+from collections.abc import Iterator
+from difflib import unified_diff
+
+from kerneldrift.schema.reproducer.checks import check_lines
+from kerneldrift.schema.reproducer.evidence import Evidence, Side
+from kerneldrift.schema.results import Outcome
+from kerneldrift.schema.wording import cells_of, escape_markdown, move_of, origin_of
+
+SCRIPT = "reproduce.sh"
+
+_EXTENSIONS = {"ir": "ll", "assembly": "s", "ptxas": "ptxas.txt"}
+_MAX_QUOTED_LINES = 60
+
+_README = """\
+# {summary}
+
+| File | Holds |
+| --- | --- |
+| `src/` | The kernel and every header that it reads |
+| `{script}` | The exact commands |
+| `old.*`, `new.*`, `changes.diff` | What each compiler wrote, less its version and path hashes |
+| `old-behaviour.test` | A lit test that the old compiler passes and the new one fails |
+| `report.md` | A draft bug report |
+
+Compile with both compilers, and see what differs:
+
+    ./{script} OLD_{program} NEW_{program}
+
+Test any compiler for the old behaviour, with `lit` and `FileCheck`. This suits `git bisect run`:
+
+    lit -v -Dcompiler=/path/to/{lower} old-behaviour.test
+
+Add `-Dfilecheck=PROGRAM` if FileCheck has another name.
+"""
+
+_LIT_CONFIG = """\
+import os
+import shlex
+import shutil
+
+import lit.formats
+
+config.name = "reproducer"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".test"]
+for name, default in (("compiler", "{program}"), ("filecheck", "FileCheck")):
+    program = lit_config.params.get(name, default)
+    program = os.path.abspath(shutil.which(program) or program)
+    config.substitutions.append(("%" + name, shlex.quote(program)))
+"""
+
+_SCRIPT = """\
+#!/bin/sh
+# Compiles the kernel with two compilers, and shows what differs. Exits 1 if anything does.
+[ $# -eq 2 ] || {{ echo "usage: $0 OLD_{program} NEW_{program}" >&2; exit 2; }}
+locate() {{
+    found=$(command -v "$1") || {{ echo "$0: cannot find $1" >&2; exit 2; }}
+    case $found in /*) echo "$found" ;; *) echo "$PWD/$found" ;; esac
+}}
+old=$(locate "$1") && new=$(locate "$2") || exit 2
+cd "$(dirname "$0")" && rm -rf rerun && mkdir -p rerun/old rerun/new && out=$PWD/rerun || exit 2
+cd {folder} || exit 2
+export CLANG_NO_DEFAULT_CONFIG=1
+
+{commands}
+
+cd "$out" && diff -ru old new
+"""
+
+
+def compose(evidence: Evidence) -> dict[str, bytes]:
+    """Contents by relative path."""
+    program = evidence.new.output.commands["ir"][0]
+    readme = _README.format(
+        summary=escape_markdown(evidence.recorded.event.summary),
+        script=SCRIPT,
+        program=program.upper(),
+        lower=program,
+    )
+    texts = {
+        "README.md": readme,
+        SCRIPT: _script(evidence, program),
+        "changes.diff": "".join(line for step in _EXTENSIONS for line in _diff(evidence, step)),
+        "lit.cfg.py": _LIT_CONFIG.format(program=program),
+        "old-behaviour.test": "".join(f"; {line}\n" for line in _lit_test(evidence)),
+        "report.md": "".join(f"{line}\n" for line in _report(evidence)),
+    }
+    for name, side in (("old", evidence.old), ("new", evidence.new)):
+        written = {f"{name}.{extension}": side.text(s) for s, extension in _EXTENSIONS.items()}
+        written[f"{name}.stderr.txt"] = side.message and f"{side.message}\n"
+        texts |= {path: text for path, text in written.items() if text}
+    sources = {f"src/{path}": content for path, content in evidence.sources.files.items()}
+    return sources | {path: text.encode() for path, text in texts.items()}
+
+
+def _folder(evidence: Evidence) -> str:
+    return posixpath.dirname(f"src/{evidence.sources.main}")
+
+
+def _script(evidence: Evidence, program: str) -> str:
+    commands = []
+    for name, side in (("old", evidence.old), ("new", evidence.new)):
+        for step, (_, *arguments) in side.output.commands.items():
+            output = f' >"$out/{name}/output.{_EXTENSIONS[step]}"' if step in _EXTENSIONS else ""
+            failed = f'echo "{step} failed" >>"$out/{name}/failures"'
+            commands.append(f'"${name}" {shlex.join(arguments)}{output} ||\n    {failed}')
+    return _SCRIPT.format(
+        program=program.upper(), folder=shlex.quote(_folder(evidence)), commands="\n".join(commands)
+    )
+
+
+def _commands_for(side: Side, step: str) -> list[list[str]]:
+    return [command for name, command in side.output.commands.items() if name in ("host-ir", step)]
+
+
+def _lit_test(evidence: Evidence) -> Iterator[str]:
+    def for_lit(*arguments: str) -> str:
+        return shlex.join(arguments).replace("%", "%%").replace("\n", " ")
+
+    old, step = evidence.old, evidence.step
+    *preparation, (_, *arguments) = _commands_for(old, step)
+    yield "RUN: rm -rf %t && mkdir -p %t && cp -R '%S/src' %t/src"
+    yield f"RUN: cd %t && cd {for_lit(_folder(evidence))}"
+    yield from (f"RUN: %compiler {for_lit(*command[1:])}" for command in preparation)
+    if evidence.change.key == "outcome":
+        # A shell's "!" takes a crash for a failure, as lit's "not" does not.
+        negation = "" if old.outcome == Outcome.OK else "sh -c '! \"$@\"' - "
+        yield f"RUN: {negation}%compiler {for_lit(*arguments)}"
+    elif lines := check_lines(evidence.change, old.text(step), evidence.new.text(step)):
+        yield from (f"RUN: %compiler {for_lit(*arguments)} | %filecheck '%s'", *lines)
+    else:
+        yield "No line of this output tells the compilers apart. See changes.diff."
+        yield "UNSUPPORTED: true"
+
+
+def _diff(evidence: Evidence, step: str) -> list[str]:
+    old, new = (side.text(step).splitlines(keepends=True) for side in (evidence.old, evidence.new))
+    return list(unified_diff(old, new, f"old.{_EXTENSIONS[step]}", f"new.{_EXTENSIONS[step]}"))
+
+
+def _report(evidence: Evidence) -> Iterator[str]:
+    recorded, change, step = evidence.recorded, evidence.change, evidence.step
+    event = recorded.event
+    yield from (f"# {escape_markdown(event.summary)}", "")
+    facts = [
+        f"Change: {move_of(event)}",
+        f"Seen in: {cells_of(event)}",
+        f"Origin: {origin_of(recorded)}",
+        *(["The commit claims no functional change."] if recorded.claims_nfc else []),
+        f"Old: {recorded.before.name} ({evidence.old.compiler})",
+        f"New: {recorded.after.name} ({evidence.new.compiler})",
+    ]
+    yield from (f"- {escape_markdown(fact)}" for fact in facts)
+    yield from ("", f"## Source of {escape_markdown(str(change.cell))}")
+    source = evidence.sources.files[evidence.sources.main]
+    yield from _quoted("(bitcode, in src/)" if b"\0" in source else source.decode(errors="replace"))
+    yield from ("", "## Commands", "", "The attached folder has the headers that they name.")
+    yield from _quoted("\n".join(map(shlex.join, _commands_for(evidence.new, step))))
+    if change.key == "outcome":
+        for title, side in (("Before", evidence.old), ("After", evidence.new)):
+            yield from ("", f"## {title}", *_quoted(side.message or "It compiles."))
+    else:
+        lines = [line for line in _diff(evidence, step)[2:] if line.startswith(("-", "+"))]
+        words = filter(None, (change.symbol, change.key.rpartition(":")[2]))
+        telling = [line for word in words for line in lines if word in line]
+        yield from ("", "## What differs", "", "The whole diff is in changes.diff.")
+        yield from _quoted("".join(line for line in lines if line in telling or not telling))
+
+
+def _quoted(text: str) -> Iterator[str]:
+    """Indented, since no content can end that kind of block."""
+    lines = text.splitlines()
+    yield from ("", *(f"    {line}" for line in lines[:_MAX_QUOTED_LINES]))
+    if len(lines) > _MAX_QUOTED_LINES:
+        yield f"    ... and {len(lines) - _MAX_QUOTED_LINES} more lines"

@@ -1,0 +1,57 @@
+"""Loads the sources and outputs behind one change of an event."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.events import Change, Event
+from kerneldrift.schema.judge.policy import CellFilter
+from kerneldrift.schema.reproducer.evidence import Evidence, Side
+from kerneldrift.schema.results import Outcome
+from kerneldrift.schema.store import events, measurements, results
+from kerneldrift.schema.store.tables import CellRow, EventRow, ResultRow
+
+
+def load_evidence(session: Session, row: EventRow, cells: CellFilter) -> Evidence:
+    recorded = events.as_recorded(session, row)
+    change = _most_telling(recorded.event, cells)
+    cell_id, result_rows = _results_behind(session, row, change.cell)
+    old, new = (
+        Side(
+            measurements.current(session, revision).compiler,
+            Outcome(result.outcome),
+            result.message,
+            results.load_output(session, result.id),
+        )
+        for revision, result in zip((row.before, row.after), result_rows, strict=True)
+    )
+    return Evidence(recorded, change, results.load_sources(session, cell_id), old, new)
+
+
+def diagnostic_of(session: Session, row: EventRow, event: Event) -> str:
+    """The compiler's message, for an event in which cells start or stop compiling."""
+    if event.key != "outcome":
+        return ""
+    old, new = _results_behind(session, row, event.changes[0].cell)[1]
+    return new.message or old.message
+
+
+def _most_telling(event: Event, cells: CellFilter) -> Change:
+    """The first change that has the event's own values."""
+    changes = [change for change in event.changes if cells.matches(change.cell)]
+    if not changes:
+        example = event.changes[0].cell
+        raise InputError(f"the event has no such cell. One that it has is {example}.")
+    return min(changes, key=lambda c: (c.key, c.old, c.new) != (event.key, event.old, event.new))
+
+
+def _results_behind(session: Session, row: EventRow, cell: Cell) -> tuple[int, list[ResultRow]]:
+    cell_id = session.scalars(select(CellRow.id).filter_by(digest=cell.digest)).one()
+    sides = measurements.comparable(session, row.before, row.after)
+    if not all(cell_id in pointers for pointers in sides):
+        raise InputError(
+            f"event {row.id} dates from a compiler that has since been replaced. "
+            "'kerneldrift collect' measures its revisions again."
+        )
+    return cell_id, [session.get_one(ResultRow, pointers[cell_id]) for pointers in sides]

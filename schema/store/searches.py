@@ -1,0 +1,99 @@
+"""What bisection reads and writes: open events, and what has been tried inside their ranges."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, aliased
+
+from kerneldrift.schema.events import RecordedEvent, Severity, State
+from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.store import events, line
+from kerneldrift.schema.store.blobs import in_batches
+from kerneldrift.schema.store.evidence import diagnostic_of
+from kerneldrift.schema.store.tables import EventRow, InnerRevisionRow, RevisionRow, TrackRow
+
+
+@dataclass(frozen=True)
+class Inside:
+    """A place among the commits that a merge or a force push brought."""
+
+    outer_id: int
+    depth: int
+
+
+@dataclass(frozen=True)
+class OpenEvent:
+    """`inside` is the place of its earlier revision. `allowance` is the builds that it has left."""
+
+    id: int
+    recorded: RecordedEvent
+    after_id: int
+    diagnostic: str
+    follows_rewrite: bool
+    inside: Inside | None
+    inner_names: set[str]
+    allowance: int | None
+    has_suspects: bool
+
+    @property
+    def is_wide(self) -> bool:
+        return not self.recorded.exact
+
+
+def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenEvent]:
+    """Worst first. One with a culprit is open until it is known not to be a merge to go into."""
+    query = events.listed(track, least, [State.NEW, State.BUG])
+    query = query.where(EventRow.silenced.is_(None), RevisionRow.position.is_not(None))
+    for row in session.scalars(query).all():
+        search = row.search or {}
+        if row.after.parent == row.before.name and search.get("settled"):
+            continue
+        recorded = events.as_recorded(session, row)
+        follows_rewrite = row.step.rewritten_after is not None
+        inside = _place(session, row) if follows_rewrite or row.after is not row.step else None
+        yield OpenEvent(
+            row.id,
+            recorded,
+            row.after_id,
+            diagnostic_of(session, row, recorded.event),
+            follows_rewrite,
+            inside,
+            inner_names(session, inside.outer_id) if inside else set(),
+            search.get("allowance"),
+            "suspects" in search,
+        )
+
+
+def update(session: Session, event_ids: Sequence[int], **known: object) -> None:
+    for row in session.scalars(select(EventRow).where(EventRow.id.in_(event_ids))):
+        row.search = (row.search or {}) | known
+
+
+def built_by_name(session: Session, track: str, names: Sequence[str]) -> dict[str, bool]:
+    """For those that have been tried."""
+    query = select(RevisionRow.name, RevisionRow.built).join(TrackRow).where(TrackRow.name == track)
+    return dict(
+        found
+        for batch in in_batches(names)
+        for found in session.execute(query.where(RevisionRow.name.in_(batch)))
+    )
+
+
+def inner_names(session: Session, outer_id: int) -> set[str]:
+    inner = select(InnerRevisionRow.revision_id).filter_by(outer_id=outer_id)
+    return set(session.scalars(select(RevisionRow.name).where(RevisionRow.id.in_(inner))))
+
+
+def place_inside(session: Session, track: str, revision: Revision, place: Inside) -> None:
+    row = line.find_revision(session, track, revision.name)
+    assert row
+    line.add_inner(session, session.get_one(RevisionRow, place.outer_id), row, place.depth)
+
+
+def _place(session: Session, row: EventRow) -> Inside | None:
+    start, end = aliased(InnerRevisionRow), aliased(InnerRevisionRow)
+    query = select(start).join(end, end.outer_id == start.outer_id)
+    query = query.where(start.revision_id == row.before_id, end.revision_id == row.after_id)
+    found = session.scalars(query.order_by(start.outer_id != row.step_id)).first()
+    return Inside(found.outer_id, found.depth) if found else None
