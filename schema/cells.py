@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Side = Literal["device", "host"]
 
@@ -49,6 +49,21 @@ class Target:
         return "other"
 
 
+class Lane(NamedTuple):
+    """The cells of one language, target and side: a row in a chart."""
+
+    language: str
+    target: str
+    side: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Lane":
+        return cls(*text.split(" "))
+
+    def __str__(self) -> str:
+        return " ".join(self)
+
+
 @dataclass(frozen=True, order=True)
 class Cell:
     """One kernel, target, level and side.
@@ -69,6 +84,10 @@ class Cell:
     def slot(self) -> tuple[str, str, str, Side]:
         """The cell's place in the matrix, which survives edits to its kernel."""
         return self.kernel, self.target, self.level, self.side
+
+    @property
+    def lane(self) -> Lane:
+        return Lane(self.language, self.target, self.side)
 
     @property
     def family(self) -> str:

@@ -1,10 +1,11 @@
 """The JSON documents that the command line and the API share. Their fields are public."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from kerneldrift.schema.cells import Cell
-from kerneldrift.schema.events import RecordedEvent
+from kerneldrift.schema.events import Change, RecordedEvent
 from kerneldrift.schema.judge.parity import Difference
 from kerneldrift.schema.judge.rules import Violation
 from kerneldrift.schema.results import Results
@@ -14,7 +15,7 @@ Document = dict[str, Any]
 
 def facts_document(results: Results, build_log: str | None) -> Document:
     cells = [
-        _cell(cell)
+        cell_document(cell)
         | {
             "outcome": result.outcome.value,
             "message": result.message,
@@ -34,6 +35,11 @@ def events_document(events: Iterable[RecordedEvent]) -> Document:
 
 
 def event_document(recorded: RecordedEvent) -> Document:
+    changes = [change_document(change) for change in recorded.event.changes]
+    return brief_event_document(recorded) | {"changes": changes}
+
+
+def brief_event_document(recorded: RecordedEvent) -> Document:
     event, after = recorded.event, recorded.after
     culprit = {"commit": after.name, "subject": after.subject, "author": after.author}
     return {
@@ -58,18 +64,22 @@ def event_document(recorded: RecordedEvent) -> Document:
         "silenced": event.silenced,
         "split_from": recorded.split_from,
         "reverts": recorded.reverts,
-        "changes": [
-            _cell(c.cell)
-            | {"symbol": c.symbol, "key": c.key, "old": c.old, "new": c.new, "silenced": c.silenced}
-            for c in event.changes
-        ],
     }
+
+
+def change_document(change: Change) -> Document:
+    fact = {"symbol": change.symbol, "key": change.key, "old": change.old, "new": change.new}
+    return cell_document(change.cell) | fact | {"silenced": change.silenced}
+
+
+def moment_document(when: datetime | None) -> str | None:
+    return f"{when:%Y-%m-%dT%H:%M:%SZ}" if when else None
 
 
 def violations_document(violations: Iterable[Violation], silenced: Iterable[Violation]) -> Document:
     def listed(found: Iterable[Violation]) -> list[Document]:
         return [
-            {"rule": v.rule, "summary": v.summary, "symbol": v.symbol} | _cell(v.cell)
+            {"rule": v.rule, "summary": v.summary, "symbol": v.symbol} | cell_document(v.cell)
             for v in found
         ]
 
@@ -80,7 +90,7 @@ def parity_document(differences: Iterable[Difference]) -> Document:
     return {"differences": [vars(difference) for difference in differences]}
 
 
-def _cell(cell: Cell) -> Document:
+def cell_document(cell: Cell) -> Document:
     return {
         "kernel": cell.kernel,
         "language": cell.language,

@@ -70,6 +70,7 @@ class RecordedEvent:
     split_from: int | None = None
     reverts: int | None = None
     merge: str | None = None
+    cell_count: int | None = None
     left_behind: bool = False
     suspects: tuple[dict[str, str], ...] = ()
     obstacle: str | None = None

@@ -1,0 +1,1 @@
+"""Plotly figures, as plain data. Nothing here reads the database."""

@@ -1,0 +1,1 @@
+"""One module a page. Each also serves its data under /api/v1/."""

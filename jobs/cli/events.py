@@ -21,7 +21,7 @@ from kerneldrift.schema.judge.policy import CellFilter
 from kerneldrift.schema.reproducer.folder import SCRIPT, compose
 from kerneldrift.schema.store import events as stored
 from kerneldrift.schema.store import line
-from kerneldrift.schema.store.evidence import load_evidence
+from kerneldrift.schema.store.evidence import load_evidence, most_telling
 from kerneldrift.schema.wording import counted
 
 _STATE = click.Choice([state.value for state in State], case_sensitive=False)
@@ -74,7 +74,9 @@ def reproduce(event_id: int, out: Path, kernel: str, target: str) -> None:
     """Write a reproducer that needs no Kerneldrift."""
     with open_project().judged_database().reading() as session:
         row = stored.find(session, event_id)
-        evidence = load_evidence(session, row, CellFilter(kernel=kernel, target=target))
+        recorded = stored.as_recorded(session, row)
+        change = most_telling(recorded.event, CellFilter(kernel=kernel, target=target))
+        evidence = load_evidence(session, row, recorded, change)
     if out.exists() and any(out.iterdir()):
         raise InputError(f"{out} is not empty. Give --out a new folder.")
     for name, content in compose(evidence).items():

@@ -98,7 +98,7 @@ def _obtain(project: Project, *refs: str) -> list[tuple[Revision, Results, str |
         # A misspelt second REF should not cost the first one's build.
         resolved = [collector.resolve(ref) for ref in refs]
         measured = [(revision, collector.obtain(track, revision)) for track, revision in resolved]
-    with project.database.reading() as session:
+    with project.judged_database().reading() as session:
         return [(r, load_results(session, m.pointers), m.build_log) for r, m in measured]
 
 

@@ -141,7 +141,8 @@ def _inherit(
         if index not in rows and row.retired:
             rows[index], row.retired = row, False
     for _, index, row in matches:
-        rows.setdefault(index, EventRow(split_from=row.id, state=row.state, note=row.note))
+        kept = {"state": row.state, "note": row.note, "mailed": row.mailed}
+        rows.setdefault(index, EventRow(split_from=row.id, **kept))
     return [rows.get(index) or EventRow() for index in range(len(placed))]
 
 
@@ -157,6 +158,7 @@ def _fill(
     row.severity, row.key, row.old, row.new = event.severity.value, event.key, event.old, event.new
     row.summary, row.silenced, row.rank = event.summary, event.silenced, rank
     row.cell_count = len({change.cell for change in event.changes})
+    row.lanes = "\n".join(["", *sorted({str(change.cell.lane) for change in event.changes}), ""])
     row.changes_id, row.reverts = changes_id, reverts
     session.add(row)
     session.flush()

@@ -1,10 +1,12 @@
 """Reads stored events, and records their triage."""
 
+import json
 from collections.abc import Sequence
 
 from sqlalchemy import Select, case, func, select
 from sqlalchemy.orm import Session
 
+from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Event, RecordedEvent, Severity, State
 from kerneldrift.schema.revisions import Revision
@@ -13,6 +15,7 @@ from kerneldrift.schema.store.results import load_cells
 from kerneldrift.schema.store.tables import CellRow, EventRow, RevisionRow, TrackRow
 
 _MAX_ID = 2**31 - 1
+_MAX_NOTE_CHARACTERS = 10_000
 
 
 def store_changes(session: Session, changes: Sequence[Change]) -> int:
@@ -39,6 +42,19 @@ def load_changes(session: Session, row: EventRow) -> tuple[Change, ...]:
     )
 
 
+def cells_touched(session: Session, changes_ids: Sequence[int]) -> dict[int, list[Cell]]:
+    contents = blobs.get_all(session, changes_ids)
+    ids = {i: {change[0] for change in json.loads(content)} for i, content in contents.items()}
+    cells = load_cells(session, (cell_id for found in ids.values() for cell_id in found))
+    return {i: [cells[cell_id] for cell_id in found] for i, found in ids.items()}
+
+
+def following_from(session: Session, row: EventRow) -> list[EventRow]:
+    """The events that undo this one, or that split from it."""
+    related = (EventRow.reverts == row.id) | (EventRow.split_from == row.id)
+    return list(session.scalars(select(EventRow).filter_by(retired=False).where(related)))
+
+
 def as_revision(row: RevisionRow) -> Revision:
     return Revision(row.name, row.position, row.parent, row.subject, row.author, row.committed_at)
 
@@ -58,6 +74,7 @@ def as_recorded(session: Session, row: EventRow, *, with_changes: bool = True) -
         split_from=row.split_from,
         reverts=row.reverts,
         merge=row.step.name if row.after is not row.step and row.after.position is None else None,
+        cell_count=row.cell_count,
         left_behind=row.step.position is None,
         suspects=tuple((row.search or {}).get("suspects", ())),
         obstacle=(row.search or {}).get("obstacle"),
@@ -107,6 +124,8 @@ def find(session: Session, event_id: int) -> EventRow:
 
 def triage(session: Session, event_ids: Sequence[int], state: State, note: str | None) -> None:
     """Without a note, an event keeps the one that it has."""
+    if note and (len(note) > _MAX_NOTE_CHARACTERS or "\0" in note):
+        raise InputError(f"a note may have {_MAX_NOTE_CHARACTERS:,} characters, and no NUL.")
     for row in [find(session, event_id) for event_id in event_ids]:
         row.state = state.value
         row.note = row.note if note is None else note or None

@@ -5,17 +5,17 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.events import Change, Event
+from kerneldrift.schema.events import Change, Event, RecordedEvent
 from kerneldrift.schema.judge.policy import CellFilter
 from kerneldrift.schema.reproducer.evidence import Evidence, Side
 from kerneldrift.schema.results import Outcome
-from kerneldrift.schema.store import events, measurements, results
+from kerneldrift.schema.store import measurements, results
 from kerneldrift.schema.store.tables import CellRow, EventRow, ResultRow
 
 
-def load_evidence(session: Session, row: EventRow, cells: CellFilter) -> Evidence:
-    recorded = events.as_recorded(session, row)
-    change = _most_telling(recorded.event, cells)
+def load_evidence(
+    session: Session, row: EventRow, recorded: RecordedEvent, change: Change
+) -> Evidence:
     cell_id, result_rows = _results_behind(session, row, change.cell)
     old, new = (
         Side(
@@ -37,9 +37,9 @@ def diagnostic_of(session: Session, row: EventRow, event: Event) -> str:
     return new.message or old.message
 
 
-def _most_telling(event: Event, cells: CellFilter) -> Change:
+def most_telling(event: Event, cells: CellFilter | None = None) -> Change:
     """The first change that has the event's own values."""
-    changes = [change for change in event.changes if cells.matches(change.cell)]
+    changes = [change for change in event.changes if not cells or cells.matches(change.cell)]
     if not changes:
         example = event.changes[0].cell
         raise InputError(f"the event has no such cell. One that it has is {example}.")

@@ -1,39 +1,42 @@
-"""One key's values along a track, from an index that is kept beside each manifest."""
+"""One key's values along a track, from an index that is kept beside each manifest.
+
+A manifest's values for a key are stored lane by lane, each by its content. A long history is then
+summarised by comparing ids, and only the values that are drawn need loading.
+"""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.cells import Cell, Lane
 from kerneldrift.schema.results import MODULE, Facts, is_entry_point
-from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.events import as_revision
 from kerneldrift.schema.store.results import load_cells, load_manifest, load_results
-from kerneldrift.schema.store.tables import FactColumnRow, ManifestRow, MeasurementRow, RevisionRow
+from kerneldrift.schema.store.tables import FactColumnRow, ManifestRow
+from kerneldrift.schema.store.timeline import Column
 
-# The column that lists the device cells, and whether each has any output.
-_CELLS = ""
+OUTCOME = "outcome"
 # Keys that hold a symbol's name, and so have no history across kernels.
 _NOT_INDEXED = ("call:", "registration:")
 
+# None stands for an absent fact. A cell with no output has no values.
+Values = list[str | None]
+
 
 @dataclass(frozen=True)
-class Stretch:
-    """Consecutive revisions in which a key has the same values.
+class Sample:
+    """A lane at the last revision of a column. `moved`: it changed since the column before.
 
-    `values` is None when they do not build. In it, a cell with no output has no values,
-    and None stands for an absent fact.
+    Columns in which a lane is the same share one `values` object.
     """
 
-    revisions: list[Revision]
-    baseline: str
-    values: dict[Cell, list[str | None]] | None
+    values: dict[Cell, Values]
+    moved: bool
 
 
 def index_manifests(database: Database) -> None:
@@ -45,69 +48,101 @@ def index_manifests(database: Database) -> None:
 
 
 def known_keys(session: Session) -> list[str]:
-    keys = session.scalars(select(FactColumnRow.key).distinct().order_by(FactColumnRow.key))
-    return [key for key in keys if key != _CELLS]
+    """Hops along the index, since DISTINCT would read every manifest's rows."""
+    keys = select(func.min(FactColumnRow.key).label("key")).cte(recursive=True)
+    following = select(func.min(FactColumnRow.key)).where(FactColumnRow.key > keys.c.key)
+    keys = keys.union_all(select(following.scalar_subquery()).where(keys.c.key.is_not(None)))
+    return sorted(key for key in session.scalars(select(keys.c.key)) if key)
 
 
-def history(session: Session, track_id: int, key: str) -> list[Stretch]:
-    newest = select(func.max(MeasurementRow.id)).filter_by(revision_id=RevisionRow.id)
-    query = (
-        select(RevisionRow, MeasurementRow.baseline, MeasurementRow.manifest_id)
-        .join(MeasurementRow, MeasurementRow.id == newest.correlate(RevisionRow).scalar_subquery())
-        .where(RevisionRow.track_id == track_id, RevisionRow.position.is_not(None))
-        .order_by(RevisionRow.position)
-    )
-    listing, column = _column(session, _CELLS), _column(session, key)
-    runs: list[tuple[tuple[str, int | None, int | None], list[Revision]]] = []
-    for row, baseline, manifest_id in session.execute(query):
-        identity = baseline, listing.get(manifest_id), column.get(manifest_id)
-        if not runs or runs[-1][0] != identity:
-            runs.append((identity, []))
-        runs[-1][1].append(as_revision(row))
-
-    wanted = (blob_id for (_, *blob_ids), _ in runs for blob_id in blob_ids if blob_id)
-    contents = {
-        i: dict(json.loads(content)) for i, content in blobs.get_all(session, wanted).items()
+def history(
+    session: Session, columns: Sequence[Column], key: str, wanted: Callable[[Lane], bool]
+) -> dict[Lane, list[Sample | None]]:
+    """A sample for each column, or None where the lane was not measured."""
+    manifests = [[p.manifest_id for p in column if p.manifest_id] for column in columns]
+    listings, facts = (_lanes_by_manifest(session, name, manifests) for name in (OUTCOME, key))
+    names = {name for found in _distinct(listings.values()) for name in found}
+    lanes = sorted(lane for name in names if wanted(lane := Lane.parse(name)))
+    empty: dict[str, int] = {}
+    # For each column, the states that it passes through, the last one last.
+    states = [
+        [(listings[m], facts.get(m, empty)) for m in dict.fromkeys(ids[::-1]) if m in listings]
+        for ids in manifests
+    ]
+    chosen: dict[Lane, list[tuple[int, int | None, bool] | None]] = {lane: [] for lane in lanes}
+    for lane in lanes:
+        name, previous = str(lane), None
+        for passed in states:
+            seen = [found.get(name) for listing, found in passed if name in listing]
+            if not passed or name not in passed[0][0]:
+                chosen[lane].append(None)
+                continue
+            moved = len({*seen, *(previous or ())}) > 1
+            chosen[lane].append((passed[0][0][name], seen[0], moved))
+            previous = seen[:1]
+    pairs = {found[:2] for row in chosen.values() for found in row if found}
+    values = _load(session, pairs)
+    return {
+        lane: [found and Sample(values[found[:2]], found[2]) for found in row]
+        for lane, row in chosen.items()
     }
-    cells = load_cells(session, (cell_id for content in contents.values() for cell_id in content))
-    stretches = []
-    for (baseline, listing_id, column_id), revisions in runs:
-        values = None
-        if listing_id:
-            present = contents[column_id] if column_id else {}
-            values = {
-                cells[cell_id]: present.get(cell_id, [None] if has_output else [])
-                for cell_id, has_output in contents[listing_id].items()
-            }
-        stretches.append(Stretch(revisions, baseline, values))
-    return stretches
 
 
-def _column(session: Session, key: str) -> dict[int | None, int]:
+def _distinct(tables: Iterable[dict[str, int]]) -> Iterable[dict[str, int]]:
+    return {id(table): table for table in tables}.values()
+
+
+def _lanes_by_manifest(
+    session: Session, key: str, manifests: Sequence[Sequence[int]]
+) -> dict[int, dict[str, int]]:
+    wanted = {manifest_id for ids in manifests for manifest_id in ids}
     query = select(FactColumnRow.manifest_id, FactColumnRow.content_id).filter_by(key=key)
-    return dict(session.execute(query).all())
+    span = FactColumnRow.manifest_id.between(min(wanted, default=0), max(wanted, default=0))
+    rows = [row for row in session.connection().execute(query.where(span)) if row[0] in wanted]
+    contents = blobs.get_all(session, (content_id for _, content_id in rows))
+    tables = {content_id: json.loads(content) for content_id, content in contents.items()}
+    return {manifest_id: tables[content_id] for manifest_id, content_id in rows}
+
+
+def _load(
+    session: Session, pairs: set[tuple[int, int | None]]
+) -> dict[tuple[int, int | None], dict[Cell, Values]]:
+    """Each pair holds the ids of a lane's outcomes and of its values."""
+    contents = blobs.get_all(session, (blob_id for pair in pairs for blob_id in pair if blob_id))
+    rows = {blob_id: json.loads(content) for blob_id, content in contents.items()}
+    cells = load_cells(session, (row[0] for listing_id, _ in pairs for row in rows[listing_id]))
+    loaded = {}
+    for listing_id, values_id in pairs:
+        present = {row[0]: row[1] for row in rows[values_id]} if values_id else {}
+        loaded[listing_id, values_id] = {
+            cells[cell_id]: present.get(cell_id, [None] if has_output else [])
+            for cell_id, _, has_output in rows[listing_id]
+        }
+    return loaded
 
 
 def _index(session: Session, manifest_id: int) -> None:
     pointers = load_manifest(session, manifest_id)
     cell_ids = {cell: cell_id for cell_id, cell in load_cells(session, pointers).items()}
-    columns: dict[str, list[object]] = defaultdict(list, {_CELLS: []})
+    by_key: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
     for cell, result in load_results(session, pointers).items():
-        if cell.side == "device":
-            columns[_CELLS].append([cell_ids[cell], bool(result.facts)])
-            for key, values in _charted(result.facts):
-                columns[key].append([cell_ids[cell], values])
-    content_ids = blobs.put_all(session, [blobs.as_json(column) for column in columns.values()])
+        lane, cell_id = str(cell.lane), cell_ids[cell]
+        by_key[OUTCOME][lane].append([cell_id, [result.outcome.value], bool(result.facts)])
+        for key, values in _charted(result.facts):
+            by_key[key][lane].append([cell_id, values])
+    parts = [blobs.as_json(rows) for lanes in by_key.values() for rows in lanes.values()]
+    part_ids = iter(blobs.put_all(session, parts))
+    tables = [blobs.as_json({lane: next(part_ids) for lane in lanes}) for lanes in by_key.values()]
     session.execute(delete(FactColumnRow).filter_by(manifest_id=manifest_id))
     rows = [
         {"key": key, "manifest_id": manifest_id, "content_id": content_id}
-        for key, content_id in zip(columns, content_ids, strict=True)
+        for key, content_id in zip(by_key, blobs.put_all(session, tables), strict=True)
     ]
     session.execute(insert(FactColumnRow), rows)
     session.get_one(ManifestRow, manifest_id).indexed = True
 
 
-def _charted(facts: Facts) -> Iterator[tuple[str, list[str | None]]]:
+def _charted(facts: Facts) -> Iterator[tuple[str, Values]]:
     """The module's facts, and its entry points' or, when it has none, its functions'."""
     for key, value in facts.get(MODULE, {}).items():
         yield key, [value]

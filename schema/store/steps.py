@@ -60,6 +60,11 @@ def events_of_step(session: Session, revision: RevisionRow, policy: Policy) -> l
     return sorted(placed, key=lambda found: worst_first(found.event))
 
 
+def events_between(session: Session, old: Pointers, new: Pointers, policy: Policy) -> list[Event]:
+    """For any two revisions. Nothing is recorded."""
+    return group(_findings(session, old, new, policy), _with_output(session, old, new), policy)
+
+
 def _findings(session: Session, old: Pointers, new: Pointers, policy: Policy) -> list[Finding]:
     """Loads facts only for the kernels in which some result differs."""
     cells = load_cells(session, new)

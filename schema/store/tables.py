@@ -26,7 +26,7 @@ class Base(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map = {str: Text, dict[str, Any]: JSON}  # noqa: RUF012
+    type_annotation_map = {str: Text, dict[str, Any]: JSON(none_as_null=True)}  # noqa: RUF012
 
 
 class BlobRow(Base):
@@ -78,6 +78,8 @@ class RevisionRow(Base):
     judged_with: Mapped[str] = mapped_column(default="")
     # Set when some cell was compared with a revision before `previous`: that one's position.
     looked_back_to: Mapped[int | None] = mapped_column(BigInteger)
+    # Whether a digest has covered it. Events that appear between two such revisions are not news.
+    reported: Mapped[bool] = mapped_column(default=False, index=True)
 
     track: Mapped[TrackRow] = relationship()
 
@@ -139,7 +141,7 @@ class ManifestRow(Base):
 
 
 class FactColumnRow(Base):
-    """One key's values in every cell of a manifest, so that a chart need not load any facts."""
+    """One key's values in a manifest, lane by lane, so that a chart need not load any facts."""
 
     __tablename__ = "fact_column"
     __table_args__ = ({"sqlite_with_rowid": False},)
@@ -183,6 +185,8 @@ class EventRow(Base):
     silenced: Mapped[str | None]
     changes_id: Mapped[BlobId]
     cell_count: Mapped[int]
+    # Each between line feeds, so that filters and charts need not load the changes.
+    lanes: Mapped[str]
     # Its place among the events of its step, worst first.
     rank: Mapped[int]
     state: Mapped[str] = mapped_column(default="new")
@@ -193,9 +197,38 @@ class EventRow(Base):
     retired: Mapped[bool] = mapped_column(default=False)
     # What bisection knows while there is no culprit: suspects, and what stands in the way.
     search: Mapped[dict[str, Any] | None]
+    # Set once a digest has considered it: the culprit then known, and each subscription's thread.
+    mailed: Mapped[dict[str, Any] | None]
     found_at: Mapped[datetime] = mapped_column(default=now)
 
     track: Mapped[TrackRow] = relationship(lazy="joined")
     step: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.step_id", lazy="joined")
     before: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.before_id", lazy="joined")
     after: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.after_id", lazy="joined")
+
+
+class RunRow(Base):
+    """One nightly. With no `finished_at`, it is still running or was killed."""
+
+    __tablename__ = "run"
+    id: Mapped[Id]
+    started_at: Mapped[datetime] = mapped_column(default=now)
+    finished_at: Mapped[datetime | None]
+    succeeded: Mapped[bool] = mapped_column(default=False)
+    # For each track, what kept its tip from being measured, or null.
+    troubles: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    log: Mapped[str] = mapped_column(default="")
+
+
+class OutboxRow(Base):
+    """One message for one recipient, kept until the server has accepted it."""
+
+    __tablename__ = "outbox"
+    __table_args__ = (UniqueConstraint("message_id", "recipient"),)
+    id: Mapped[Id]
+    message_id: Mapped[str]
+    recipient: Mapped[str]
+    content_id: Mapped[BlobId]
+    queued_at: Mapped[datetime] = mapped_column(default=now)
+    sent_at: Mapped[datetime | None] = mapped_column(index=True)
+    refusal: Mapped[str | None]

@@ -27,9 +27,19 @@ def upgrade() -> None:
         sa.Column("side", sa.Text(), nullable=False),
         sa.Column("parity_group", sa.Text(), nullable=True),
         sa.Column("main_source", sa.Text(), nullable=False),
-        sa.Column("files", sa.JSON(), nullable=False),
+        sa.Column("files", sa.JSON(none_as_null=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_cell")),
         sa.UniqueConstraint("digest", name=op.f("uq_cell_digest")),
+    )
+    op.create_table(
+        "run",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("started_at", sa.DateTime(), nullable=False),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("succeeded", sa.Boolean(), nullable=False),
+        sa.Column("troubles", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("log", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_run")),
     )
     op.create_table(
         "track",
@@ -45,13 +55,27 @@ def upgrade() -> None:
         "manifest",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("content_id", sa.Integer(), nullable=False),
-        sa.Column("outcomes", sa.JSON(), nullable=False),
+        sa.Column("outcomes", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("indexed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["content_id"], ["blob.id"], name=op.f("fk_manifest_content_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_manifest")),
         sa.UniqueConstraint("content_id", name=op.f("uq_manifest_content_id")),
     )
     op.create_index(op.f("ix_manifest_indexed"), "manifest", ["indexed"], unique=False)
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("recipient", sa.Text(), nullable=False),
+        sa.Column("content_id", sa.Integer(), nullable=False),
+        sa.Column("queued_at", sa.DateTime(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(), nullable=True),
+        sa.Column("refusal", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(["content_id"], ["blob.id"], name=op.f("fk_outbox_content_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_outbox")),
+        sa.UniqueConstraint("message_id", "recipient", name=op.f("uq_outbox_message_id_recipient")),
+    )
+    op.create_index(op.f("ix_outbox_sent_at"), "outbox", ["sent_at"], unique=False)
     op.create_table(
         "result",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -92,6 +116,7 @@ def upgrade() -> None:
         sa.Column("rewritten_after", sa.BigInteger(), nullable=True),
         sa.Column("judged_with", sa.Text(), nullable=False),
         sa.Column("looked_back_to", sa.BigInteger(), nullable=True),
+        sa.Column("reported", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["previous_id"], ["revision.id"], name=op.f("fk_revision_previous_id")
         ),
@@ -100,6 +125,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("track_id", "name", name=op.f("uq_revision_track_id_name")),
     )
     op.create_index(op.f("ix_revision_previous_id"), "revision", ["previous_id"], unique=False)
+    op.create_index(op.f("ix_revision_reported"), "revision", ["reported"], unique=False)
     op.create_index(
         op.f("ix_revision_rewritten_after"), "revision", ["rewritten_after"], unique=False
     )
@@ -136,13 +162,15 @@ def upgrade() -> None:
         sa.Column("silenced", sa.Text(), nullable=True),
         sa.Column("changes_id", sa.Integer(), nullable=False),
         sa.Column("cell_count", sa.Integer(), nullable=False),
+        sa.Column("lanes", sa.Text(), nullable=False),
         sa.Column("rank", sa.Integer(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("note", sa.Text(), nullable=True),
         sa.Column("split_from", sa.Integer(), nullable=True),
         sa.Column("reverts", sa.Integer(), nullable=True),
         sa.Column("retired", sa.Boolean(), nullable=False),
-        sa.Column("search", sa.JSON(), nullable=True),
+        sa.Column("search", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("mailed", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("found_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["after_id"], ["revision.id"], name=op.f("fk_event_after_id")),
         sa.ForeignKeyConstraint(["before_id"], ["revision.id"], name=op.f("fk_event_before_id")),

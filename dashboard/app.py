@@ -1,0 +1,66 @@
+"""The app factory."""
+
+from flask import Flask, Response, g, jsonify, render_template, request, send_file
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import BadRequest, HTTPException
+
+from kerneldrift.dashboard import templating
+from kerneldrift.dashboard.charts.rendering import PLOTLY_JS
+from kerneldrift.dashboard.settings import Settings
+from kerneldrift.dashboard.views import (
+    compare,
+    event,
+    events,
+    facts,
+    feed,
+    overview,
+    parity,
+    revision,
+    runs,
+    track,
+    triage,
+)
+from kerneldrift.schema.errors import InputError
+
+_VIEWS = (overview, events, event, triage, track, facts, compare, parity, revision, runs, feed)
+_MAX_REQUEST_BYTES = 2**18
+_HEADERS = {
+    # Plotly writes its own styles.
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+def create_app(settings: Settings) -> Flask:
+    app = Flask(__package__)
+    app.config.update(KERNELDRIFT=settings, MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES)
+    templating.install(app.jinja_env)
+    for view in _VIEWS:
+        app.register_blueprint(view.blueprint)
+    app.add_url_rule("/plotly.min.js", "plotly", lambda: send_file(PLOTLY_JS, max_age=86400))
+    app.register_error_handler(HTTPException, _explain)
+    app.register_error_handler(InputError, lambda error: _explain(BadRequest(str(error))))
+    app.after_request(_protect)
+    app.teardown_request(_close_session)
+    return app
+
+
+def _explain(error: HTTPException) -> ResponseReturnValue:
+    status = error.code or 500
+    if request.path.startswith("/api/"):
+        return jsonify(error=error.description), status
+    return render_template("error.html", error=error), status
+
+
+def _protect(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _close_session(_error: BaseException | None) -> None:
+    if session := g.pop("session", None):
+        session.close()

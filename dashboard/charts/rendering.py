@@ -1,0 +1,101 @@
+"""What all figures share: colours, axes and the way to the browser.
+
+A point's `customdata` is a link, which the page's script follows on a click.
+"""
+
+import html
+import textwrap
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+from typing import Any
+
+from plotly.io.json import to_json_plotly
+
+from kerneldrift.schema.events import Severity
+from kerneldrift.schema.revisions import short_name
+from kerneldrift.schema.store.timeline import Column, baseline_breaks
+
+Trace = dict[str, Any]
+
+PLOTLY_JS = str(files("plotly").joinpath("package_data/plotly.min.js"))
+
+# Apart in lightness as well as hue, for colour-blind readers. The style sheet has the same.
+SEVERITY_COLOURS = {
+    Severity.BROKEN: "#c8340c",
+    Severity.ABI: "#7d4fd1",
+    Severity.ATTRIBUTE: "#e9a51b",
+    Severity.PERFORMANCE: "#4db4e8",
+    Severity.INFO: "#9aa5b4",
+}
+# Okabe and Ito's palette, then Paul Tol's muted one.
+SERIES_COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#999933", "#aa4499", "#44aa99", "#882255", "#ddcc77", "#6655cc"),
+)
+FAINT = "rgba(128,140,160,0.16)"
+_MAX_TICKS = 14
+
+
+def plain(text: str) -> str:
+    """Plotly reads tags in labels and hovers."""
+    return html.escape(text, quote=False)
+
+
+def hover(*lines: str) -> str:
+    return "<br>".join(plain(part) for line in lines for part in textwrap.wrap(line, 70)[:4])
+
+
+def column_label(column: Column) -> str:
+    first, last = (short_name(point.name) for point in (column[0], column[-1]))
+    return last if len(column) == 1 else f"{first} to {last} ({len(column)} revisions)"
+
+
+def legend(entries: Iterable[tuple[str, str]]) -> list[Trace]:
+    """Names and colours, for heat maps, which have no legend of their own."""
+    return [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "x": [None],
+            "y": [None],
+            "name": plain(name),
+            "marker": {"symbol": "square", "size": 12, "color": colour},
+        }
+        for name, colour in entries
+    ]
+
+
+def render(traces: Sequence[Trace], columns: Sequence[Column], height: int, **layout: Any) -> str:
+    """A figure whose x axis counts `columns`."""
+    stride = -(-len(columns) // _MAX_TICKS) or 1
+    ticks = list(range(len(columns) - 1, -1, -stride))
+    x_axis = {
+        "tickvals": ticks,
+        "ticktext": [plain(short_name(columns[tick][-1].name)) for tick in ticks],
+        "range": [-0.5, len(columns) - 0.5],
+        "showgrid": False,
+        "zeroline": False,
+    }
+    breaks = [
+        {
+            **{"type": "line", "x0": index - 0.5, "x1": index - 0.5},
+            **{"y0": 0, "y1": 1, "yref": "paper", "line": {"dash": "dot", "color": "#888"}},
+            "label": {"text": "new baseline", "textposition": "end", "font": {"size": 10}},
+        }
+        for index in sorted({*baseline_breaks(columns), *layout.pop("breaks", ())})
+    ]
+    still = {"fixedrange": True, "automargin": True}
+    shared = {
+        "height": height,
+        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "hovermode": "closest",
+        "hoverlabel": {"align": "left"},
+        "showlegend": True,
+        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+        "shapes": breaks,
+        "xaxis": still | x_axis,
+        "yaxis": still | {"gridcolor": FAINT, "zeroline": False} | layout.pop("yaxis", {}),
+    }
+    return str(to_json_plotly({"data": traces, "layout": shared | layout}))

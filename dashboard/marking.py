@@ -1,0 +1,36 @@
+"""Places events in a chart's columns, and says where a click on them leads."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+
+from flask import url_for
+
+from kerneldrift.schema.documents import Document
+from kerneldrift.schema.store.browsing import Mark
+from kerneldrift.schema.store.timeline import Column
+
+
+def by_column(columns: Sequence[Column], marks: Sequence[Mark]) -> list[list[Mark]]:
+    ends = [column[-1].position for column in columns]
+    placed: list[list[Mark]] = [[] for _ in columns]
+    for mark in marks:
+        if columns and columns[0][0].position <= mark.position <= ends[-1]:
+            placed[bisect_left(ends, mark.position)].append(mark)
+    return placed
+
+
+def span_of(column: Column) -> dict[str, int]:
+    return {"from": column[0].position, "to": column[-1].position}
+
+
+def link_to(track: str, column: Column, marks: Sequence[Mark], **filters: str) -> str:
+    """The event if there is one, and else their list."""
+    if len(marks) == 1:
+        return url_for("event.page", event_id=marks[0].id)
+    return url_for("events.page", track=track, **filters, **span_of(column))  # type: ignore[arg-type]
+
+
+def column_document(column: Column) -> Document:
+    names = {"first": column[0].name, "last": column[-1].name}
+    unbuilt = sum(point.manifest_id is None for point in column)
+    return span_of(column) | names | {"revisions": len(column), "unbuilt": unbuilt}

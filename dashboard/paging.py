@@ -1,0 +1,51 @@
+"""Lists in pages, by `offset` and `limit`."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from kerneldrift.dashboard.request_state import here, number
+from kerneldrift.schema.documents import Document
+
+MAX_LIMIT = 1000
+# A page of large items ends early, whatever its limit.
+MAX_BYTES = 900_000
+
+
+@dataclass(frozen=True)
+class Page:
+    offset: int
+    limit: int
+    total: int
+
+    @classmethod
+    def requested(cls, total: int, default_limit: int = 100) -> "Page":
+        return cls(number("offset", 0), number("limit", default_limit, 1, MAX_LIMIT), total)
+
+    @property
+    def end(self) -> int:
+        return min(self.offset + self.limit, self.total)
+
+    @property
+    def window(self) -> slice:
+        return slice(self.offset, self.end)
+
+    @property
+    def next(self) -> str | None:
+        return here(offset=self.end) if self.end < self.total else None
+
+    @property
+    def previous(self) -> str | None:
+        return here(offset=max(self.offset - self.limit, 0)) if self.offset else None
+
+    def document(self, name: str, items: Iterable[Document]) -> Document:
+        """`items` are those of the window."""
+        kept: list[Document] = []
+        size = 0
+        for item in items:
+            size += len(json.dumps(item))
+            if kept and size > MAX_BYTES:
+                break
+            kept.append(item)
+        shown = Page(self.offset, len(kept), self.total)
+        return {name: kept, "total": self.total, "next": shown.next if kept else None}

@@ -1,0 +1,110 @@
+"""The current request's settings, database session and checked parameters."""
+
+from collections.abc import Collection
+
+from flask import abort, current_app, g, request, url_for
+from sqlalchemy.orm import Session
+
+from kerneldrift.dashboard.settings import Settings
+from kerneldrift.schema.errors import InputError, suggest
+from kerneldrift.schema.events import Severity, State
+from kerneldrift.schema.store import browsing, events
+from kerneldrift.schema.store.browsing import EventFilter
+from kerneldrift.schema.store.tables import EventRow, RevisionRow, TrackRow
+from kerneldrift.schema.store.timeline import MAX_POSITION
+
+OPEN = "open"
+_MAX_PARAMETER_CHARACTERS = 500
+
+
+def settings() -> Settings:
+    found: Settings = current_app.config["KERNELDRIFT"]
+    return found
+
+
+def session() -> Session:
+    """One consistent view for the whole request, whatever a nightly writes meanwhile."""
+    if "session" not in g:
+        g.session = Session(settings().database.engine)
+    found: Session = g.session
+    return found
+
+
+def text(name: str) -> str | None:
+    value = request.args.get(name, "").strip()
+    if len(value) > _MAX_PARAMETER_CHARACTERS or "\0" in value:
+        abort(400, f"'{name}' may have {_MAX_PARAMETER_CHARACTERS} characters, and no NUL.")
+    return value or None
+
+
+def number(name: str, default: int, least: int = 0, most: int = MAX_POSITION) -> int:
+    value = text(name) or str(default)
+    if not (value.isascii() and value.isdigit() and least <= int(value) <= most):
+        abort(400, f"'{name}' must be a whole number from {least} to {most}.")
+    return int(value)
+
+
+def choice(name: str, choices: Collection[str]) -> str | None:
+    value = text(name)
+    if value and value.lower() not in choices:
+        abort(400, f"'{name}' cannot be '{value}'. {suggest(value, choices)}")
+    return value and value.lower()
+
+
+def event_filter(track: str | None = None) -> EventFilter:
+    state = choice("state", [OPEN, *State])
+    states = (State.NEW, State.BUG) if state == OPEN else (State(state),) if state else ()
+    track = track or text("track")
+    return EventFilter(
+        track=track and track_named(track).name,
+        language=(text("language") or "").lower() or None,
+        target=(text("target") or "").lower() or None,
+        severity=Severity(choice("severity", list(Severity)) or Severity.INFO),
+        states=states,
+        text=text("q"),
+        key=text("key"),
+        first=number("from", 0),
+        last=number("to", MAX_POSITION),
+    )
+
+
+def tracks() -> list[TrackRow]:
+    if "tracks" not in g:
+        g.tracks = browsing.tracks(session(), list(settings().tracks))
+    found: list[TrackRow] = g.tracks
+    return found
+
+
+def track_named(name: str) -> TrackRow:
+    """A configured track that has no measurement yet is empty, not unknown."""
+    known = {row.name: row for row in tracks()}
+    if name not in known and name not in settings().tracks:
+        abort(404, f"There is no track '{name}'. {suggest(name, known)}")
+    return known.get(name) or TrackRow(id=0, name=name, kind="")
+
+
+def chosen_track() -> TrackRow | None:
+    name = text("track")
+    return track_named(name) if name else next(iter(tracks()), None)
+
+
+def revision_named(ref: str) -> RevisionRow:
+    row = None if "\0" in ref else browsing.revision_named(session(), ref)
+    if row is None:
+        abort(404, f"{ref} has not been measured. 'kerneldrift collect TRACK@NAME' measures it.")
+    return row
+
+
+def event_numbered(event_id: int) -> EventRow:
+    try:
+        return events.find(session(), event_id)
+    except InputError as error:
+        abort(404, str(error))
+
+
+def here(**changed: object) -> str:
+    """This page's address with some parameters changed. None removes one."""
+    assert request.endpoint
+    # Flask reads names that start with "_", and "endpoint", as instructions.
+    kept = {k: v for k, v in request.args.items() if v and k[:1] != "_" and k != "endpoint"}
+    return url_for(request.endpoint, **(kept | changed | (request.view_args or {})))  # type: ignore[arg-type]

@@ -1,0 +1,20 @@
+"""The dashboard for any WSGI server: waitress-serve --call kerneldrift.jobs.wsgi:create_app."""
+
+import os
+
+from flask import Flask
+
+from kerneldrift.dashboard import app
+from kerneldrift.dashboard.settings import Settings
+from kerneldrift.jobs.project import Project, config_path
+
+
+def create_app() -> Flask:
+    """Reads $KERNELDRIFT_CONFIG, then ./kerneldrift.toml."""
+    return app_for(Project(config_path()))
+
+
+def app_for(project: Project) -> Flask:
+    tracks = {name: section.repository for name, section in project.config.tracks.items()}
+    token = os.environ.get("KERNELDRIFT_TRIAGE_TOKEN", "").strip() or None
+    return app.create_app(Settings(project.judged_database(), project.policy, tracks, token))
