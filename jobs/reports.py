@@ -49,6 +49,7 @@ def events_as_text(found: Iterable[RecordedEvent]) -> Iterator[str]:
             recorded.note and f"note: {recorded.note}",
             event.silenced and f"silenced: {event.silenced}",
             recorded.reverts and f"undoes #{recorded.reverts}",
+            recorded.undone_by and f"undone by #{recorded.undone_by}",
             recorded.split_from and f"split from #{recorded.split_from}",
         ]
         details = [

@@ -64,6 +64,7 @@ def brief_event_document(recorded: RecordedEvent) -> Document:
         "silenced": event.silenced,
         "split_from": recorded.split_from,
         "reverts": recorded.reverts,
+        "undone_by": recorded.undone_by,
     }
 
 

@@ -69,6 +69,7 @@ class RecordedEvent:
     note: str | None = None
     split_from: int | None = None
     reverts: int | None = None
+    undone_by: int | None = None
     merge: str | None = None
     cell_count: int | None = None
     left_behind: bool = False

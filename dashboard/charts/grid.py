@@ -1,12 +1,15 @@
 """Rows against revisions, each tile in the colour of its kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from kerneldrift.dashboard.charts.rendering import legend, plain, render
+from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.store.timeline import Column
 
 _ROW_PIXELS = 22
+_CHARACTERS_ACROSS = 130
 
 
 class Tile(NamedTuple):
@@ -22,8 +25,12 @@ def grid(
     columns: Sequence[Column],
     rows: Sequence[tuple[str, Sequence[Tile | None]]],
     colours: Mapping[str, str],
+    unnamed: Collection[str] | None = None,
 ) -> str:
-    """A missing tile is left blank: nothing was measured there."""
+    """A missing tile is left blank: nothing was measured there.
+
+    With `unnamed`, each run of tiles of any other kind has that kind written across it.
+    """
     used = {tile.kind for _, tiles in rows for tile in tiles if tile}
     colours = {kind: colour for kind, colour in colours.items() if kind in used} or {"": "#888"}
     levels = {kind: level for level, kind in enumerate(colours)}
@@ -43,23 +50,22 @@ def grid(
         "zmax": len(colours) - 0.5,
         "colorscale": scale,
         "showscale": False,
-        "xgap": 2 if len(columns) < 50 else 1,
+        "xgap": 0 if unnamed else 2 if len(columns) < 50 else 1,
         "ygap": 2,
         "hovertext": field("hover"),
         "hoverinfo": "text",
         "hoverongaps": False,
         "customdata": field("link"),
     }
-    glyphs = [(x, y, t) for y, (_, tiles) in enumerate(rows) for x, t in enumerate(tiles) if t]
-    glyphs = [found for found in glyphs if found[2].glyph]
+    texts = [(y, *text) for y, (_, tiles) in enumerate(rows) for text in _texts(tiles, unnamed)]
     inks = {kind: _ink_on(colour) for kind, colour in colours.items()}
     labels = {
         "type": "scatter",
         "mode": "text",
-        "x": [x for x, _, _ in glyphs],
-        "y": [y for _, y, _ in glyphs],
-        "text": [plain(tile.glyph) for _, _, tile in glyphs],
-        "textfont": {"size": 11, "color": [inks[tile.kind] for _, _, tile in glyphs]},
+        "x": [x for _, x, _, _ in texts],
+        "y": [y for y, _, _, _ in texts],
+        "text": [plain(text) for _, _, text, _ in texts],
+        "textfont": {"size": 11, "color": [inks[kind] for _, _, _, kind in texts]},
         "hoverinfo": "skip",
         "showlegend": False,
     }
@@ -68,9 +74,27 @@ def grid(
         "ticktext": [plain(label) + " " for label, _ in rows],
         "range": [len(rows) - 0.5, -0.5],
         "showgrid": False,
+        "ticks": "",
     }
     traces = [heat_map, labels, *legend(colours.items())]
     return render(traces, columns, 110 + _ROW_PIXELS * len(rows), yaxis=y_axis)
+
+
+def _texts(
+    tiles: Sequence[Tile | None], unnamed: Collection[str] | None
+) -> Iterator[tuple[float, str, str]]:
+    """Places, texts and kinds. Where runs are named, a glyph moves to its tile's left edge."""
+    for x, tile in enumerate(tiles):
+        if tile and tile.glyph:
+            at_edge = unnamed is not None and tile.kind not in unnamed
+            yield x - 0.4 * (at_edge and len(tiles) < 20), tile.glyph, tile.kind
+    start = 0
+    for kind, run in groupby(tile.kind if tile else "" for tile in tiles):
+        width = len(list(run))
+        room = _CHARACTERS_ACROSS * width // len(tiles) - 2
+        if kind and unnamed is not None and kind not in unnamed and room > 6:
+            yield start + (width - 1) / 2, shorten(kind, room), kind
+        start += width
 
 
 def _ink_on(colour: str) -> str:

@@ -17,11 +17,10 @@ from kerneldrift.dashboard.templating import lane_label
 from kerneldrift.schema.cells import Cell, Lane
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.errors import suggest
-from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.judge.respellings import canonical
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import events, fact_history, timeline
-from kerneldrift.schema.store.fact_history import Sample
+from kerneldrift.schema.store.fact_history import Sample, Values
 from kerneldrift.schema.store.timeline import Column
 from kerneldrift.schema.wording import counted, value_of
 
@@ -38,7 +37,6 @@ _NUMBERS = ("resource:", "instructions:", "ptxas:")
 _ABSENT, _NO_OUTPUT, _OTHER, _UNBUILT = "absent", "no output", "other values", "does not build"
 _MAX_LINES = 12
 _SHOWN_EVENTS = 20
-_CHARACTERS_ACROSS = 150
 
 
 @dataclass(frozen=True)
@@ -132,21 +130,31 @@ def _history(track_id: int, key: str) -> tuple[list[Column], dict[Lane, list[Sam
 
 
 def _narrowed(samples: list[Sample | None], wanted: Callable[[Cell], bool]) -> list[Sample | None]:
-    narrowed: list[Sample | None] = []
-    previous = None
-    for sample in samples:
-        values = {c: v for c, v in sample.values.items() if wanted(c)} if sample else {}
-        narrowed.append(Sample(values, previous not in (None, values)) if values else None)
-        previous = values or previous
-    return narrowed
+    kept = {
+        id(s.values): {cell: values for cell, values in s.values.items() if wanted(cell)}
+        for s in samples
+        if s
+    }
+    return [
+        Sample(kept[id(s.values)], s.varied) if s and kept[id(s.values)] else None for s in samples
+    ]
 
 
 def _readings(samples: Sequence[Sample | None]) -> list[_Reading | None]:
-    counts = {
-        id(s.values): Counter(value for values in s.values.values() for value in values)
-        for s in {id(s.values): s for s in samples if s}.values()
-    }
-    return [_Reading(counts[id(s.values)], s.moved) if s else None for s in samples]
+    """A cell that starts or stops giving output has not moved."""
+    readings: list[_Reading | None] = []
+    last_values: dict[Cell, Values] = {}
+    previous, counts = None, Counter[str | None]()
+    for sample in samples:
+        moved = False
+        if sample and sample.values is not previous:
+            previous = sample.values
+            counts = Counter(value for values in previous.values() for value in values)
+            shown = {cell: values for cell, values in previous.items() if values}
+            moved = any(last_values.get(cell, values) != values for cell, values in shown.items())
+            last_values |= shown
+        readings.append(_Reading(counts, moved or sample.varied) if sample else None)
+    return readings
 
 
 def _stretches(readings: Sequence[_Reading | None]) -> list[Document]:
@@ -187,7 +195,7 @@ def _series(lanes: dict[Lane, list[Sample | None]]) -> dict[str, list[int | None
         for slot, values in lines.items()
         if (known := [value for value in values if value is not None])
     }
-    ranked = sorted(spreads, key=lambda slot: (slot[2] == "O0", -spreads[slot], slot))
+    ranked = sorted(spreads, key=lambda slot: (slot[2] == "O0", lines[slot][-1] is None, -spreads[slot], slot))
     return {f"{s[0]} {s[1].partition(':')[2] or s[1]} {s[2]}": lines[s] for s in ranked}
 
 
@@ -208,7 +216,6 @@ def _lanes_chart(
             names.setdefault(meaning(value), value_of(value, 40))
     kinds: Counter[str] = Counter()
     rows = []
-    room = _CHARACTERS_ACROSS // len(columns)
     zooms = [here(**marking.span_of(c)) if len(c) > 1 else "" for c in columns]
     for lane, row in readings.items():
         tiles: list[Tile | None] = []
@@ -221,13 +228,12 @@ def _lanes_chart(
             kind = " + ".join(present) or _NO_OUTPUT
             kinds[kind] += 1
             tally = [f"{value_of(v)}: {counted(n, 'cell')}" for v, n in reading.counts.items()]
-            glyph = shorten(kind, room) if room > 6 and present else ""
             link = zoom
             if reading.moved and not zoom:
                 filters = {"language": lane.language, "target": lane.target, "q": key}
                 link = url_for("events.page", track=track, **filters, **marking.span_of(column))  # type: ignore[arg-type]
             text = hover(short_name(column[-1].name), *tally[:4])
-            tiles.append(Tile(kind, f"{'◆ ' * reading.moved}{glyph}".strip(), text, link))
+            tiles.append(Tile(kind, "◆" * reading.moved, text, link))
         rows.append((lane_label(lane), tiles))
     neutral = {_ABSENT: FAINT, _NO_OUTPUT: "rgba(128,140,160,0.05)", _UNBUILT: "#3b424e"}
     common = [kind for kind, _ in kinds.most_common() if kind not in neutral]
@@ -236,4 +242,4 @@ def _lanes_chart(
         (label, [t if not t or t.kind in colours else t._replace(kind=_OTHER) for t in tiles])
         for label, tiles in rows
     ]
-    return grid(columns, rows, colours)
+    return grid(columns, rows, colours, unnamed=neutral)

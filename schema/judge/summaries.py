@@ -32,7 +32,8 @@ def summarise(cause: Cause, findings: Sequence[Finding], compared: Collection[Ce
         subject = f"{languages} {_noun(findings)}" if languages else _noun(findings).capitalize()
         sentence = f"{cause.label}{subject}{where} {cause.predicate}"
     else:
-        sentence = cause.statement + where + (f", {languages} only" if languages else "")
+        unsaid = not set(languages.split()) <= set(cause.statement.split())
+        sentence = cause.statement + where + (f", {languages} only" if unsaid else "")
     return sentence + _items(findings) + _kernels(cells, peers)
 
 

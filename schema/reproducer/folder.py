@@ -165,7 +165,7 @@ def _report(evidence: Evidence) -> Iterator[str]:
             yield from ("", f"## {title}", *_quoted(side.message or "It compiles."))
     else:
         lines = [line for line in _diff(evidence, step)[2:] if line.startswith(("-", "+"))]
-        words = filter(None, (change.symbol, change.key.rpartition(":")[2]))
+        words = [word for word in (change.symbol, change.key.rpartition(":")[2]) if len(word) > 2]
         telling = [line for word in words for line in lines if word in line]
         yield from ("", "## What differs", "", "The whole diff is in changes.diff.")
         yield from _quoted("".join(line for line in lines if line in telling or not telling))

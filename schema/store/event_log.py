@@ -166,7 +166,13 @@ def _fill(
 
 def _undone_by(session: Session, event: Event, step: RevisionRow) -> int | None:
     """The latest earlier event whose changes this one mostly takes back."""
-    leading = [change for change in event.changes if change.key == event.changes[0].key]
+    # An interface changes in many ways at once, and is restored only if most of them are.
+    is_interface = event.key == "symbol"
+
+    def leading_of(changes: Sequence[Change]) -> list[Change]:
+        return [c for c in changes if is_interface or c.key == event.changes[0].key]
+
+    leading = leading_of(event.changes)
     reversals = {(c.cell.slot, c.symbol, c.key, c.new, c.old) for c in leading}
     query = select(EventRow).filter_by(track_id=step.track_id, key=event.key, retired=False)
     query = query.join(RevisionRow, EventRow.step_id == RevisionRow.id).where(
@@ -176,8 +182,8 @@ def _undone_by(session: Session, event: Event, step: RevisionRow) -> int | None:
         query = query.where(func.coalesce(RevisionRow.position, 0) < step.position)
     latest_first = query.order_by(func.coalesce(RevisionRow.position, 0).desc(), EventRow.id.desc())
     for row in session.scalars(latest_first.limit(_MAX_REVERT_CANDIDATES)).all():
-        changes = [c for c in load_changes(session, row) if c.key == leading[0].key]
+        changes = leading_of(load_changes(session, row))
         undone = sum((c.cell.slot, c.symbol, c.key, c.old, c.new) in reversals for c in changes)
-        if changes and 2 * undone > len(changes):
+        if changes and 2 * undone > max(len(changes), len(leading) * is_interface):
             return row.id
     return None

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from sqlalchemy import Select, case, func, select
+from sqlalchemy import Select, bindparam, case, func, select
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell
@@ -16,6 +16,7 @@ from kerneldrift.schema.store.tables import CellRow, EventRow, RevisionRow, Trac
 
 _MAX_ID = 2**31 - 1
 _MAX_NOTE_CHARACTERS = 10_000
+_UNDOING = select(func.min(EventRow.id)).filter_by(reverts=bindparam("undone"), retired=False)
 
 
 def store_changes(session: Session, changes: Sequence[Change]) -> int:
@@ -73,6 +74,7 @@ def as_recorded(session: Session, row: EventRow, *, with_changes: bool = True) -
         note=row.note,
         split_from=row.split_from,
         reverts=row.reverts,
+        undone_by=session.scalar(_UNDOING, {"undone": row.id}),
         merge=row.step.name if row.after is not row.step and row.after.position is None else None,
         cell_count=row.cell_count,
         left_behind=row.step.position is None,

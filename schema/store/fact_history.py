@@ -30,13 +30,13 @@ Values = list[str | None]
 
 @dataclass(frozen=True)
 class Sample:
-    """A lane at the last revision of a column. `moved`: it changed since the column before.
+    """A lane at the last revision of a column. `varied`: it changed within the column.
 
     Columns in which a lane is the same share one `values` object.
     """
 
     values: dict[Cell, Values]
-    moved: bool
+    varied: bool
 
 
 def index_manifests(database: Database) -> None:
@@ -62,30 +62,32 @@ def history(
     manifests = [[p.manifest_id for p in column if p.manifest_id] for column in columns]
     listings, facts = (_lanes_by_manifest(session, name, manifests) for name in (OUTCOME, key))
     names = {name for found in _distinct(listings.values()) for name in found}
-    lanes = sorted(lane for name in names if wanted(lane := Lane.parse(name)))
+    lanes = sorted(filter(wanted, map(Lane.parse, names)), key=_oldest_processor_first)
     empty: dict[str, int] = {}
-    # For each column, the states that it passes through, the last one last.
+    # For each column, the states that it passes through, the last one first.
     states = [
         [(listings[m], facts.get(m, empty)) for m in dict.fromkeys(ids[::-1]) if m in listings]
         for ids in manifests
     ]
     chosen: dict[Lane, list[tuple[int, int | None, bool] | None]] = {lane: [] for lane in lanes}
     for lane in lanes:
-        name, previous = str(lane), None
+        name = str(lane)
         for passed in states:
-            seen = [found.get(name) for listing, found in passed if name in listing]
-            if not passed or name not in passed[0][0]:
-                chosen[lane].append(None)
-                continue
-            moved = len({*seen, *(previous or ())}) > 1
-            chosen[lane].append((passed[0][0][name], seen[0], moved))
-            previous = seen[:1]
+            seen = [
+                (listing[name], found.get(name)) for listing, found in passed if name in listing
+            ]
+            varied = len({values_id for _, values_id in seen}) > 1
+            chosen[lane].append((*seen[0], varied) if seen else None)
     pairs = {found[:2] for row in chosen.values() for found in row if found}
     values = _load(session, pairs)
     return {
         lane: [found and Sample(values[found[:2]], found[2]) for found in row]
         for lane, row in chosen.items()
     }
+
+
+def _oldest_processor_first(lane: Lane) -> tuple[str, str, int, Lane]:
+    return lane.language, lane.target.partition(":")[0], len(lane.target), lane
 
 
 def _distinct(tables: Iterable[dict[str, int]]) -> Iterable[dict[str, int]]:
@@ -126,6 +128,8 @@ def _index(session: Session, manifest_id: int) -> None:
     cell_ids = {cell: cell_id for cell_id, cell in load_cells(session, pointers).items()}
     by_key: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
     for cell, result in load_results(session, pointers).items():
+        if not result.attempted:
+            continue
         lane, cell_id = str(cell.lane), cell_ids[cell]
         by_key[OUTCOME][lane].append([cell_id, [result.outcome.value], bool(result.facts)])
         for key, values in _charted(result.facts):
@@ -138,7 +142,8 @@ def _index(session: Session, manifest_id: int) -> None:
         {"key": key, "manifest_id": manifest_id, "content_id": content_id}
         for key, content_id in zip(by_key, blobs.put_all(session, tables), strict=True)
     ]
-    session.execute(insert(FactColumnRow), rows)
+    if rows:
+        session.execute(insert(FactColumnRow), rows)
     session.get_one(ManifestRow, manifest_id).indexed = True
 
 

@@ -49,8 +49,12 @@ def events_of_step(session: Session, revision: RevisionRow, policy: Policy) -> l
     # A cell that returns with a rule still broken has not broken it anew.
     returned = {cell for _, cells in across_gaps for cell in cells}
     kept = [f for f in step.findings if not (_is_rule(f) and f.change.cell in returned)]
+    # One cause is one event, even if some of its cells had to be compared further back.
+    causes = {finding.cause for finding in kept}
+    kept += (f for span, _ in across_gaps for f in span.findings if f.cause in causes)
     spans = [*_narrowed(session, replace(step, findings=kept), policy)]
-    spans += [span for span, _ in across_gaps]
+    for span, _ in across_gaps:
+        spans.append(replace(span, findings=[f for f in span.findings if f.cause not in causes]))
     compared = _with_output(session, old, new)
     placed = [
         PlacedEvent(event, span.before, span.after)
@@ -127,6 +131,8 @@ def _across_gaps(
             for f in findings
             if f.change.cell not in with_ir or f.change.key.startswith(BACK_END_KEYS)
         ]
+        led = {f.cause for f in findings if not f.follows}
+        findings = [f for f in findings if f.cause in led]
         yield _Span(earlier, revision, findings), {cells[i] for i in working} - with_ir
         recovered = (recovered - working) | {
             i for i in found - working if now[i].outcome == Outcome.OK

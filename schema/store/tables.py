@@ -192,7 +192,7 @@ class EventRow(Base):
     state: Mapped[str] = mapped_column(default="new")
     note: Mapped[str | None]
     split_from: Mapped[int | None] = mapped_column(ForeignKey("event.id"))
-    reverts: Mapped[int | None] = mapped_column(ForeignKey("event.id"))
+    reverts: Mapped[int | None] = mapped_column(ForeignKey("event.id"), index=True)
     # No longer found. Hidden, but it gets its id and state back if its changes return.
     retired: Mapped[bool] = mapped_column(default=False)
     # What bisection knows while there is no culprit: suspects, and what stands in the way.

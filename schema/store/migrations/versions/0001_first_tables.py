@@ -183,6 +183,7 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_event_after_id"), "event", ["after_id"], unique=False)
     op.create_index(op.f("ix_event_before_id"), "event", ["before_id"], unique=False)
+    op.create_index(op.f("ix_event_reverts"), "event", ["reverts"], unique=False)
     op.create_index(op.f("ix_event_step_id"), "event", ["step_id"], unique=False)
     op.create_index(op.f("ix_event_track_id_event_key"), "event", ["track_id", "key"], unique=False)
     op.create_table(
