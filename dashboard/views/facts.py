@@ -195,7 +195,9 @@ def _series(lanes: dict[Lane, list[Sample | None]]) -> dict[str, list[int | None
         for slot, values in lines.items()
         if (known := [value for value in values if value is not None])
     }
-    ranked = sorted(spreads, key=lambda slot: (slot[2] == "O0", lines[slot][-1] is None, -spreads[slot], slot))
+    ranked = sorted(
+        spreads, key=lambda slot: (slot[2] == "O0", lines[slot][-1] is None, -spreads[slot], slot)
+    )
     return {f"{s[0]} {s[1].partition(':')[2] or s[1]} {s[2]}": lines[s] for s in ranked}
 
 

@@ -1,0 +1,58 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.machine import RELEASES
+from tests.support.repository import Repository
+from tests.support.workspace import Workspace
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    # Every test thereby covers spaces and accents in paths.
+    return Workspace(tmp_path / "mé work")
+
+
+@pytest.fixture
+def repository(tmp_path):
+    return Repository(tmp_path / "llvm projèct")
+
+
+@pytest.fixture(scope="session")
+def releases(tmp_path_factory):
+    """The built-in matrix on clang 11 to 23. $KERNELDRIFT_TEST_HISTORY keeps it between runs."""
+    kept = os.environ.get("KERNELDRIFT_TEST_HISTORY")
+    workspace = Workspace(Path(kept) if kept else tmp_path_factory.mktemp("releases"))
+    listed = ", ".join(f'"{version}"' for version in RELEASES.values())
+    listed = listed.replace('"22.1.5"', '{ clang = "22.1.5", flang = "22.1.0" }')
+    workspace.configure(f"[tracks.releases]\nreleases = [{listed}]", builtin=True)
+    workspace.run("collect")
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """A few built-in kernels on clang 20 and 21. Tests must leave it as they find it."""
+    workspace = Workspace(tmp_path_factory.mktemp("sample"))
+    others = ["opencl-[!ks]*", "hip-[!s]*", "cuda-*", "openmp-[!f]*", "sycl-*", "c-*"]
+    excluded = [f'{{ kernel = "{glob}" }}' for glob in others]
+    excluded += [f'{{ target = "{glob}" }}' for glob in ("*gfx90a", "*gfx1100", "x86*", "spirv*")]
+    workspace.configure(
+        f"[matrix]\nexclude = [{', '.join(excluded)}]",
+        '[tracks.releases]\nreleases = ["20.1.8", "21.1.8"]',
+        builtin=True,
+    )
+    workspace.run("collect")
+    return workspace

@@ -1,0 +1,145 @@
+"""Collecting from git, with real CMake, Ninja and ccache."""
+
+import subprocess
+
+from tests.support.repository import BROKEN, builds_in
+from tests.support.workspace import PROBE_KERNEL
+
+
+def test_builds_start_and_tip_and_names_the_culprit(workspace, repository):
+    repository.quiet(2)
+    culprit = repository.toggle("Q1", subject="[clang] Move some code. NFCI (#12)")
+    tip = repository.commit()
+    (repository.folder / "untracked").write_text("mine")
+    before = repository.git("status", "--porcelain"), repository.git("for-each-ref")
+    workspace.configure(repository.track(workspace, cmake=True), PROBE_KERNEL)
+
+    assert builds_in(workspace.run("collect")) == 2
+    (event,) = workspace.events()
+    assert (event["before"], event["after"]) == (repository.root, tip)
+    assert (event["exact"], event["claims_nfc"]) == (False, False)
+
+    assert "claims no functional change" in workspace.run("bisect").out
+    (narrowed,) = workspace.events()
+    assert (narrowed["id"], narrowed["after"]) == (event["id"], culprit)
+    assert narrowed["exact"] and narrowed["claims_nfc"]
+    assert builds_in(workspace.run("collect")) == 0
+    assert before == (repository.git("status", "--porcelain"), repository.git("for-each-ref"))
+    assert any((workspace.cache / "ccache").rglob("*R")), "ccache stored no result"
+
+
+def test_a_commit_outside_the_compiler_shares_its_parents_build(workspace, repository):
+    commits = [repository.outside() for _ in range(3)]
+    workspace.configure(repository.track(workspace, cmake=True), PROBE_KERNEL)
+    assert builds_in(workspace.run("collect", *(f"main@{commit}" for commit in commits))) == 1
+
+
+def test_a_folder_that_the_build_turns_out_to_read_is_built(workspace, repository):
+    header = "clang/test/Inputs/flags.h"
+    driver = repository.folder / "clang/tools/driver/driver.c"
+    source = driver.read_text().replace("  0};", '#include "../../test/Inputs/flags.h"\n  0};')
+    repository.root = repository.commit(files={header: "", "clang/tools/driver/driver.c": source})
+    culprit = repository.commit(files={header: '"-DQ1",\n'})
+    workspace.configure(repository.track(workspace, cmake=True), PROBE_KERNEL)
+    workspace.run("collect")
+    assert [event["after"] for event in workspace.events()] == [culprit]
+
+
+def test_a_commit_that_does_not_build_is_a_result(workspace, repository):
+    good = repository.toggle("Q1")
+    repository.set_broken(True)
+    workspace.configure(repository.track(workspace, cmake=True), PROBE_KERNEL)
+    assert "the tip does not build" in workspace.run("collect").err
+    facts = workspace.json("facts", "main@main")
+    assert (facts["built"], facts["cells"]) == (False, [])
+    assert "this commit is broken" in facts["build_log"]
+    assert [event["after"] for event in workspace.events()] == [good]
+    assert workspace.json("facts", "main")["built"]
+    assert "does not build" in workspace.run("diff", "main", "main@main", status=3).err
+
+
+def test_a_stale_build_folder_gets_a_clean_retry(workspace, repository):
+    workspace.configure(repository.track(workspace, cmake=True), PROBE_KERNEL)
+    workspace.run("collect")
+    (program,) = workspace.cache.glob("builds/*/build/bin/clang")
+    program.unlink()
+    (program / "in the way").mkdir(parents=True)
+    repository.toggle("Q1")
+    workspace.run("collect")
+    assert [event["key"] for event in workspace.events()] == ["attribute:noinline"]
+
+
+def test_the_newest_commit_that_builds_is_found_within_the_bound(workspace, repository):
+    newest = repository.quiet(6)[-1]
+    repository.set_broken(True)
+    repository.quiet(9)
+    workspace.configure(repository.track(workspace, extra="max_builds = 4"), PROBE_KERNEL)
+    assert builds_in(workspace.run("collect")) == 4
+    workspace.configure(repository.track(workspace), PROBE_KERNEL)
+    assert f"measured {newest[:10]} instead" in workspace.run("collect").err
+
+
+def test_a_fault_of_the_machine_is_not_held_against_the_commit(workspace, repository):
+    workspace.configure(repository.track(workspace), PROBE_KERNEL)
+    script = (workspace.folder / "build.sh").read_text()
+    workspace.write("build.sh", "#!/bin/sh\necho 'ld: No space left on device'; exit 1")
+    assert "No space left" in workspace.run("collect", status=3).err
+    workspace.write("build.sh", script)
+    assert workspace.json("facts", "main")["built"]
+
+
+def test_a_new_kernel_needs_no_rebuild_until_the_toolchain_is_evicted(workspace, repository):
+    repository.toggle("Q1")
+    track = repository.track(workspace)
+    workspace.configure(track, PROBE_KERNEL)
+    workspace.run("collect")
+    workspace.configure(track, PROBE_KERNEL, PROBE_KERNEL.replace('"probe"', '"second"'))
+    assert builds_in(workspace.run("collect")) == 0
+    repository.commit()
+    workspace.configure(track, PROBE_KERNEL, "[limits]\ntoolchain_cache_gb = 0")
+    workspace.run("collect")
+    assert len(list(workspace.cache.glob("toolchains/*/bin"))) == 1
+
+
+def test_an_edit_to_a_kernel_or_recipe_hides_no_drift_and_makes_none(workspace, repository):
+    workspace.configure(repository.track(workspace), PROBE_KERNEL)
+    workspace.run("collect")
+    second = repository.commit()
+    workspace.run("collect")
+    repository.toggle("Q2")
+    source = (workspace.folder / "probe.c").read_text()
+    workspace.write("probe.c", source.replace("void probe", "__attribute__((cold)) void probe"))
+    track = repository.track(workspace).replace('"{prefix}"]', '"{prefix}", "new"]')
+    workspace.configure(track, PROBE_KERNEL)
+    workspace.run("collect")
+    (event,) = workspace.events()
+    assert (event["key"], event["before"]) == ("attribute:noduplicate", second)
+
+
+def test_a_pull_request_is_fetched_from_a_remote_and_checked(workspace, repository):
+    repository.git("config", "uploadpack.allowFilter", "true")
+    repository.git("checkout", "-q", "--detach")
+    head = repository.toggle("Q4", subject="[NFC] Rename | <b>things</b> @team")
+    repository.git("update-ref", "refs/pull/7/head", head)
+    repository.git("checkout", "-q", "main")
+    track = repository.track(workspace).replace('repository = "', 'repository = "file://')
+    workspace.configure(track, PROBE_KERNEL)
+    refs = "main@main", "main@refs/pull/7/head"
+
+    report = workspace.run("diff", *refs, "--fail-on", "info", "--format", "markdown", status=1).out
+    assert "| abi |" in report and "claims no functional change" in report
+    assert r"\| \<b\>things\</b\> @&#8203;team" in report
+    workspace.run("diff", *refs, "--fail-on", "broken")
+    assert workspace.json("diff", "main@main", "main@refs/pull/7/head~1") == {"events": []}
+    assert workspace.events() == [], "a pull request is not on the track"
+    (clone,) = workspace.cache.glob("clones/*.git")
+    settings = subprocess.check_output(["git", "-C", clone, "config", "-l"], text=True)
+    assert "partialclonefilter=blob:none" in settings
+
+
+def test_unknown_revisions_and_branches_are_bad_input(workspace, repository):
+    workspace.configure(repository.track(workspace), PROBE_KERNEL)
+    for name in ("nowhere", "deadbeef", "--upload-pack=x", "", f"main:{BROKEN}"):
+        assert "has no revision" in workspace.run("facts", f"main@{name}", status=2).err
+    workspace.configure(repository.track(workspace, extra='branch = "trunk"'), PROBE_KERNEL)
+    assert "tracks.main.branch" in workspace.run("collect", status=2).err
