@@ -27,6 +27,10 @@ with contextlib.suppress(OSError):
     time.sleep(2)
     os.killpg(int(sys.argv[1]), signal.SIGKILL)
 """
+# A build's log is stored and shown, and may list its environment.
+_SECRETS = ("KERNELDRIFT_SMTP_PASSWORD", "KERNELDRIFT_TRIAGE_TOKEN")
+
+_running: set["subprocess.Popen[bytes]"] = set()
 
 
 @dataclass(frozen=True)
@@ -58,10 +62,12 @@ def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> 
     except OSError as error:
         raise JobError(f"cannot run {command[0]}: {error.strerror}") from error
     stdout, stderr = bytearray(), bytearray()
+    _running.add(process)
     with process:
         try:
             exceeded = _drain(process, stdout, stderr, limits)
         finally:
+            _running.discard(process)
             _kill_group(process)
     return Finished(
         process.returncode,
@@ -71,12 +77,19 @@ def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> 
     )
 
 
+def stop_compilers() -> None:
+    """Ctrl-C does not reach them, since each has a session of its own."""
+    for process in _running.copy():
+        _kill_group(process)
+
+
 def run_logged(command: Sequence[str], folder: Path, log: Path, seconds: float) -> int | None:
     """Runs a build in the user's own environment. None means that it ran out of time."""
     with log.open("ab") as output:
         process = subprocess.Popen(
             command,
             cwd=folder,
+            env={name: value for name, value in os.environ.items() if name not in _SECRETS},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,

@@ -8,20 +8,22 @@ from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store import line
 
 
-def catch_up(collector: Collector, track: Track) -> None:
+def catch_up(collector: Collector, track: Track) -> bool:
+    """Returns whether the tip builds, or else some commit that is new."""
     with collector.project.naming_the_file():
         revisions = track.default_revisions()
     for revision in revisions:
         builds = collector.measure_with_predecessor(track, revision).build_log is None
     if isinstance(track, RepositoryTrack):
         if not builds:
-            _measure_newest_that_builds(collector, track, revisions[-1])
+            builds = _measure_newest_that_builds(collector, track, revisions[-1])
         Bisector(collector, track).note_suspects()
+    return builds
 
 
 def _measure_newest_that_builds(
     collector: Collector, track: RepositoryTrack, tip: Revision
-) -> None:
+) -> bool:
     """Steps back in growing strides, then halves the gap. Stays within max_builds."""
     assert tip.position
     with collector.project.database.reading() as session:
@@ -39,7 +41,6 @@ def _measure_newest_that_builds(
             good, found = position, True
         else:
             bad, stride = position, tip.position - position
-    outcome = f"measured {short_name(track.at(good).name)} instead" if found else "none was found"
-    collector.project.report(
-        f"{track.name}: the tip does not build. Of the new commits that do, {outcome}."
-    )
+    instead = f", so measured {short_name(track.at(good).name)} instead" if found else ""
+    collector.project.report(f"{track.name}: the tip does not build{instead}")
+    return found

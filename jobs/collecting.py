@@ -8,6 +8,7 @@ from functools import cached_property
 
 from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.process import stop_compilers
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.collector.toolchain import Toolchain
 from kerneldrift.collector.tracks.repository import RepositoryTrack
@@ -164,7 +165,8 @@ class Collector:
                 done[tasks[task]] = task.result()
                 self._progress(label, len(done), len(cells))
         finally:
-            executor.shutdown(cancel_futures=True)
+            executor.shutdown(wait=False, cancel_futures=True)
+            stop_compilers()
         # A busy or suspended machine is not a hang. Once one is confirmed, the rest are believed.
         for cell_id in [i for i in cells if done[i][0].outcome == Outcome.TIMEOUT]:
             done[cell_id] = compile_cell(self._requests[cell_id], toolchain, limits)

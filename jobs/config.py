@@ -1,103 +1,42 @@
-"""The configuration file: its keys, and what makes a value acceptable."""
+"""The configuration file: its sections and keys."""
 
 import re
 import tomllib
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
-    ValidationInfo,
     model_validator,
 )
 
 from kerneldrift.collector.flags import LANGUAGES, language_of
-from kerneldrift.collector.tracks.releases import VERSION
-from kerneldrift.schema.cells import Side, Target
-from kerneldrift.schema.errors import InputError, suggest
-from kerneldrift.schema.events import Severity
+from kerneldrift.jobs.config_values import (
+    Argument,
+    Language,
+    Level,
+    Located,
+    Name,
+    Once,
+    Section,
+    SeverityName,
+    SideName,
+    TargetName,
+    Text,
+    Version,
+    distinct,
+    one_of,
+)
+from kerneldrift.jobs.mail.settings import AlertsSection
+from kerneldrift.schema.cells import Target
+from kerneldrift.schema.errors import InputError
 
 MAX_FILE_BYTES = 4 * 2**20
-LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz", "Og")
-
-
-def _one_of(choices: Collection[str]) -> BeforeValidator:
-    by_lower_case = {choice.lower(): choice for choice in choices}
-
-    def choose(value: object) -> str:
-        if (word := str(value).strip().lstrip("-").lower()) not in by_lower_case:
-            raise ValueError(f"'{value}' is not known. {suggest(word, choices)}")
-        return by_lower_case[word]
-
-    return BeforeValidator(choose)
-
-
-def _shaped(pattern: str, remedy: str, tidy: Callable[[str], str] = str) -> BeforeValidator:
-    def check(value: object) -> str:
-        if not re.fullmatch(pattern, text := tidy(str(value).strip())):
-            raise ValueError(f"'{value}' will not do. {remedy}")
-        return text
-
-    return BeforeValidator(check)
-
-
-def _located(value: object, info: ValidationInfo) -> object:
-    if not isinstance(value, str) or "\0" in value:
-        raise ValueError("write the path as text, in quotes.")
-    assert info.context
-    return info.context["folder"] / Path(value.strip().replace("\\", "/")).expanduser()
-
-
-def _distinct(names: Iterable[object], what: str) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"{what} '{name}' appears {count} times. Rename or remove one.")
-
-
-def _without_repeats(values: list[Any]) -> list[Any]:
-    return list(dict.fromkeys(values))
-
-
-Name = Annotated[
-    str, _shaped(r"[^@/\x00-\x1f]{1,200}", "A name has 1 to 200 characters, and no '@' or '/'.")
-]
-Version = Annotated[str, _shaped(VERSION.pattern, 'Write a whole version, such as "21.1.8".')]
-TargetName = Annotated[
-    str,
-    _shaped(
-        r"[a-z][\w.-]*(:\w[\w.:+-]*)?",
-        'Write TRIPLE or TRIPLE:PROCESSOR, such as "amdgcn-amd-amdhsa:gfx90a".',
-        lambda text: re.sub(r"\s*:\s*", ":", text).lower(),
-    ),
-]
-Located = Annotated[Path, BeforeValidator(_located)]
-Argument = Annotated[str, Field(pattern=r"^[^\x00]+$")]
-Language = Annotated[str, _one_of(LANGUAGES)]
-Level = Annotated[str, _one_of(LEVELS)]
-SideName = Annotated[Side, _one_of(("device", "host"))]
-SeverityName = Annotated[Severity, _one_of(list(Severity))]
-Text = Annotated[str, Field(min_length=1)]
-Once = AfterValidator(_without_repeats)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: object) -> object:
-        for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
-        return table
 
 
 class CellsSection(Section):
@@ -105,7 +44,7 @@ class CellsSection(Section):
     language: Language = "*"
     target: Annotated[Text, AfterValidator(lambda glob: glob.lower())] = "*"
     level: Level = "*"
-    side: Annotated[str, _one_of(("device", "host"))] = "*"
+    side: Annotated[str, one_of(("device", "host"))] = "*"
 
 
 class MatrixSection(Section):
@@ -152,8 +91,8 @@ class TrackSection(Section):
         misplaced = self.model_fields_set & {"branch", "start", "max_builds", "build"}
         if misplaced and not self.repository:
             raise ValueError(f"'{min(misplaced)}' applies only with 'repository'. Remove it.")
-        _distinct((release.clang for release in self.releases), "the release")
-        _distinct((compiler.name for compiler in self.installed), "the name")
+        distinct((release.clang for release in self.releases), "the release")
+        distinct((compiler.name for compiler in self.installed), "the name")
         return self
 
 
@@ -187,7 +126,7 @@ class KernelSection(Section):
         for target in map(Target.parse, self.targets):
             if family and (target.family != family or not target.processor):
                 raise ValueError(
-                    f"targets: {self.chosen_language} needs a {family} triple and a processor, "
+                    f"targets: {self.chosen_language} needs an {family} triple and a processor, "
                     f"as TRIPLE:PROCESSOR. Correct '{target.triple}'."
                 )
         return self
@@ -226,6 +165,7 @@ class LimitsSection(Section):
     output_mb: Annotated[int, Field(gt=0)] = 32
     build_hours: Annotated[float, Field(gt=0, le=1000)] = 12
     toolchain_cache_gb: Annotated[float, Field(ge=0)] = 20
+    min_free_gb: Annotated[float, Field(ge=0)] = 0.1
 
 
 class Config(Section):
@@ -238,12 +178,12 @@ class Config(Section):
     rules: list[RuleSection] = []
     limits: LimitsSection = LimitsSection()
     scheduler: str | None = None
-    alerts: dict[str, Any] | None = None
+    alerts: AlertsSection | None = None
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        _distinct((kernel.name for kernel in self.kernels), "kernels: the name")
-        _distinct((rule.name for rule in self.rules), "rules: the name")
+        distinct((kernel.name for kernel in self.kernels), "kernels: the name")
+        distinct((rule.name for rule in self.rules), "rules: the name")
         return self
 
 

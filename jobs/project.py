@@ -15,6 +15,7 @@ from kerneldrift.collector.matrix import Kernel, Request, builtin_kernels, reque
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import READER_VERSION, read_facts
 from kerneldrift.collector.toolchain import Ptxas
+from kerneldrift.collector.tracks.building import BuildLimits
 from kerneldrift.collector.tracks.installed import InstalledTrack
 from kerneldrift.collector.tracks.recipe import Recipe, back_ends_for
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
@@ -22,6 +23,7 @@ from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.jobs.config import CellsSection, TrackSection, load_config
+from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
 from kerneldrift.schema.store import event_log, fact_history, results
@@ -97,6 +99,16 @@ class Project:
             )
         return requests
 
+    @property
+    def repositories(self) -> dict[str, str | None]:
+        return {name: section.repository for name, section in self.config.tracks.items()}
+
+    def lock_path(self, purpose: str) -> Path:
+        """Beside an SQLite file, since two users of one database may have different caches."""
+        if self.database.file:
+            return Path(f"{self.database.file}-{purpose}.lock")
+        return cache_folder() / "locks" / f"{digest_of(self.database.name)[:16]}-{purpose}.lock"
+
     def close(self) -> None:
         if "database" in vars(self):
             self.database.close()
@@ -158,8 +170,8 @@ class Project:
             recipe=Recipe(self.path.parent, back_ends=back_ends, **section.build.model_dump()),
             cache=cache_folder(),
             toolchains=ToolchainCache(cache_folder(), limits.toolchain_cache_gb * 2**30),
-            build_hours=limits.build_hours,
-            report=self.report,
+            limits=BuildLimits(limits.build_hours, limits.min_free_gb * 2**30),
+            report=lambda line: self.report(line),
         )
 
     def _path(self, written: str) -> Path:

@@ -8,7 +8,14 @@ from kerneldrift.schema.judge.parity import Difference
 from kerneldrift.schema.judge.rules import Violation
 from kerneldrift.schema.results import Outcome, Results
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.wording import cells_of, counted, escape_markdown, move_of, origin_of
+from kerneldrift.schema.wording import (
+    by_severity,
+    cells_of,
+    counted,
+    escape_markdown,
+    move_of,
+    origin_of,
+)
 
 _NFC_WARNING = "The commit claims no functional change."
 _INDENT = " " * 13
@@ -76,7 +83,7 @@ def bisection_as_text(track: str, found: Sequence[RecordedEvent], builds: int) -
 
 
 def tally_of_new(counts: Mapping[Severity, int]) -> str:
-    return f"Awaiting triage: {_by_severity(counts) or 'no events'}."
+    return f"Awaiting triage: {by_severity(counts) or 'no events'}."
 
 
 def coverage(old: Results, new: Results) -> str:
@@ -133,11 +140,5 @@ def _markdown_table(found: Sequence[RecordedEvent]) -> Iterator[str]:
 def _tally(found: Sequence[RecordedEvent]) -> str:
     heard = Counter(r.event.severity for r in found if r.event.silenced is None)
     silenced = len(found) - heard.total()
-    parts = [_by_severity(heard), f"{silenced} silenced" if silenced else ""]
+    parts = [by_severity(heard), f"{silenced} silenced" if silenced else ""]
     return ", ".join(filter(None, parts)) or "no events"
-
-
-def _by_severity(counts: Mapping[Severity, int]) -> str:
-    return ", ".join(
-        f"{counts[severity]} {severity}" for severity in Severity if severity in counts
-    )

@@ -15,6 +15,7 @@ def create_app() -> Flask:
 
 
 def app_for(project: Project) -> Flask:
-    tracks = {name: section.repository for name, section in project.config.tracks.items()}
     token = os.environ.get("KERNELDRIFT_TRIAGE_TOKEN", "").strip() or None
-    return app.create_app(Settings(project.judged_database(), project.policy, tracks, token))
+    return app.create_app(
+        Settings(project.judged_database(), project.policy, project.repositories, token)
+    )

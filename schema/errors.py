@@ -1,6 +1,6 @@
 """The two failures that reach users as a message instead of a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -18,3 +18,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if near := get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{near[0]}'?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none yet."
+
+
+def raise_together(faults: Sequence[InputError | JobError]) -> None:
+    """One message for all of them, if there are any."""
+    if faults:
+        kind = InputError if any(isinstance(fault, InputError) for fault in faults) else JobError
+        raise kind("\n".join(dict.fromkeys(map(str, faults))))

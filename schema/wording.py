@@ -1,8 +1,9 @@
 """Phrases about events that the terminal, pages, mail and reproducers share."""
 
 import re
+from collections.abc import Mapping
 
-from kerneldrift.schema.events import Event, RecordedEvent
+from kerneldrift.schema.events import Event, RecordedEvent, Severity
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
 
@@ -11,6 +12,10 @@ _NAMED_KERNELS = 3
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def by_severity(counts: Mapping[Severity, int]) -> str:
+    return ", ".join(f"{counts[grade]} {grade}" for grade in Severity if grade in counts)
 
 
 def value_of(value: str | None, limit: int = 60) -> str:

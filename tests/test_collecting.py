@@ -71,7 +71,10 @@ def test_one_compiler_from_two_folders_gives_the_same_facts(sample, workspace):
 
 @pytest.mark.parametrize("suffix", ["ll", "bc"])
 def test_llvm_ir_is_a_language(workspace, suffix):
-    text = "define amdgpu_kernel void @k(ptr addrspace(1) %p) {\n store i32 1, ptr addrspace(1) %p\n ret void\n}\n"
+    text = """define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+        store i32 1, ptr addrspace(1) %p
+        ret void
+    }"""
     source = workspace.write("k.ll", text)
     assemble = [clang(), "--target=amdgcn-amd-amdhsa", "-nogpulib", "-w", "-c", "-emit-llvm"]
     subprocess.run([*assemble, source, "-o", source.with_suffix(".bc")], check=True)

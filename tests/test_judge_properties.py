@@ -110,8 +110,10 @@ def test_work_grows_in_proportion_to_the_input():
     def calls(size):
         def module(word):
             return "".join(
-                f"define {word} void @f{n}(i32 %a) #{n} !m !{n} {{\n call void @f{n // 2}(i32 0)\n ret void\n}}\n"
-                f'attributes #{n} = {{ "a"="{word}" }}\n!{n} = !{{!{n + 1}}}\n@{word}{n} = global i32 {n}\n'
+                f"define {word} void @f{n}(i32 %a) #{n} !m !{n} {{\n"
+                f" call void @f{n // 2}(i32 0)\n ret void\n}}\n"
+                f'attributes #{n} = {{ "a"="{word}" }}\n!{n} = !{{!{n + 1}}}\n'
+                f"@{word}{n} = global i32 {n}\n"
                 for n in range(size)
             )
 
@@ -133,13 +135,17 @@ def test_work_grows_in_proportion_to_the_input():
 def test_megabytes_of_one_token_are_read(unit):
     """A quadratic pattern would take hours over these."""
     flood = unit * (2**19 // len(unit))
-    ir = f"define void @f({flood}\n{flood}\n}}\n@g = {flood}\n!0 = {flood}\nattributes #0 = {flood}\n"
+    ir = f"define void @f({flood}\n{flood}\n}}\n@g = {flood}\n"
+    ir += f"!0 = {flood}\nattributes #0 = {flood}\n"
     for cell in (CELL, replace(CELL, target="nvptx64")):
         assert "" in read_facts(cell, Output({}, ir, flood, flood))
 
 
 def define(arguments, attributes=""):
-    return f"define amdgpu_kernel void @k({arguments}) #0 {{\n call void @work()\n ret void\n}}\nattributes #0 = {{ {attributes} }}\n"
+    body = "{\n call void @work()\n ret void\n}"
+    return (
+        f"define amdgpu_kernel void @k({arguments}) #0 {body}\nattributes #0 = {{ {attributes} }}\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -161,7 +167,7 @@ def define(arguments, attributes=""):
         (
             define("", '"denormal-fp-math-f32"="ieee,ieee"'),
             define("", "denormal_fpenv(float: preservesign)"),
-            [("attribute", 2)],
+            [("attribute", 1), ("info", 2)],
         ),
         (
             define("", '"target-features"="+a,+b"'),

@@ -5,31 +5,66 @@ import re
 import shutil
 import signal
 import subprocess
+import time
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from kerneldrift.collector.process import run_logged
 from kerneldrift.collector.tracks.recipe import DEFAULTS, Recipe
 from kerneldrift.collector.tracks.track import BuildFailed, Programs
 from kerneldrift.schema.errors import InputError, JobError
 
+_LOCK = "lock"
+_ABANDONED_SECONDS = 30 * 86400
+# A rough guess at the room that a first build takes, against its work tree.
+_FIRST_BUILD_TO_SOURCE = 3
 _LOG_TAIL_BYTES = 8000
 _LOG_SEARCHED_BYTES = 2**20
 _MACHINE_FAULT = re.compile("|".join(DEFAULTS["machine_faults"]))
 
 
+@dataclass(frozen=True)
+class BuildLimits:
+    hours: float
+    min_free_bytes: float
+
+
 class Workshop:
     """The fixed folders in which one recipe is built, so that Ninja and ccache can reuse work."""
 
-    def __init__(self, folder: Path, recipe: Recipe, hours: float) -> None:
+    def __init__(self, folder: Path, recipe: Recipe, limits: BuildLimits) -> None:
         self.folder = folder
         self.source = folder / "source"
         self._build = folder / "build"
         self._log = folder / "build.log"
         self._recipe = recipe
-        self._seconds = hours * 3600
+        self._limits = limits
+        self.lock = FileLock(folder / _LOCK)
+
+    def make_room(self) -> None:
+        """Removes the trees of recipes that nobody builds any more, and checks what is free."""
+        for log in self.folder.parent.glob(f"*/{self._log.name}"):
+            if time.time() - log.stat().st_mtime > _ABANDONED_SECONDS and log != self._log:
+                with suppress(Timeout), FileLock(log.parent / _LOCK).acquire(blocking=False):
+                    for tree in (self.source, self._build):
+                        shutil.rmtree(log.parent / tree.name, ignore_errors=True)
+        self._require(self._limits.min_free_bytes)
+
+    def _require(self, needed: float) -> None:
+        if (free := shutil.disk_usage(self.folder).free) < needed:
+            raise JobError(
+                f"{self.folder} has {free / 2**30:.1f} GB free, and a build needs "
+                f"{needed / 2**30:.1f}. Free some space, or lower limits.toolchain_cache_gb."
+            )
 
     def build(self, commit: str, prefix: Path) -> None:
+        if not self._recipe.command:
+            size = sum(path.lstat().st_size for path in self.source.rglob("*"))
+            self._require(size * (1 if self._build.exists() else _FIRST_BUILD_TO_SOURCE))
         self._log.write_bytes(b"")
         if self._recipe.command:
             values = {"{commit}": commit, "{source}": str(self.source), "{prefix}": str(prefix)}
@@ -99,7 +134,7 @@ class Workshop:
 
     def _run(self, command: Sequence[str]) -> None:
         try:
-            status = run_logged(command, self._recipe.folder, self._log, self._seconds)
+            status = run_logged(command, self._recipe.folder, self._log, self._limits.hours * 3600)
         except (FileNotFoundError, PermissionError) as error:
             raise InputError(
                 f"build.command: cannot run {command[0]}: {error.strerror}. Correct the path, or "

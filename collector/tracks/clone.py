@@ -14,7 +14,14 @@ from filelock import FileLock
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import JobError
 
-_ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C", "GIT_LFS_SKIP_SMUDGE": "1"}
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+    "GIT_LFS_SKIP_SMUDGE": "1",
+    # A stalled fetch would hold the nightly's lock for ever.
+    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
+    "GIT_HTTP_LOW_SPEED_TIME": "900",
+}
 _SETTINGS = {
     # A commit that a force push left behind may still be measured again.
     "gc.pruneExpire": "never",
@@ -96,6 +103,13 @@ class Clone:
 
     def commit(self, name: str) -> Commit:
         return self._log("-1", name)[0][0]
+
+    def author_address(self, name: str) -> str:
+        return self._git("log", "-1", "--format=%ae", name, "--", check=False)
+
+    def origin_has(self, ref: str) -> bool:
+        """Asks the origin, and fetches nothing."""
+        return bool(self._git("ls-remote", "--", "origin", ref))
 
     def changes(self, after: str, tip: str) -> list[tuple[Commit, list[str]]]:
         """The first-parent line with the paths that each commit touches, oldest first."""

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from filelock import FileLock
-
-from kerneldrift.collector.tracks.building import Workshop, programs_in
+from kerneldrift.collector.tracks.building import BuildLimits, Workshop, programs_in
 from kerneldrift.collector.tracks.clone import Clone, Commit, is_repository
 from kerneldrift.collector.tracks.recipe import Recipe, agrees, covers
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
@@ -31,7 +29,7 @@ class RepositoryTrack:
     recipe: Recipe
     cache: Path
     toolchains: ToolchainCache
-    build_hours: float
+    limits: BuildLimits
     report: Callable[[str], None]
     kind: str = "repository"
     builds: int = 0
@@ -101,7 +99,7 @@ class RepositoryTrack:
 
     @contextmanager
     def programs(self, revision: Revision) -> Iterator[Programs]:
-        with FileLock(self._workshop.folder / "lock"):
+        with self._workshop.lock:
             unread = None
             while unread != self.unread():  # A build may disprove a glob, and so change its key.
                 unread = self.unread()
@@ -114,6 +112,7 @@ class RepositoryTrack:
         return self.identify(revision).build[:32]
 
     def _build(self, revision: Revision, prefix: Path) -> None:
+        self._workshop.make_room()
         self.builds += 1
         self.report(f"{self.name}@{short_name(revision.name)}: building")
         if self.recipe.reads_source:
@@ -138,7 +137,7 @@ class RepositoryTrack:
     @cached_property
     def _workshop(self) -> Workshop:
         name = digest_of([str(self.origin), self.branch, self.recipe.baseline])[:16]
-        return Workshop(self.cache / "builds" / name, self.recipe, self.build_hours)
+        return Workshop(self.cache / "builds" / name, self.recipe, self.limits)
 
     @property
     def _disproved(self) -> Path:

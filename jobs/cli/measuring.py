@@ -17,7 +17,7 @@ from kerneldrift.jobs.cli.terminal import (
 )
 from kerneldrift.jobs.collecting import Collector
 from kerneldrift.jobs.project import Project
-from kerneldrift.schema.errors import InputError, JobError
+from kerneldrift.schema.errors import InputError, JobError, raise_together
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.store import events
 
@@ -41,9 +41,7 @@ def collect(refs: tuple[str, ...], jobs: int | None, retry_failed: bool) -> None
         faults = [] if refs else _catch_up_all(collector)
     with project.judged_database().reading() as session:
         say(reports.tally_of_new(events.count_new(session)))
-    if faults:
-        worst = InputError if any(isinstance(f, InputError) for f in faults) else JobError
-        raise worst("\n".join(map(str, faults)))
+    raise_together(faults)
 
 
 def _catch_up_all(collector: Collector) -> list[InputError | JobError]:
@@ -54,8 +52,7 @@ def _catch_up_all(collector: Collector) -> list[InputError | JobError]:
         try:
             catch_up(collector, track)
         except (InputError, JobError) as fault:
-            if str(fault) not in map(str, faults):
-                faults.append(fault)
+            faults.append(fault)
     return faults
 
 

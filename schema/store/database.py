@@ -23,6 +23,7 @@ _POSTGRESQL_WRITER_LOCK = 0x6B6472
 class Database:
     def __init__(self, url: str, folder: Path) -> None:
         """A relative SQLite path starts at `folder`."""
+        self.file: Path | None = None
         try:
             parsed = make_url(url)
             if parsed.get_backend_name() == "sqlite":
@@ -31,7 +32,7 @@ class Database:
                     raise InputError(
                         f"database: cannot make {file}. Name a file in a folder that exists."
                     )
-                parsed = parsed.set(database=str(file))
+                self.file, parsed = file, parsed.set(database=str(file))
             self.name = parsed.render_as_string(hide_password=True)
             self.engine = create_engine(parsed)
         except (ArgumentError, ImportError, ValueError) as error:

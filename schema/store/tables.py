@@ -217,6 +217,8 @@ class RunRow(Base):
     succeeded: Mapped[bool] = mapped_column(default=False)
     # For each track, what kept its tip from being measured, or null.
     troubles: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # The tracks whose trouble it mailed, each with the nights that this had lasted.
+    alerted: Mapped[dict[str, Any]] = mapped_column(default=dict)
     log: Mapped[str] = mapped_column(default="")
 
 

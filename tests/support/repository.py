@@ -48,7 +48,8 @@ _QUICK_BUILD = """\
 #!/bin/sh
 [ -s "$1/{broken}" ] && cat "$1/{broken}" && exit 1
 mkdir "$2/bin"
-printf '#!/bin/sh\\nexec "{real}" "$@" %s\\n' "$(tr -d , <"$1/{options}" | tr '\\n' ' ')" >"$2/bin/clang"
+flags=$(tr -d , <"$1/{options}" | tr '\\n' ' ')
+printf '#!/bin/sh\\nexec "{real}" "$@" %s\\n' "$flags" >"$2/bin/clang"
 chmod +x "$2/bin/clang"
 """
 

@@ -38,6 +38,7 @@ def upgrade() -> None:
         sa.Column("finished_at", sa.DateTime(), nullable=True),
         sa.Column("succeeded", sa.Boolean(), nullable=False),
         sa.Column("troubles", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("alerted", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("log", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_run")),
     )

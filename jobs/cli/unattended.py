@@ -1,0 +1,62 @@
+"""Commands for running under cron: nightly, doctor and mail."""
+
+import sys
+
+import click
+
+from kerneldrift.jobs.cli.terminal import json_option, note, open_project, say, say_json
+from kerneldrift.jobs.doctor import examine
+from kerneldrift.jobs.mail import posting
+from kerneldrift.jobs.nightly import run_nightly
+from kerneldrift.schema.documents import events_document
+from kerneldrift.schema.errors import InputError, JobError, raise_together
+from kerneldrift.schema.store import events
+from kerneldrift.schema.wording import counted
+
+
+@click.command()
+@json_option
+def nightly(as_json: bool) -> None:
+    """Fetch, collect, bisect, time and mail. Silent on success, unless on a terminal."""
+    project = open_project()
+    night = run_nightly(project, note if sys.stderr.isatty() else lambda line: None)
+    if as_json:
+        with project.database.reading() as session:
+            rows = (events.find(session, event_id) for event_id in night.event_ids if event_id)
+            found = events_document(events.as_recorded(session, row) for row in rows)
+        totals = {"run": night.run_id, "builds": night.builds, "messages": night.messages_sent}
+        say_json(found | totals | {"faults": list(map(str, night.faults))})
+    raise_together(night.faults)
+
+
+@click.command()
+def doctor() -> None:
+    """Check the configuration, build tools, disk, devices and mail server."""
+    failures = []
+    for finding in examine(open_project()):
+        say(f"{finding.level:<5} {finding.subject}: {finding.detail}")
+        failures += [finding] if finding.level == "FAIL" else []
+    if failures:
+        kind = InputError if any(finding.is_bad_input for finding in failures) else JobError
+        raise kind(f"{counted(len(failures), 'check')} failed. Each line names its remedy.")
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["preview", "test"], case_sensitive=False))
+def mail(action: str) -> None:
+    """Print the digests that a nightly would send now, or send each subscription a test."""
+    project = open_project()
+    if action == "test":
+        say(f"Sent to {', '.join(posting.send_test(project))}.")
+        return
+    messages = posting.preview(project)
+    for message in messages:
+        body = message.get_body(("plain",))
+        assert body
+        say(f"To: {message['To']}", f"Subject: {message['Subject']}", "")
+        say(*body.get_content().splitlines())
+    if not messages:
+        say("Nothing to say.")
+
+
+COMMANDS = [nightly, doctor, mail]

@@ -1,0 +1,124 @@
+"""Checks what a nightly will need, and names a remedy for each lack."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from kerneldrift.collector.toolchain import Ptxas, Toolchain
+from kerneldrift.collector.tracks.installed import InstalledTrack
+from kerneldrift.collector.tracks.repository import RepositoryTrack
+from kerneldrift.jobs.mail.server import connected
+from kerneldrift.jobs.project import Project, cache_folder
+from kerneldrift.schema.errors import InputError, JobError
+from kerneldrift.schema.store import outbox
+from kerneldrift.schema.wording import counted
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A "note" is a lack that only makes Kerneldrift slower or narrower."""
+
+    level: Literal["ok", "note", "FAIL"]
+    subject: str
+    detail: str
+    is_bad_input: bool = False
+
+
+class _Optional(Exception):
+    pass
+
+
+def examine(project: Project) -> Iterator[Finding]:
+    checks: dict[str, Callable[[], str]] = {
+        "configuration": lambda: _configuration(project),
+        "database": lambda: _database(project),
+        "disk": lambda: _disk(project),
+        **{f"track {name}": partial(_track, project, name) for name in project.config.tracks},
+        **{tool: partial(_tool, tool) for tool in _build_tools(project)},
+        "ptxas": _ptxas,
+        "mail": lambda: _mail(project),
+    }
+    for subject, check in checks.items():
+        try:
+            with project.naming_the_file():
+                yield Finding("ok", subject, check())
+        except _Optional as lack:
+            yield Finding("note", subject, str(lack))
+        except (InputError, JobError, OSError) as fault:
+            yield Finding("FAIL", subject, str(fault), isinstance(fault, InputError))
+
+
+def _configuration(project: Project) -> str:
+    tracks, cells = len(project.track_names()), len(project.matrix)
+    return f"{project.path}: {counted(tracks, 'track')}, {counted(cells, 'cell')}"
+
+
+def _database(project: Project) -> str:
+    with project.database.writing() as session:
+        waiting = len(outbox.pending(session))
+    return f"{project.database.name}, {counted(waiting, 'message')} waiting"
+
+
+def _disk(project: Project) -> str:
+    folder = cache_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    free, limits = shutil.disk_usage(folder).free / 2**30, project.config.limits
+    found = f"{free:.1f} GB free in {folder}"
+    remedy = "Free some space, or set $KERNELDRIFT_CACHE to another folder."
+    if free < limits.min_free_gb or not os.access(folder, os.W_OK):
+        raise JobError(f"{found}, which is too little or not writable. {remedy}")
+    if any(project.repositories.values()) and free < limits.toolchain_cache_gb:
+        raise _Optional(f"{found}, less than limits.toolchain_cache_gb. {remedy}")
+    return found
+
+
+def _track(project: Project, name: str) -> str:
+    track = project.track(name)
+    if isinstance(track, RepositoryTrack):
+        if not track.clone.origin_has(track.branch):
+            raise InputError(f"tracks.{name}.branch: there is no '{track.branch}'. Name another.")
+        program = next(iter(track.recipe.command or ()), None)
+        if program and not shutil.which(
+            track.recipe.folder / program if "/" in program else program
+        ):
+            raise InputError(
+                f"tracks.{name}.build.command: cannot run {program}. Correct the path."
+            )
+        return f"the repository answers, and has {track.branch}"
+    revisions = track.default_revisions()
+    for revision in revisions if isinstance(track, InstalledTrack) else ():
+        with track.programs(revision) as programs:
+            Toolchain.probe(programs, project.limits)
+    return counted(len(revisions), "compiler")
+
+
+def _build_tools(project: Project) -> list[str]:
+    sections = project.config.tracks.values()
+    if any(section.repository and not section.build.command for section in sections):
+        return ["cmake", "ninja", os.environ.get("CXX", "c++").split()[0], "ccache"]
+    return []
+
+
+def _tool(name: str) -> str:
+    if path := shutil.which(name):
+        return path
+    if name == "ccache":
+        raise _Optional("not on PATH. Install it, and bisection will rebuild far less.")
+    raise JobError("not on PATH. Install it, and give cron a PATH that holds it.")
+
+
+def _ptxas() -> str:
+    if ptxas := Ptxas.find():
+        return ptxas.path
+    raise _Optional("not found. Put it on PATH to record NVIDIA registers and spills.")
+
+
+def _mail(project: Project) -> str:
+    alerts = project.config.alerts
+    if not (alerts and alerts.subscriptions):
+        raise _Optional("nobody will be mailed. Add [alerts] and [[alerts.subscriptions]].")
+    with connected(alerts):
+        return f"{alerts.smtp} answers. 'kerneldrift mail test' sends a message."

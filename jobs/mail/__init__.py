@@ -1,0 +1,1 @@
+"""Alert mail: who hears what, how it reads, and its delivery."""
