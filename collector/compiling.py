@@ -32,7 +32,8 @@ def compile_cell(request: Request, toolchain: Toolchain, limits: Limits) -> tupl
         message = f"This revision has no {program}."
         return Result(Outcome.UNSUPPORTED, message=message, attempted=False), Output()
 
-    outcome, message, written = Outcome.OK, "", {}
+    to_binary = commands.pop("binary", None)
+    outcome, message, written, binary = Outcome.OK, "", {}, b""
     try:
         with tempfile.TemporaryDirectory(prefix="kerneldrift-") as scratch:
             folder = _lay_out(request, Path(scratch))
@@ -45,9 +46,13 @@ def compile_cell(request: Request, toolchain: Toolchain, limits: Limits) -> tupl
                 written[step] = scrub(finished.stdout.replace(scratch, "."))
             if request.ptxas and "assembly" in written:
                 written["ptxas"] = _assemble(request.ptxas, written["assembly"], folder, limits)
+            if request.launch and outcome == Outcome.OK:
+                command = to_binary and [toolchain.programs[to_binary[0]], *to_binary[1:]]
+                binary = _binary(command, written.get("assembly", ""), folder, limits)
     except OSError as error:
         raise JobError(f"cannot compile {request.cell}: {error}") from error
-    output = Output(commands, *(written.get(step, "") for step in ("ir", "assembly", "ptxas")))
+    ir, assembly, ptxas = (written.get(step, "") for step in ("ir", "assembly", "ptxas"))
+    output = Output(commands, ir, assembly, ptxas, binary)
     return Result(outcome, read_facts(request.cell, output), message), output
 
 
@@ -64,7 +69,7 @@ def _outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome,
     if finished.exceeded == "output":
         return Outcome.ERROR, f"The compiler wrote more than {limits.output_bytes >> 20} MB."
     if finished.status == 0:
-        if step != "host-ir" and not finished.stdout.strip():
+        if step in ("ir", "assembly") and not finished.stdout.strip():
             return Outcome.ERROR, f"The compiler reported success but wrote no {step}."
         return Outcome.OK, ""
 
@@ -80,6 +85,16 @@ def _outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome,
     signalled = finished.status < 0 or finished.status > 128
     outcome = Outcome.CRASH if signalled or _DIAGNOSTICS["crash"].search(errors) else Outcome.ERROR
     return outcome, message or f"The compiler ended with status {finished.status}."
+
+
+def _binary(command: list[str] | None, assembly: str, folder: Path, limits: Limits) -> bytes:
+    """Empty where the toolchain cannot make one, as is so of SPIR-V before clang 20."""
+    if not command:
+        return assembly.encode()
+    (folder / "kerneldrift.s").write_text(assembly, "utf-8")
+    outcome, _ = _outcome_of(run_limited(command, folder, limits), "binary", limits)
+    made = folder / "kerneldrift.bin"
+    return made.read_bytes() if outcome == Outcome.OK and made.exists() else b""
 
 
 def _assemble(ptxas: Ptxas, ptx: str, folder: Path, limits: Limits) -> str:

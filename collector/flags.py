@@ -35,6 +35,7 @@ def commands_for(
     inputs: Sequence[str],
     device_libs: Sequence[str],
     prelude: bool,
+    timed: bool = False,
 ) -> dict[str, list[str]]:
     """Commands by step. `inputs` are the user's flags and the source, which come last."""
     entry = LANGUAGES[language]
@@ -57,6 +58,10 @@ def commands_for(
     commands["ir"] = [*start, *inputs, *program["ir"], "-o", "-"]
     if side == "device" and TABLE["families"][target.family].get("assembly"):
         commands["assembly"] = [*start, *inputs, *program["assembly"], "-o", "-"]
+    if timed and target.family == "amdgcn":
+        commands["binary"] = list(_expand(["@assembler"], target, level))
+    elif timed and target.triple.startswith("spirv"):
+        commands["binary"] = [*start, *inputs, *_expand(["@spirv_object"], target, level)]
     return commands
 
 

@@ -2,9 +2,10 @@
 
 import posixpath
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kerneldrift.collector import flags
 from kerneldrift.collector.sources import take_snapshot
@@ -30,6 +31,7 @@ class Kernel:
     device_libs: Sequence[Path] = ()
     prelude: bool = True
     parity_group: str | None = None
+    launch: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Request:
     sources: Sources
     commands: dict[str, list[str]]
     ptxas: Ptxas | None
+    launch: Mapping[str, Any] | None = None
 
 
 def builtin_kernels(extra_targets: Sequence[str] = ()) -> list[Kernel]:
@@ -76,6 +79,7 @@ def requests_for(kernel: Kernel, ptxas: Ptxas | None) -> Iterator[Request]:
         parsed = Target.parse(target)
         for level in kernel.levels:
             for side in sides:
+                launch = kernel.launch if side == "device" else None
                 commands = flags.commands_for(
                     kernel.language,
                     parsed,
@@ -84,12 +88,14 @@ def requests_for(kernel: Kernel, ptxas: Ptxas | None) -> Iterator[Request]:
                     inputs=inputs,
                     device_libs=snapshot.device_libs,
                     prelude=kernel.prelude,
+                    timed=bool(launch),
                 )
                 assembler = ptxas if parsed.family == "nvptx" and side == "device" else None
                 slot = (kernel.name, target, level, side)
-                digest = digest_of([slot, file_digests, commands, assembler and assembler.version])
+                identity = [slot, file_digests, commands, assembler and assembler.version]
+                digest = digest_of([*identity, launch] if launch else identity)
                 cell = Cell(*slot, kernel.language, digest, kernel.parity_group)
-                yield Request(cell, sources, commands, assembler)
+                yield Request(cell, sources, commands, assembler, launch)
 
 
 def _supplied_files(kernel: Kernel) -> Iterator[tuple[str, bytes]]:

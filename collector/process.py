@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -83,13 +83,20 @@ def stop_compilers() -> None:
         _kill_group(process)
 
 
-def run_logged(command: Sequence[str], folder: Path, log: Path, seconds: float) -> int | None:
-    """Runs a build in the user's own environment. None means that it ran out of time."""
+def run_logged(
+    command: Sequence[str],
+    folder: Path,
+    log: Path,
+    seconds: float,
+    settings: Mapping[str, str] | None = None,
+) -> int | None:
+    """Runs a long job in the user's own environment. None means that it ran out of time."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _SECRETS}
     with log.open("ab") as output:
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env={name: value for name, value in os.environ.items() if name not in _SECRETS},
+            env=inherited | dict(settings or {}),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,

@@ -17,12 +17,26 @@ from kerneldrift.dashboard.views import (
     parity,
     revision,
     runs,
+    timings,
     track,
     triage,
 )
 from kerneldrift.schema.errors import InputError
 
-_VIEWS = (overview, events, event, triage, track, facts, compare, parity, revision, runs, feed)
+_VIEWS = (
+    overview,
+    events,
+    event,
+    triage,
+    track,
+    facts,
+    compare,
+    parity,
+    revision,
+    timings,
+    runs,
+    feed,
+)
 _MAX_REQUEST_BYTES = 2**18
 _HEADERS = {
     # Plotly writes its own styles.

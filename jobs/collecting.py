@@ -128,7 +128,7 @@ class Collector:
             return self._record(track, revision, known, compiled)
 
     @cached_property
-    def _requests(self) -> dict[int, Request]:
+    def requests(self) -> dict[int, Request]:
         """Keyed by cell id."""
         matrix = self.project.matrix
         with self.project.database.writing() as session:
@@ -138,7 +138,7 @@ class Collector:
         return {ids[request.cell]: request for request in matrix}
 
     def _known_and_missing(self, track: Track, revision: Revision) -> tuple[Measurement, list[int]]:
-        wanted, build = self._requests, track.identify(revision).build
+        wanted, build = self.requests, track.identify(revision).build
         retry = self._retry_failed and build not in self._retried
         with self.project.database.reading() as session:
             known = measurements.measured_with(session, build) or Measurement()
@@ -158,8 +158,7 @@ class Collector:
         executor = ThreadPoolExecutor(self._jobs)
         try:
             tasks = {
-                executor.submit(compile_cell, self._requests[i], toolchain, limits): i
-                for i in cells
+                executor.submit(compile_cell, self.requests[i], toolchain, limits): i for i in cells
             }
             for task in as_completed(tasks):
                 done[tasks[task]] = task.result()
@@ -169,7 +168,7 @@ class Collector:
             stop_compilers()
         # A busy or suspended machine is not a hang. Once one is confirmed, the rest are believed.
         for cell_id in [i for i in cells if done[i][0].outcome == Outcome.TIMEOUT]:
-            done[cell_id] = compile_cell(self._requests[cell_id], toolchain, limits)
+            done[cell_id] = compile_cell(self.requests[cell_id], toolchain, limits)
             if done[cell_id][0].outcome == Outcome.TIMEOUT:
                 break
 

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
@@ -32,6 +32,7 @@ from kerneldrift.jobs.config_values import (
     distinct,
     one_of,
 )
+from kerneldrift.jobs.launch_config import LaunchSection, TimingSection
 from kerneldrift.jobs.mail.settings import AlertsSection
 from kerneldrift.schema.cells import Target
 from kerneldrift.schema.errors import InputError
@@ -108,7 +109,7 @@ class KernelSection(Section):
     device_libs: list[Located] = []
     prelude: bool = True
     parity_group: Text | None = None
-    launch: dict[str, Any] | None = None
+    launch: LaunchSection | None = None
 
     @property
     def chosen_language(self) -> str:
@@ -177,6 +178,7 @@ class Config(Section):
     overrides: list[OverrideSection] = []
     rules: list[RuleSection] = []
     limits: LimitsSection = LimitsSection()
+    timing: TimingSection = TimingSection()
     scheduler: str | None = None
     alerts: AlertsSection | None = None
 

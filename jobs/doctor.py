@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from kerneldrift.collector.timing.bundle import find_bench
 from kerneldrift.collector.toolchain import Ptxas, Toolchain
 from kerneldrift.collector.tracks.installed import InstalledTrack
 from kerneldrift.collector.tracks.repository import RepositoryTrack
@@ -39,6 +40,7 @@ def examine(project: Project) -> Iterator[Finding]:
         **{f"track {name}": partial(_track, project, name) for name in project.config.tracks},
         **{tool: partial(_tool, tool) for tool in _build_tools(project)},
         "ptxas": _ptxas,
+        "devices": _devices,
         "mail": lambda: _mail(project),
     }
     for subject, check in checks.items():
@@ -114,6 +116,14 @@ def _ptxas() -> str:
     if ptxas := Ptxas.find():
         return ptxas.path
     raise _Optional("not found. Put it on PATH to record NVIDIA registers and spills.")
+
+
+def _devices() -> str:
+    bench = find_bench(cache_folder())
+    if not bench.devices:
+        remedy = "Install the extra cuda, hip or opencl, or use 'kerneldrift bundle'."
+        raise _Optional(f"nothing will be timed ({'; '.join(bench.reasons)}). {remedy}")
+    return ", ".join(f"{device['name']} ({device['type']})" for device in bench.devices)
 
 
 def _mail(project: Project) -> str:

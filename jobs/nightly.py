@@ -13,6 +13,7 @@ from kerneldrift.jobs.catching_up import catch_up
 from kerneldrift.jobs.collecting import Collector
 from kerneldrift.jobs.mail import posting
 from kerneldrift.jobs.project import Project
+from kerneldrift.jobs.timing import Timer
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.store import outbox, runs
 
@@ -42,8 +43,9 @@ def run_nightly(project: Project, echo: Callable[[str], None]) -> Night:
 
         project.report = report
         collector = Collector(project)
+        timer = Timer(collector)
         for name in names:
-            _follow_track(collector, name, night)
+            _follow_track(collector, timer, name, night)
         with _contained(project, night):
             with project.judged_database().reading() as session:
                 night.event_ids = [item.recorded.id for item in outbox.news(session)]
@@ -55,7 +57,7 @@ def run_nightly(project: Project, echo: Callable[[str], None]) -> Night:
     return night
 
 
-def _follow_track(collector: Collector, name: str, night: Night) -> None:
+def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -> None:
     project, earlier_faults = collector.project, len(night.faults)
     project.report(f"{name}: starting")
     trouble = None
@@ -68,8 +70,11 @@ def _follow_track(collector: Collector, name: str, night: Night) -> None:
     if failed:
         return
     with _contained(project, night, name):
+        if project.config.timing.nightly:
+            timer.time_recent(name)
+    with _contained(project, night, name):
         if isinstance(track := project.track(name), RepositoryTrack):
-            Bisector(collector, track).run(track.max_builds)
+            Bisector(collector, track, timer=timer).run(track.max_builds)
             night.builds[name] = track.builds
 
 

@@ -88,6 +88,7 @@ class Project:
                         f"name: a built-in kernel is called '{section.name}'. Rename it."
                     )
                 fields = section.model_dump(exclude={"language", "launch"})
+                fields["launch"] = section.launch and section.launch.model_dump(exclude_none=True)
                 kernel = Kernel(language=section.chosen_language, base=self.path.parent, **fields)
                 requests += requests_for(kernel, ptxas)
         excluded = [_filter(section) for section in config.matrix.exclude]

@@ -33,12 +33,14 @@ class Output:
     """The commands that were run for a cell and what they wrote, less volatile names.
 
     `commands` is keyed by step, in order. Each runs in the folder of the main source.
+    `binary` is what a device would run, for a timed cell.
     """
 
     commands: dict[str, list[str]] = field(default_factory=dict)
     ir: str = ""
     assembly: str = ""
     ptxas: str = ""
+    binary: bytes = b""
 
 
 @dataclass(frozen=True)

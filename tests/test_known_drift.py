@@ -1,6 +1,5 @@
 """What clang 11 to 23 are known to do, found with the built-in matrix."""
 
-from collections import Counter
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -92,7 +91,7 @@ def facts(workspace, major, kernel, target, level="O0", side="device"):
         (21, "info", "attribute:nvvm.*", "cuda-launch-bounds *", "Launch bounds move*"),
         (23, "info", UNIFORM, "hip-saxpy *", "*spelt with or without*"),
         (23, "info", "attribute:denormal*", "opencl-flush-denormals *", "*denormal_fpenv*"),
-        (23, "info", "attribute:target-features", "hip-saxpy *", "*follow from the processor*"),
+        (23, "info", "attribute:target-features", "hip-saxpy *", "*that the processor implies*"),
     ],
 )
 def test_each_known_change_is_an_event_of_its_own(releases, major, severity, key, where, summary):
@@ -175,27 +174,24 @@ def test_outcomes_are_pinned(releases, major):
     def expected(cell):
         kernel, target, level = cell["kernel"], cell["target"], cell["level"]
         arrives = {"gfx90a": 13, "spirv64": 14, "gfx1100": 15}
+        # OpenMP's host side is told the triple, and not the processor.
+        knows_processor = not (cell["language"] == "openmp" and cell["side"] == "host")
+        on_amd = "amdgcn" in target and cell["side"] == "device"
         unsupported = [
             kernel == "fortran-fill" and major != 22,
-            any(target.endswith(name) and major < since for name, since in arrives.items()),
-            kernel == "opencl-kernel-call" and "amdgcn" in target and level == "O0" and major < 21,
+            knows_processor and any(name in target and major < n for name, n in arrives.items()),
+            kernel == "opencl-kernel-call" and on_amd and level == "O0" and major < 21,
             kernel == "sycl-entry" and major < 20,
-            kernel == "opencl-ieee-off" and major < 12,
+            kernel.endswith(("ieee-off", "float-atomics", "hip-indirect-call")) and major < 13,
+            kernel == "openmp-teams" and on_amd and major == 11,
+            kernel in ("openmp-fill", "openmp-declare-target") and on_amd and major == 12,
         ]
         if any(unsupported):
             return "unsupported"
         crashes = kernel in ("opencl-address-spaces", "opencl-atomics") and major < 17
         return "crash" if crashes and "nvptx" in target and level == "O0" else "ok"
 
-    surprises = Counter(
-        f"{c['kernel']} {c['outcome']}"
-        for c in cells(releases, major)
-        if c["outcome"] != expected(c)
-    )
-    assert surprises == EARLY_LIMITS.get(major, {})
-
-
-EARLY_LIMITS = {}
+    assert [c | {"facts": []} for c in cells(releases, major) if c["outcome"] != expected(c)] == []
 
 
 def test_flang_lacks_the_uniform_work_group_size(releases):

@@ -4,7 +4,7 @@ from kerneldrift.collector.readers.amdgpu import read_amdgpu
 from kerneldrift.collector.readers.ir_facts import read_ir
 from kerneldrift.collector.readers.ptx import read_ptx, read_ptxas
 from kerneldrift.schema.cells import Cell
-from kerneldrift.schema.results import Facts, Output
+from kerneldrift.schema.results import MODULE, Facts, Output
 
 READER_VERSION = 1
 """Raise this whenever the same output would give other facts: stored output is then read again."""
@@ -16,6 +16,8 @@ def read_facts(cell: Cell, output: Output) -> Facts:
     if not output.ir:
         return {}
     facts = read_ir(output.ir, cell.side)
+    if output.binary:
+        facts[MODULE]["binary"] = "emitted"
     back_end = []
     if output.assembly:
         back_end.append(_ASSEMBLY_READERS[cell.family](output.assembly))

@@ -1,22 +1,17 @@
 """Released compilers, from conda-forge."""
 
-import asyncio
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
+from kerneldrift.collector.tracks.conda import install
 from kerneldrift.collector.tracks.track import Programs
-from kerneldrift.schema.errors import InputError, JobError, suggest
+from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.revisions import Revision, ToolchainId
 
 VERSION = re.compile(r"([1-9][0-9]{0,2})\.([0-9]{1,3})\.([0-9]{1,3})")
-_CHANNEL = "conda-forge"
-_COMPLETE = "kerneldrift-complete"
 
 
 @dataclass(frozen=True)
@@ -66,45 +61,12 @@ class ReleaseTrack:
         return self._listed.get(revision.name, Release(revision.name))
 
     def _install(self, package: str, version: str) -> Path:
-        prefix = self._folder / f"{package}-{version}"
-        program = prefix / "bin" / package
-        with FileLock(f"{prefix}.lock"):
-            if not ((prefix / _COMPLETE).exists() and program.exists()):
-                shutil.rmtree(prefix, ignore_errors=True)
-                asyncio.run(self._download(package, version, prefix))
-                (prefix / _COMPLETE).touch()
+        try:
+            program = install(package, version, self._folder) / "bin" / package
+        except InputError as error:
+            raise InputError(f"tracks.{self.name}.releases: {error}") from error
         # Before 20, Flang's driver had another name.
         return program if program.exists() else program.with_name(f"{package}-new")
-
-    async def _download(self, package: str, version: str, prefix: Path) -> None:
-        # Imported late: only a download needs it.
-        import rattler
-        from rattler.exceptions import SolverError
-
-        gateway = rattler.Gateway(cache_dir=self._folder / "index")
-        try:
-            records = await rattler.solve(
-                [_CHANNEL],
-                [f"{package} =={version}"],
-                gateway=gateway,
-                virtual_packages=rattler.VirtualPackage.detect(),
-            )
-            packages = self._folder / "packages"
-            await rattler.install(records, prefix, cache_dir=packages, show_progress=False)
-        except SolverError as error:
-            offered = await gateway.query(
-                [_CHANNEL], [rattler.Platform.current()], [package], False
-            )
-            versions = {str(record.version) for found in offered for record in found}
-            hint = (
-                suggest(version, versions - {version}) if versions else "Name a released version."
-            )
-            raise InputError(
-                f"tracks.{self.name}.releases: {_CHANNEL} has no {package.partition('-')[0]} "
-                f"{version} for this machine. {hint}"
-            ) from error
-        except Exception as error:  # Rattler's errors share no base class.
-            raise JobError(f"cannot fetch {package} {version} from {_CHANNEL}: {error}") from error
 
 
 def _position(version: str) -> int:

@@ -14,6 +14,7 @@ from kerneldrift.jobs.bisection.choice import allowance_for, choose
 from kerneldrift.jobs.bisection.ranges import Range, RangeReader
 from kerneldrift.jobs.bisection.suspects import Suspicion, clues_for, weights_of
 from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.timing import Timer
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store import event_log, events, searches
@@ -22,6 +23,10 @@ from kerneldrift.schema.wording import counted
 
 _SHOWN_SUSPECTS = 3
 _OUT_OF_BUILDS = "The builds allowed for one run are spent. The next run goes on."
+_GRADUAL = (
+    "No one step inside the range shows it. It built up gradually, or the steps have not been "
+    "timed on its device: bundle the measured revisions there."
+)
 
 
 @dataclass(frozen=True)
@@ -41,12 +46,17 @@ class _Plan:
 
 class Bisector:
     def __init__(
-        self, collector: Collector, track: RepositoryTrack, least: Severity = Severity.PERFORMANCE
+        self,
+        collector: Collector,
+        track: RepositoryTrack,
+        least: Severity = Severity.PERFORMANCE,
+        timer: Timer | None = None,
     ) -> None:
         self._collector = collector
         self._database = collector.project.database
         self._track = track
         self._least = least
+        self._timer = timer or Timer(collector)
         self._ranges = RangeReader(track)
         self._seen: set[int] = set()
 
@@ -78,6 +88,11 @@ class Bisector:
 
     def _advance(self, group: list[OpenEvent], max_builds: int) -> bool:
         """Whether anything was measured."""
+        if timed := next((found for found in group if found.is_timing), None):
+            with self._database.reading() as session:
+                within = searches.measured_within(session, timed)
+            if len(within) > 1 and self._timer.time_missing(within):
+                return True
         plan = self._plan(group)
         if plan.probe or group[0].is_wide:
             self._seen |= {found.id for found in group}
@@ -135,6 +150,10 @@ class Bisector:
             if index >= 0 and span.commits[index].name not in tried:
                 return _Plan(probe(index))
 
+        if all(found.is_timing for found in group) and any(
+            tried.get(c.name) for c in span.commits[:-1]
+        ):
+            return _Plan(obstacle=_GRADUAL)
         futile = [
             number
             for number, (start, end) in enumerate(pairwise(candidates), start=1)

@@ -10,6 +10,7 @@ from typing import Any
 
 from kerneldrift.schema.events import Event
 from kerneldrift.schema.judge.knowledge import BACK_END_KEYS
+from kerneldrift.schema.judge.timings import RESULT, TIME
 
 _HINTS: dict[str, Any] = tomllib.loads(files(__package__).joinpath("hints.toml").read_text("utf-8"))
 
@@ -17,7 +18,9 @@ _HINTS: dict[str, Any] = tomllib.loads(files(__package__).joinpath("hints.toml")
 _SHARE_OF_NAMERS = 0.75
 _SHORTEST_NAME = 5
 _MAX_NAMES = 20
-_TOO_COMMON = frozenset({"default", "external", "internal", "symbol", "outcome", "return"})
+_TOO_COMMON = frozenset(
+    {"default", "external", "internal", "symbol", "outcome", "return", "result"}
+)
 _BY_VALUE = ("calling-convention", "linkage", "visibility", "section")
 
 
@@ -56,7 +59,8 @@ def clues_for(event: Event, diagnostic: str = "") -> Clues:
     families, languages = {c.cell.family for c in leading}, {c.cell.language for c in leading}
     subjects = (found for few in (families, languages) if len(few) <= 2 for found in sorted(few))
     words = (word for subject in subjects for word in _HINTS["words"].get(subject, ()))
-    folders = _HINTS["folders"]["back_end" if event.key.startswith(BACK_END_KEYS) else "ir"]
+    is_late = event.key.startswith((*BACK_END_KEYS, TIME, RESULT))
+    folders = _HINTS["folders"]["back_end" if is_late else "ir"]
     return Clues(tuple(dict.fromkeys(telling))[:_MAX_NAMES], tuple(words), tuple(folders))
 
 

@@ -12,6 +12,7 @@ from kerneldrift.jobs.cli.terminal import chosen_config, open_project, progress_
 from kerneldrift.jobs.collecting import Collector
 from kerneldrift.jobs.crontab import command_line, crontab_line
 from kerneldrift.jobs.project import DEFAULT_CONFIG, Project
+from kerneldrift.jobs.timing import Timer
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.store import events
@@ -19,6 +20,7 @@ from kerneldrift.schema.store import events
 _LOOPBACK = "127.0.0.1"
 _PORT = 8050
 _DEMO_EVENTS = 12
+_DEMO_TIMED_REVISIONS = 3
 
 _port_option = click.option(
     "--port",
@@ -53,6 +55,8 @@ def demo(folder: Path, no_serve: bool, port: int) -> None:
         collector = Collector(project, progress)
         for name in project.track_names():
             catch_up(collector, project.track(name))
+    for name in project.track_names():
+        Timer(collector).time_recent(name, _DEMO_TIMED_REVISIONS)
     with project.judged_database().reading() as session:
         rows = session.scalars(events.listed(least=Severity.ABI).limit(_DEMO_EVENTS)).all()
         say_all(reports.events_as_text([events.as_recorded(session, row) for row in rows]))

@@ -18,7 +18,7 @@ TABLES: dict[str, Any] = tomllib.loads(_PACKAGE.joinpath("knowledge.toml").read_
 BACK_END_KEYS = (
     *("descriptor:", "kernel-metadata:", "resource:", "instructions:", "directive:", "ptxas:"),
     *("argument-layout", "hidden-argument-layout", "code-object-version", "assembly-target"),
-    *("ptx-version", "ptx-kind"),
+    *("ptx-version", "ptx-kind", "binary"),
 )
 
 

@@ -3,12 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import cast
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.cells import Cell, Side, Sources, digest_of
+from kerneldrift.schema.cells import Cell, Side, Sources, digest_of, digest_of_bytes
 from kerneldrift.schema.results import Facts, Outcome, Output, Result
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.tables import CellRow, ManifestRow, ResultRow, RevisionRow
@@ -44,10 +45,7 @@ def store_results(
 ) -> Pointers:
     """`compiled` is keyed by cell id."""
     digests = {
-        cell_id: digest_of(
-            [cell_id, result.outcome, result.attempted, result.message, vars(output)]
-        )
-        for cell_id, (result, output) in compiled.items()
+        cell_id: _digest(cell_id, result, output) for cell_id, (result, output) in compiled.items()
     }
     rows = {
         row.cell_id: row
@@ -61,7 +59,7 @@ def store_results(
         contents += [blobs.as_json(output.commands), *texts, blobs.as_json(result.facts)]
     blob_ids = iter(blobs.put_all(session, contents))
     columns = ("commands_id", "ir_id", "assembly_id", "ptxas_id", "facts_id")
-    for cell_id, (result, _) in fresh.items():
+    for cell_id, (result, output) in fresh.items():
         rows[cell_id] = ResultRow(
             digest=digests[cell_id],
             cell_id=cell_id,
@@ -69,11 +67,17 @@ def store_results(
             attempted=result.attempted,
             message=result.message.replace("\0", ""),
             reader_version=reader_version,
+            binary_id=blobs.put(session, output.binary) if output.binary else None,
             **{column: next(blob_ids) for column in columns},
         )
         session.add(rows[cell_id])
     session.flush()
     return {cell_id: row.id for cell_id, row in rows.items()}
+
+
+def _digest(cell_id: int, result: Result, output: Output) -> str:
+    written = vars(output) | {"binary": digest_of_bytes(output.binary)}
+    return digest_of([cell_id, result.outcome, result.attempted, result.message, written])
 
 
 def store_manifest(session: Session, pointers: Pointers) -> int:
@@ -126,7 +130,8 @@ def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:
 def load_output(session: Session, result_id: int) -> Output:
     row = session.get_one(ResultRow, result_id)
     texts = (blobs.get(session, i).decode() for i in (row.ir_id, row.assembly_id, row.ptxas_id))
-    return Output(blobs.get_json(session, row.commands_id), *texts)
+    output = Output(blobs.get_json(session, row.commands_id), next(texts), next(texts), next(texts))
+    return replace(output, binary=blobs.get(session, row.binary_id)) if row.binary_id else output
 
 
 def load_sources(session: Session, cell_id: int) -> Sources:

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, aliased
 
 from kerneldrift.schema.events import RecordedEvent, Severity, State
+from kerneldrift.schema.judge.timings import RESULT, TIME
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import events, line
 from kerneldrift.schema.store.blobs import in_batches
@@ -39,6 +40,10 @@ class OpenEvent:
     @property
     def is_wide(self) -> bool:
         return not self.recorded.exact
+
+    @property
+    def is_timing(self) -> bool:
+        return self.recorded.event.key in (TIME, RESULT)
 
 
 def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenEvent]:
@@ -78,6 +83,17 @@ def built_by_name(session: Session, track: str, names: Sequence[str]) -> dict[st
         for batch in in_batches(names)
         for found in session.execute(query.where(RevisionRow.name.in_(batch)))
     )
+
+
+def measured_within(session: Session, found: OpenEvent) -> list[int]:
+    """The ids of the revisions that build, in order, from one end of its range to the other."""
+    outer = session.get_one(RevisionRow, found.inside.outer_id if found.inside else found.after_id)
+    if found.inside or found.follows_rewrite or not found.is_wide:
+        return [row.id for row in line.inner_revisions(session, outer)]
+    ends = found.recorded.before.position, found.recorded.after.position
+    query = select(RevisionRow.id).filter_by(track_id=outer.track_id, built=True)
+    query = query.where(RevisionRow.position.between(*ends)).order_by(RevisionRow.position)
+    return list(session.scalars(query))
 
 
 def inner_names(session: Session, outer_id: int) -> set[str]:

@@ -14,8 +14,9 @@ from kerneldrift.schema.judge.comparison import find_changes, group, worst_first
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.knowledge import BACK_END_KEYS
 from kerneldrift.schema.judge.policy import Policy
+from kerneldrift.schema.judge.timings import TIME, compare_runs
 from kerneldrift.schema.results import Outcome
-from kerneldrift.schema.store import line, measurements
+from kerneldrift.schema.store import anchors, line, measurements, timings
 from kerneldrift.schema.store.blobs import in_batches
 from kerneldrift.schema.store.results import Pointers, load_cells, load_results, result_rows
 from kerneldrift.schema.store.tables import ResultRow, RevisionRow
@@ -55,6 +56,8 @@ def events_of_step(session: Session, revision: RevisionRow, policy: Policy) -> l
     spans = [*_narrowed(session, replace(step, findings=kept), policy)]
     for span, _ in across_gaps:
         spans.append(replace(span, findings=[f for f in span.findings if f.cause not in causes]))
+    for start, findings in anchors.findings_over_spans(session, revision, old, new, kept).items():
+        spans.append(_Span(start, revision, findings))
     compared = _with_output(session, old, new)
     placed = [
         PlacedEvent(event, span.before, span.after)
@@ -77,7 +80,9 @@ def _findings(session: Session, old: Pointers, new: Pointers, policy: Policy) ->
     changed = {cells[cell_id].kernel for cell_id in shared if old[cell_id] != new[cell_id]}
     wanted = [cell_id for cell_id in shared if cells[cell_id].kernel in changed]
     before, after = (load_results(session, {i: side[i] for i in wanted}) for side in (old, new))
-    return list(find_changes(before, after, policy))
+    emitted = list(find_changes(before, after, policy))
+    trials = timings.trials(session, old, {cell_id: new[cell_id] for cell_id in shared})
+    return [*emitted, *(found for trial in trials for found in compare_runs(trial, emitted))]
 
 
 def _with_output(session: Session, old: Pointers, new: Pointers) -> list[Cell]:
@@ -166,4 +171,6 @@ def _narrowed(session: Session, span: _Span, policy: Policy) -> Iterator[_Span]:
 
 def _identity(finding: Finding) -> tuple[Cell, str, str, str | None, str | None]:
     change = finding.change
+    if finding.cause.key == TIME:  # No two runs give the same times.
+        return change.cell, change.symbol, finding.cause.detail, None, None
     return change.cell, change.symbol, change.key, change.old, change.new

@@ -26,7 +26,7 @@ class Base(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map = {str: Text, dict[str, Any]: JSON(none_as_null=True)}  # noqa: RUF012
+    type_annotation_map = {str: Text, dict[str, Any]: JSON(none_as_null=True), list[int]: JSON}  # noqa: RUF012
 
 
 class BlobRow(Base):
@@ -125,6 +125,8 @@ class ResultRow(Base):
     assembly_id: Mapped[BlobId]
     ptxas_id: Mapped[BlobId]
     facts_id: Mapped[BlobId]
+    # Only for a timed cell.
+    binary_id: Mapped[BlobId | None]
     reader_version: Mapped[int] = mapped_column(index=True)
 
 
@@ -234,3 +236,48 @@ class OutboxRow(Base):
     queued_at: Mapped[datetime] = mapped_column(default=now)
     sent_at: Mapped[datetime | None] = mapped_column(index=True)
     refusal: Mapped[str | None]
+
+
+class DeviceRow(Base):
+    """One model of device, under one driver."""
+
+    __tablename__ = "device"
+    __table_args__ = (UniqueConstraint("name", "type", "driver"),)
+    id: Mapped[Id]
+    name: Mapped[str]
+    type: Mapped[str]
+    driver: Mapped[str]
+
+
+class TimingRunRow(Base):
+    """One run of a bundle. Only timings of one run are ever compared."""
+
+    __tablename__ = "timing_run"
+    id: Mapped[Id]
+    name: Mapped[str] = mapped_column(unique=True)
+    comparisons: Mapped[int]
+    recorded_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class TimingRow(Base):
+    """One binary of one cell, on one device, in one run."""
+
+    __tablename__ = "timing"
+    __table_args__ = (Index(None, "cell_id", "run_id"),)
+    id: Mapped[Id]
+    run_id: Mapped[int] = mapped_column(ForeignKey("timing_run.id"))
+    device_id: Mapped[int] = mapped_column(ForeignKey("device.id"))
+    cell_id: Mapped[int] = mapped_column(ForeignKey("cell.id"))
+    binary_id: Mapped[BlobId] = mapped_column(index=True)
+    # The revisions for whose sake it was timed. Others may have the same binary.
+    revision_ids: Mapped[list[int]]
+    entry: Mapped[str]
+    status: Mapped[str]
+    message: Mapped[str]
+    samples_id: Mapped[BlobId]
+    # In seconds, with the median's 95% interval. Empty unless the status is ok.
+    median: Mapped[float | None]
+    low: Mapped[float | None]
+    high: Mapped[float | None]
+
+    device: Mapped[DeviceRow] = relationship(lazy="joined")

@@ -32,6 +32,15 @@ def upgrade() -> None:
         sa.UniqueConstraint("digest", name=op.f("uq_cell_digest")),
     )
     op.create_table(
+        "device",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("driver", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_device")),
+        sa.UniqueConstraint("name", "type", "driver", name=op.f("uq_device_name_type_driver")),
+    )
+    op.create_table(
         "run",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("started_at", sa.DateTime(), nullable=False),
@@ -41,6 +50,15 @@ def upgrade() -> None:
         sa.Column("alerted", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("log", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_run")),
+    )
+    op.create_table(
+        "timing_run",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("comparisons", sa.Integer(), nullable=False),
+        sa.Column("recorded_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_timing_run")),
+        sa.UniqueConstraint("name", name=op.f("uq_timing_run_name")),
     )
     op.create_table(
         "track",
@@ -90,8 +108,10 @@ def upgrade() -> None:
         sa.Column("assembly_id", sa.Integer(), nullable=False),
         sa.Column("ptxas_id", sa.Integer(), nullable=False),
         sa.Column("facts_id", sa.Integer(), nullable=False),
+        sa.Column("binary_id", sa.Integer(), nullable=True),
         sa.Column("reader_version", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(["assembly_id"], ["blob.id"], name=op.f("fk_result_assembly_id")),
+        sa.ForeignKeyConstraint(["binary_id"], ["blob.id"], name=op.f("fk_result_binary_id")),
         sa.ForeignKeyConstraint(["cell_id"], ["cell.id"], name=op.f("fk_result_cell_id")),
         sa.ForeignKeyConstraint(["commands_id"], ["blob.id"], name=op.f("fk_result_commands_id")),
         sa.ForeignKeyConstraint(["facts_id"], ["blob.id"], name=op.f("fk_result_facts_id")),
@@ -147,6 +167,32 @@ def upgrade() -> None:
         "revision",
         ["track_id", "position"],
         unique=False,
+    )
+    op.create_table(
+        "timing",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("device_id", sa.Integer(), nullable=False),
+        sa.Column("cell_id", sa.Integer(), nullable=False),
+        sa.Column("binary_id", sa.Integer(), nullable=False),
+        sa.Column("revision_ids", sa.JSON(), nullable=False),
+        sa.Column("entry", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("samples_id", sa.Integer(), nullable=False),
+        sa.Column("median", sa.Double(), nullable=True),
+        sa.Column("low", sa.Double(), nullable=True),
+        sa.Column("high", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["binary_id"], ["blob.id"], name=op.f("fk_timing_binary_id")),
+        sa.ForeignKeyConstraint(["cell_id"], ["cell.id"], name=op.f("fk_timing_cell_id")),
+        sa.ForeignKeyConstraint(["device_id"], ["device.id"], name=op.f("fk_timing_device_id")),
+        sa.ForeignKeyConstraint(["run_id"], ["timing_run.id"], name=op.f("fk_timing_run_id")),
+        sa.ForeignKeyConstraint(["samples_id"], ["blob.id"], name=op.f("fk_timing_samples_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_timing")),
+    )
+    op.create_index(op.f("ix_timing_binary_id"), "timing", ["binary_id"], unique=False)
+    op.create_index(
+        op.f("ix_timing_cell_id_timing_run_id"), "timing", ["cell_id", "run_id"], unique=False
     )
     op.create_table(
         "event",

@@ -1,0 +1,1 @@
+"""Timing on devices, through bundles that run with or without Kerneldrift."""

@@ -1,0 +1,140 @@
+"""Writes bundles, and runs them on this machine."""
+
+import json
+import os
+import platform
+import sys
+import tempfile
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from kerneldrift.collector.process import Limits, run_limited, run_logged
+from kerneldrift.collector.tracks.conda import install
+from kerneldrift.schema.cells import Cell, digest_of_bytes
+from kerneldrift.schema.errors import InputError, JobError
+
+_PACKAGE = "kerneldrift_timing"
+_MAIN = f"from {_PACKAGE}.supervising import main\n\nmain()\n"
+# One linker for every revision, so that only the compiler can cause drift.
+_LINKER = "lld", "21.1.8"
+_POCL = "pocl-cpu", "7.1"
+_MAX_RUN_SECONDS = 12 * 3600
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One binary, and the revisions that emitted it, as TRACK@NAME."""
+
+    binary: bytes
+    entry: str
+    revisions: list[str]
+
+
+@dataclass(frozen=True)
+class Job:
+    cell: Cell
+    launch: Mapping[str, Any]
+    variants: list[Variant]
+
+
+@dataclass(frozen=True)
+class Patience:
+    """The seconds for sampling one binary, and those after which a silent one has hung."""
+
+    seconds: float
+    hang_seconds: float
+
+
+@dataclass(frozen=True)
+class Bench:
+    """This machine's devices, or the reasons why it has none."""
+
+    devices: list[dict[str, Any]]
+    reasons: list[str]
+    environment: dict[str, str]
+
+
+def write_bundle(
+    path: Path, jobs: Sequence[Job], patience: Patience, cache: Path, bench: Bench | None = None
+) -> None:
+    """Binaries go by the hash of what the compiler emitted, before any linking."""
+    binaries, listed = {}, []
+    for job in jobs:
+        variants = []
+        for variant in job.variants:
+            name = digest_of_bytes(variant.binary)
+            is_object = job.cell.family == "amdgcn"
+            binaries[name] = (
+                link_code_object(variant.binary, cache) if is_object else variant.binary
+            )
+            variants.append(
+                {"binary": name, "entry": variant.entry, "revisions": variant.revisions}
+            )
+        cell = {"cell": job.cell.digest, "label": str(job.cell), "target": job.cell.target}
+        listed.append(cell | {"launch": job.launch, "variants": variants})
+    plan = {"jobs": listed, "devices": bench.devices if bench else []} | asdict(patience)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as bundle:
+        bundle.writestr("__main__.py", _MAIN)
+        bundle.writestr("plan.json", json.dumps(plan))
+        for source in files(f"{__package__}.standalone").iterdir():
+            if source.name.endswith(".py"):
+                bundle.writestr(f"{_PACKAGE}/{source.name}", source.read_bytes())
+        for name, content in binaries.items():
+            bundle.writestr(f"binaries/{name}", content)
+
+
+def link_code_object(relocatable: bytes, cache: Path) -> bytes:
+    """One that does not link is left as it is, for the device to refuse."""
+    linker = install(*_LINKER, cache / "releases") / "bin/ld.lld"
+    with tempfile.TemporaryDirectory(prefix="kerneldrift-") as scratch:
+        folder = Path(scratch)
+        (folder / "in.o").write_bytes(relocatable)
+        command = [str(linker), "-shared", "--no-undefined", "in.o", "-o", "out.hsaco"]
+        linked = run_limited(command, folder, Limits()).status == 0
+        return (folder / "out.hsaco").read_bytes() if linked else relocatable
+
+
+def find_bench(cache: Path) -> Bench:
+    """With no device at all, fetches PoCL and offers the CPU."""
+    bench = _probe(cache, {})
+    if bench.devices or find_spec("pyopencl") is None:
+        return bench
+    try:
+        prefix = install(*_POCL, cache / "releases")
+    except InputError:
+        return Bench([], [*bench.reasons, f"PoCL is not offered for {platform.machine()}"], {})
+    settings = {"OCL_ICD_VENDORS": str(prefix / "etc/OpenCL/vendors")}
+    return _probe(cache, settings | {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"})
+
+
+def run_here(jobs: Sequence[Job], patience: Patience, cache: Path, bench: Bench) -> bytes:
+    """Returns the results, exactly as another machine would send them."""
+    with tempfile.TemporaryDirectory(prefix="kerneldrift-") as scratch:
+        folder = Path(scratch)
+        write_bundle(folder / "bundle", jobs, patience, cache, bench)
+        log = _python(folder, bench.environment, "--out", "results.json")
+        if not (folder / "results.json").exists():
+            raise JobError(f"timing failed: {log[-1000:]}")
+        return (folder / "results.json").read_bytes()
+
+
+def _probe(cache: Path, environment: dict[str, str]) -> Bench:
+    with tempfile.TemporaryDirectory(prefix="kerneldrift-") as scratch:
+        write_bundle(Path(scratch) / "bundle", [], Patience(0, 0), cache)
+        said = _python(Path(scratch), environment, "--list")
+    if not (answer := said.rpartition("\n")[2]).startswith("{"):
+        raise JobError(f"cannot look for devices: {said[-1000:]}")
+    return Bench(**json.loads(answer), environment=environment)
+
+
+def _python(folder: Path, environment: dict[str, str], *arguments: str) -> str:
+    # The drivers' caches of compiled kernels would otherwise grow night after night.
+    caches = {"POCL_CACHE_DIR": str(folder / "pocl"), "PYOPENCL_NO_CACHE": "1"}
+    command = [sys.executable, "bundle", *arguments]
+    run_logged(command, folder, folder / "log", _MAX_RUN_SECONDS, environment | caches)
+    return (folder / "log").read_text(errors="replace").strip()

@@ -1,0 +1,105 @@
+"""Commands that time kernels: time, bundle and import."""
+
+from pathlib import Path
+
+import click
+
+from kerneldrift.jobs.cli.terminal import (
+    json_option,
+    note,
+    open_project,
+    progress_bar,
+    say,
+    say_json,
+)
+from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.project import Project
+from kerneldrift.jobs.timing import Timer
+from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.judge.timings import duration
+from kerneldrift.schema.revisions import short_name
+from kerneldrift.schema.store import line
+from kerneldrift.schema.store.timing_history import timings_of
+from kerneldrift.schema.timings import MAX_FILE_BYTES, parse_results
+from kerneldrift.schema.wording import counted
+
+_refs_argument = click.argument("refs", nargs=-1, required=True, metavar="REF...")
+
+
+@click.command()
+@_refs_argument
+@json_option
+def time(refs: tuple[str, ...], as_json: bool) -> None:
+    """Time kernels on this machine's devices."""
+    project = open_project()
+    timer, revision_ids = _prepare(project, refs)
+    skipped = timer.time(revision_ids)
+    for reason in skipped:
+        note(f"timing skipped: {reason}")
+    with project.database.reading() as session:
+        found = [
+            timing for revision_id in revision_ids for timing in timings_of(session, revision_id)
+        ]
+    if as_json:
+        say_json({"timings": found, "skipped": skipped})
+        return
+    heading = None
+    for timing in sorted(found, key=lambda t: (t["device"], t["kernel"], t["target"], t["level"])):
+        device = f"{timing['device']} ({timing['device_type']})"
+        cell = f"{timing['kernel']} {timing['target']} {timing['level']} on {device}"
+        if cell != heading:
+            say(heading := cell)
+        result = f"{timing['status']}: {timing['message']}"
+        if timing["correct"]:
+            low, high = map(duration, timing["interval_seconds"])
+            result = f"{duration(timing['median_seconds'])} ({low} to {high})"
+        say(f"  {timing['track']}@{short_name(timing['revision']):<12} {result}")
+
+
+@click.command()
+@_refs_argument
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, dir_okay=False),
+    required=True,
+    metavar="FILE",
+    help="Where the bundle goes.",
+)
+def bundle(refs: tuple[str, ...], out: Path) -> None:
+    """Write one file that times kernels on another machine."""
+    if not out.parent.is_dir():
+        raise InputError(f"--out: there is no folder {out.parent}. Make it, or name another.")
+    timer, revision_ids = _prepare(open_project(), refs)
+    cells = counted(timer.write_bundle(revision_ids, out), "cell")
+    say(f"Wrote {cells}. Beside the device, run: python {out.name} --out results.json")
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path, exists=True, dir_okay=False))
+def import_results(file: Path) -> None:
+    """Record the results of a bundle. Importing them twice changes nothing."""
+    timer = Timer(Collector(open_project()))
+    with file.open("rb") as opened:
+        content = opened.read(MAX_FILE_BYTES + 1)
+    try:
+        run = parse_results(content)
+        added = timer.record(run)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+    for reason in run.skipped:
+        note(f"timing skipped: {reason}")
+    say(f"Recorded {counted(added, 'new timing')}.")
+
+
+def _prepare(project: Project, refs: tuple[str, ...]) -> tuple[Timer, list[int]]:
+    with progress_bar() as progress:
+        collector = Collector(project, progress)
+        resolved = [collector.resolve(ref) for ref in refs]
+        for track, revision in resolved:
+            collector.obtain(track, revision)
+    with project.database.reading() as session:
+        rows = [line.find_revision(session, track.name, r.name) for track, r in resolved]
+        return Timer(collector), list(dict.fromkeys(row.id for row in rows if row))
+
+
+COMMANDS = [time, bundle, import_results]

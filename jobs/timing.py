@@ -1,0 +1,210 @@
+"""Chooses which binaries to time together, and records what comes back."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from sqlalchemy.orm import Session
+
+from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.timing import bundle
+from kerneldrift.collector.timing.bundle import Bench, Job, Patience, Variant
+from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.project import cache_folder
+from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.results import Facts, is_entry_point
+from kerneldrift.schema.store import anchors, blobs, browsing, line, measurements, results, timings
+from kerneldrift.schema.store.tables import RevisionRow
+from kerneldrift.schema.timings import TimingRun, parse_results
+from kerneldrift.schema.wording import counted
+
+# How far back a nightly looks for revisions that have not met on a device.
+_RECENT_REVISIONS = 30
+
+
+class Timer:
+    """Revisions are given by their ids in the database."""
+
+    def __init__(self, collector: Collector) -> None:
+        self._collector = collector
+        self._project = collector.project
+        settings = self._project.config.timing
+        self._patience = Patience(settings.sample_seconds, settings.hang_seconds)
+        self._tried: set[tuple[int, ...]] = set()
+
+    @cached_property
+    def bench(self) -> Bench:
+        return bundle.find_bench(cache_folder())
+
+    def time(self, revision_ids: Sequence[int], *, only_missing: bool = False) -> list[str]:
+        """Returns the reasons for whatever could not be timed."""
+        if not (jobs := self._jobs(revision_ids, only_missing=only_missing)):
+            return [] if only_missing else [self._why_no_jobs()]
+        if not self.bench.devices:
+            return [f"no usable device ({'; '.join(self.bench.reasons)})"]
+        # Imported late: it loads NumPy.
+        from kerneldrift.collector.timing.standalone.devices import Identity, suits
+
+        identities = [Identity(**fields) for fields in self.bench.devices]
+        jobs = [job for job in jobs if any(suits(found, job.cell.target) for found in identities)]
+        names = ", ".join(f"{found.name} ({found.type})" for found in identities)
+        if not jobs:
+            return [] if only_missing else [f"no timed kernel has a binary for {names}"]
+        self._project.report(f"timing {counted(len(jobs), 'cell')} on {names}")
+        # Two runs at once would slow each other.
+        with FileLock(cache_folder() / "locks/devices.lock"):
+            run = parse_results(bundle.run_here(jobs, self._patience, cache_folder(), self.bench))
+        self.record(run)
+        return run.skipped
+
+    def time_missing(self, revision_ids: Sequence[int]) -> bool:
+        """Times the neighbours among them that have never met. False if that has been tried."""
+        if tuple(revision_ids) in self._tried:
+            return False
+        self._tried.add(tuple(revision_ids))
+        for reason in self.time(revision_ids, only_missing=True):
+            self._project.report(f"timing skipped: {reason}")
+        return True
+
+    def time_recent(self, track: str, count: int = _RECENT_REVISIONS) -> None:
+        with self._project.database.reading() as session:
+            row = line.find_track(session, track)
+            recent = browsing.latest_revisions(session, row, count) if row else []
+        self.time_missing([revision.id for revision in reversed(recent)])
+
+    def write_bundle(self, revision_ids: Sequence[int], path: Path) -> int:
+        if not (jobs := self._jobs(revision_ids, only_missing=False)):
+            raise InputError(f"there is nothing to bundle: {self._why_no_jobs()}.")
+        bundle.write_bundle(path, jobs, self._patience, cache_folder())
+        return len(jobs)
+
+    def record(self, run: TimingRun) -> int:
+        with self._project.database.writing() as session:
+            added = timings.record(session, run)
+        self._project.judged_database()
+        return added
+
+    def _why_no_jobs(self) -> str:
+        if any(request.launch for request in self._project.matrix):
+            return "these revisions gave no binary for any timed kernel"
+        return "no kernel has a [kernels.launch]"
+
+    def _jobs(self, revision_ids: Sequence[int], *, only_missing: bool) -> list[Job]:
+        timed = {i: request for i, request in self._collector.requests.items() if request.launch}
+        if not (timed and revision_ids):
+            return []
+        with self._project.judged_database().reading() as session:
+            given = [session.get_one(RevisionRow, revision_id) for revision_id in revision_ids]
+            history = _History(session, set(timed))
+            jobs = []
+            for cell_id, request in timed.items():
+                chosen = history.unmet(cell_id, given) if only_missing else given
+                if variants := history.variants(cell_id, request, chosen):
+                    jobs.append(self._job(session, cell_id, request, variants))
+            return jobs
+
+    def _job(
+        self, session: Session, cell_id: int, request: Request, emitters: Sequence["_Emitters"]
+    ) -> Job:
+        assert request.launch
+        variants, signatures = [], []
+        for binary_id, result_id, refs in emitters:
+            (result,) = results.load_results(session, {cell_id: result_id}).values()
+            entry = _entry_point(request.launch["entry"], result.facts)
+            variants.append(Variant(blobs.get(session, binary_id), entry, refs))
+            facts = result.facts.get(entry)
+            signatures += (
+                [[v for k, v in facts.items() if k.startswith("argument:")]] if facts else []
+            )
+        with self._project.naming_the_file(f"the launch of '{request.cell.kernel}'"):
+            return Job(request.cell, _completed(request.launch, signatures), variants)
+
+
+# A binary, a result that has it, and the revisions that emitted it.
+_Emitters = tuple[int, int, list[str]]
+
+
+class _History:
+    def __init__(self, session: Session, cell_ids: set[int]) -> None:
+        self._session, self._cell_ids = session, cell_ids
+        self._known: dict[int, dict[int, tuple[int, int]]] = {}
+
+    def unmet(self, cell_id: int, revisions: Sequence[RevisionRow]) -> list[RevisionRow]:
+        """Those whose binary has not run beside the one before it, or has not run at all."""
+        having = [(r, found[0]) for r in revisions if (found := self._emitted(r).get(cell_id))]
+        wanted = [
+            revision
+            for (earlier, old), (later, new) in pairwise(having)
+            if old != new and not timings.meetings(self._session, cell_id, new, old)
+            for revision in (earlier, later)
+        ]
+        for revision, _ in having[-1:]:
+            if not timings.latest(self._session, {cell_id: self._emitted(revision)[cell_id][1]}):
+                wanted.append(revision)
+        return wanted
+
+    def variants(
+        self, cell_id: int, request: Request, revisions: Sequence[RevisionRow]
+    ) -> list[_Emitters]:
+        """Oldest first, joined by each track's anchor and by the revision before the first."""
+        chosen = [revision for revision in revisions if cell_id in self._emitted(revision)]
+        by_track = defaultdict(list)
+        for revision in sorted(chosen, key=lambda r: (r.position is None, r.position or 0)):
+            by_track[revision.track_id].append(revision)
+        ordered = []
+        for track_id in dict.fromkeys(revision.track_id for revision in chosen):
+            first, *_ = own = by_track[track_id]
+            anchor = anchors.anchor_of(self._session, own[-1], cell_id, request.cell)
+            previous = first.previous_id and self._session.get_one(RevisionRow, first.previous_id)
+            older = [r for r in (anchor, previous if len(own) == 1 else None) if r and r not in own]
+            ordered += sorted(
+                [*older, *own], key=lambda r: (r.position is None and r in own, r.position or 0)
+            )
+        found: dict[int, _Emitters] = {}
+        for revision in dict.fromkeys(ordered):
+            if emitted := self._emitted(revision).get(cell_id):
+                refs = found.setdefault(emitted[0], (*emitted, []))[2]
+                refs.append(f"{revision.track.name}@{revision.name}")
+        return list(found.values())
+
+    def _emitted(self, revision: RevisionRow) -> dict[int, tuple[int, int]]:
+        """The binary and result of each timed cell."""
+        if revision.id not in self._known:
+            pointers = measurements.current(self._session, revision).pointers
+            pointers = {i: pointers[i] for i in self._cell_ids & pointers.keys()}
+            found = timings.binaries(self._session, pointers)
+            self._known[revision.id] = {i: (binary, pointers[i]) for i, binary in found.items()}
+        return self._known[revision.id]
+
+
+def _entry_point(name: str, facts: Facts) -> str:
+    """A C++ kernel may be given by its plain name."""
+    mangled = [
+        s for s in facts if s.startswith(f"_Z{len(name)}{name}") and is_entry_point(facts[s])
+    ]
+    return mangled[0] if name not in facts and len(mangled) == 1 else name
+
+
+def _completed(launch: Mapping[str, Any], signatures: Sequence[Sequence[str]]) -> dict[str, Any]:
+    """Fills in the defaults, and checks the launch against what the compilers emitted."""
+    if not signatures:
+        raise InputError(f"the kernel has no '{launch['entry']}'. Correct 'entry'.")
+    fitting = [found for found in signatures if len(found) == len(launch["args"])]
+    if not fitting:
+        raise InputError(
+            f"the kernel takes {counted(len(signatures[0]), 'argument')}. Correct 'args'."
+        )
+    arguments = []
+    for given, emitted in zip(launch["args"], fitting[0], strict=True):
+        is_pointer = re.match(r"ptr\b|[^(]*(\(\d+\))?\*", emitted)
+        if ("buffer" in given) != bool(is_pointer and not re.search(r" by(val|ref)\b", emitted)):
+            kind = "buffer" if "buffer" in given else "scalar"
+            raise InputError(f"a {kind} does not fit the argument '{emitted}'. Correct 'args'.")
+        defaults = {"buffer": None, "scalar": None, "output": False}
+        arguments.append(defaults | {"read": "writeonly" not in emitted.split()} | given)
+    return {"reference": None, "tolerance": 1e-4} | dict(launch) | {"args": arguments}

@@ -1,0 +1,48 @@
+"""Whether one binary is slower than another, from samples taken in turns."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import median
+
+from kerneldrift.schema.judge.knowledge import TABLES
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def median_interval(samples: Sequence[float], risk: float = 0.05) -> Estimate:
+    """From order statistics, so outliers and skew do not matter. Too few samples give 0 to ∞."""
+    ordered, outside = sorted(samples), _samples_outside(len(samples), risk)
+    low, high = (0, math.inf) if outside < 0 else (ordered[outside], ordered[-1 - outside])
+    return Estimate(median(ordered), low, high)
+
+
+def ratio_of(old: Sequence[float], new: Sequence[float], comparisons: int) -> Estimate:
+    """New over old. The risk of a false alarm is shared among all of a run's comparisons."""
+    ratios = [after / before for before, after in zip(old, new, strict=True)]
+    return median_interval(ratios, TABLES["speed"]["risk"] / max(comparisons, 1))
+
+
+def direction_of(ratio: Estimate, device_type: str) -> int:
+    """1 for slower, -1 for faster, and 0 unless the move is both large and certain."""
+    least, surely = (1 + TABLES["speed"][device_type][name] for name in ("least", "surely"))
+    if ratio.value >= least and ratio.low > surely:
+        return 1
+    return -1 if ratio.value <= 1 / least and ratio.high < 1 / surely else 0
+
+
+@lru_cache(maxsize=4096)
+def _samples_outside(count: int, risk: float) -> int:
+    """The most samples that can be left out at each end, by the binomial distribution."""
+    ways, limit = 0, 2**count
+    for below in range(count // 2 + 1):
+        ways += math.comb(count, below)
+        if 2 * ways / limit > risk:
+            return below - 1
+    return count // 2 - 1

@@ -1,0 +1,77 @@
+"""Findings from two binaries of one cell that ran on one device, in one run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.events import Change, Severity
+from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.speed import direction_of, ratio_of
+from kerneldrift.schema.timings import Device
+
+TIME, RESULT = "time", "result"
+
+_FAILURES = {"wrong": "compute wrong results", "fault": "fail to run", "hang": "hang"}
+_FIGURES = ("resource:", "ptxas:")
+
+
+@dataclass(frozen=True)
+class Run:
+    status: str
+    message: str
+    samples: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`comparisons` counts all those of its run."""
+
+    cell: Cell
+    entry: str
+    device: Device
+    old: Run
+    new: Run
+    comparisons: int
+
+
+def compare_runs(trial: Trial, emitted: Sequence[Finding] = ()) -> Iterator[Finding]:
+    """`emitted` holds the changes in the compiler's output, of which the figures come along."""
+    cell, device, old, new = trial.cell, trial.device, trial.old, trial.new
+    if old.status != new.status and "ok" in (old.status, new.status):
+        is_mended = new.status == "ok"
+        fault = _FAILURES[old.status if is_mended else new.status]
+        predicate = f"{'no longer' if is_mended else 'now'} {fault} on {device}"
+        severity = Severity.INFO if is_mended else Severity.BROKEN
+        change = Change(cell, trial.entry, RESULT, old.status, new.status, severity)
+        cause = Cause(RESULT, predicate, predicate=predicate, label="Mended: " * is_mended)
+        yield Finding(change, cause, "kernels", () if is_mended else (shorten(new.message, 120),))
+    if not old.status == new.status == "ok":
+        return
+    ratio = ratio_of(old.samples, new.samples, trial.comparisons)
+    if not (direction := direction_of(ratio, device.type)):
+        return
+    predicate = f"run {'slower' if direction > 0 else 'faster'} on {device}"
+    severity = Severity.PERFORMANCE if direction > 0 else Severity.INFO
+    cause = Cause(TIME, predicate, predicate=predicate)
+    figures = [
+        found.change
+        for found in emitted
+        if found.change.cell == cell and found.change.key.startswith(_FIGURES)
+    ]
+    along = "".join(f", {c.key.partition(':')[2]} {c.old} → {c.new}" for c in figures[:3])
+    item = f"{ratio.value:.2f} times the time ({ratio.low:.2f} to {ratio.high:.2f}){along}"
+    times = (duration(median(run.samples)) for run in (old, new))
+    yield Finding(
+        Change(cell, trial.entry, TIME, next(times), next(times), severity),
+        cause,
+        "kernels",
+        (item,),
+    )
+    for change in figures:
+        yield Finding(replace(change, severity=Severity.INFO), cause, follows=True)
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{seconds * scale:.4g} {unit}"

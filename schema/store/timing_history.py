@@ -1,0 +1,88 @@
+"""Timings as people read them: by revision, and along a track."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.documents import Document, cell_document
+from kerneldrift.schema.store import blobs, measurements, timings
+from kerneldrift.schema.store.results import load_cells, load_manifest
+from kerneldrift.schema.store.tables import BlobRow, DeviceRow, RevisionRow, TimingRow
+from kerneldrift.schema.store.timeline import Column
+from kerneldrift.schema.timings import Device
+
+
+class Reading(NamedTuple):
+    """`baseline` changes with the kernel or the driver."""
+
+    status: str
+    median: float | None
+    low: float | None
+    high: float | None
+    baseline: tuple[int, int]
+
+
+def timings_of(session: Session, revision_id: int) -> list[Document]:
+    revision = session.get_one(RevisionRow, revision_id)
+    rows = timings.latest(session, measurements.current(session, revision).pointers)
+    cells = load_cells(session, (row.cell_id for row in rows))
+    return [
+        {"track": revision.track.name, "revision": revision.name}
+        | cell_document(cells[row.cell_id])
+        | {
+            "device": row.device.name,
+            "device_type": row.device.type,
+            "driver": row.device.driver,
+            "binary": session.scalar(select(BlobRow.digest).filter_by(id=row.binary_id)),
+            "correct": row.status == "ok",
+            "status": row.status,
+            "message": row.message,
+            "median_seconds": row.median,
+            "interval_seconds": [row.low, row.high],
+            "samples_seconds": timings.samples_of(session, row),
+        }
+        for row in sorted(rows, key=lambda row: cells[row.cell_id])
+    ]
+
+
+def along(
+    session: Session, columns: Sequence[Column]
+) -> dict[Device, dict[Cell, list[Reading | None]]]:
+    """Each column's last revision that builds. A device stands for all its drivers."""
+    timed = set(session.scalars(select(TimingRow.cell_id).distinct()))
+    ends = [
+        next((p.manifest_id for p in column[::-1] if p.manifest_id), None) for column in columns
+    ]
+    pointers = {
+        manifest_id: {i: r for i, r in load_manifest(session, manifest_id).items() if i in timed}
+        for manifest_id in (set(ends) if timed else ())
+        if manifest_id
+    }
+    result_ids = {result_id for found in pointers.values() for result_id in found.values()}
+    binary_of = timings.binaries_of_results(session, result_ids)
+    fields = TimingRow.status, TimingRow.median, TimingRow.low, TimingRow.high
+    query = select(TimingRow.cell_id, TimingRow.binary_id, TimingRow.device_id, *fields)
+    devices = {row.id: timings.as_device(row) for row in session.scalars(select(DeviceRow))}
+    models = {device.name: device for device in devices.values()}
+    readings: dict[tuple[int, int], dict[str, Reading]] = defaultdict(dict)
+    for batch in blobs.in_batches(set(binary_of.values())):
+        rows = session.execute(query.where(TimingRow.binary_id.in_(batch)).order_by(TimingRow.id))
+        for cell_id, binary_id, device_id, status, middle, low, high in rows:
+            reading = Reading(status, middle, low, high, (cell_id, device_id))
+            readings[cell_id, binary_id][devices[device_id].name] = reading
+
+    cells = load_cells(session, timed)
+    newest = {cells[cell_id].slot: cells[cell_id] for cell_id in sorted(timed)}
+    series: dict[Device, dict[Cell, list[Reading | None]]] = defaultdict(dict)
+    for index, manifest_id in enumerate(ends):
+        for cell_id, result_id in pointers.get(manifest_id or 0, {}).items():
+            for name, reading in readings[cell_id, binary_of.get(result_id, 0)].items():
+                line = series[models[name]].setdefault(
+                    newest[cells[cell_id].slot], [None] * len(ends)
+                )
+                line[index] = reading
+    return series
