@@ -77,7 +77,12 @@ class Collector:
                 self.measure(track, earlier)
         return self.measure(track, revision)
 
-    def obtain(self, track: Track, revision: Revision) -> Measurement:
+    def obtain_all(self, refs: Sequence[str]) -> list[tuple[Track, Revision, Measurement]]:
+        # A misspelt second REF should not cost the first one's build.
+        resolved = [self.resolve(ref) for ref in refs]
+        return [(track, revision, self._obtain(track, revision)) for track, revision in resolved]
+
+    def _obtain(self, track: Track, revision: Revision) -> Measurement:
         """For reading. What is stored will do for an installed compiler that has gone."""
         with self.project.database.reading() as session:
             row = line.find_revision(session, track.name, revision.name)

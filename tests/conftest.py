@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.machine import RELEASES
+from tests.support.mail_server import MailServer
 from tests.support.repository import Repository
 from tests.support.workspace import Workspace
 
@@ -56,3 +57,10 @@ def sample(tmp_path_factory):
     )
     workspace.run("collect")
     return workspace
+
+
+@pytest.fixture
+def smtp():
+    server = MailServer()
+    yield server
+    server.stop()

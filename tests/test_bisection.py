@@ -55,15 +55,15 @@ def test_broken_commits_leave_the_smallest_range(size, data):
 
 def test_a_diff_that_names_the_key_is_shown_first_and_takes_two_builds(workspace, repository):
     repository.quiet(9)
-    culprit = repository.toggle("Q2", files=repository.mention("NoDuplicate"))
+    culprit = repository.toggle("Q2", files=repository.mention("NoBuiltins"))
     repository.quiet(30)
     collect(workspace, repository)
     suspect = workspace.events()[0]["suspects"][0]
-    assert (suspect["commit"], suspect["reason"]) == (culprit, "its diff names noduplicate")
+    assert (suspect["commit"], suspect["reason"]) == (culprit, "its diff names no-builtins")
     ran = workspace.run("bisect")
     assert ran.err.index(f"suspect {culprit[:10]}") < ran.err.index(": building")
     assert builds_in(ran) == 2
-    assert culprits(workspace) == [("attribute:noduplicate", culprit)]
+    assert culprits(workspace) == [("attribute:no-builtins", culprit)]
 
 
 def test_a_diagnostic_names_its_suspect(workspace, repository):
@@ -200,12 +200,12 @@ def test_a_force_push_reports_the_difference_and_proves_only_what_it_can(workspa
     fresh = [e for e in workspace.events() if not e["off_branch"]]
     assert {(e["key"], e["before"], e["after"], e["exact"]) for e in fresh} == {
         ("attribute:noinline", old_tip, new_tip, False),
-        ("attribute:noduplicate", old_tip, new_tip, False),
+        ("attribute:no-builtins", old_tip, new_tip, False),
     }
     workspace.run("bisect")
     by_key = {e["key"]: e for e in workspace.events() if not e["off_branch"]}
-    assert by_key.keys() == {"attribute:noinline", "attribute:noduplicate"}
-    assert (by_key["attribute:noduplicate"]["after"], by_key["attribute:noduplicate"]["exact"]) == (
+    assert by_key.keys() == {"attribute:noinline", "attribute:no-builtins"}
+    assert (by_key["attribute:no-builtins"]["after"], by_key["attribute:no-builtins"]["exact"]) == (
         brought,
         True,
     )

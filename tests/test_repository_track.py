@@ -113,7 +113,7 @@ def test_an_edit_to_a_kernel_or_recipe_hides_no_drift_and_makes_none(workspace, 
     workspace.configure(track, PROBE_KERNEL)
     workspace.run("collect")
     (event,) = workspace.events()
-    assert (event["key"], event["before"]) == ("attribute:noduplicate", second)
+    assert (event["key"], event["before"]) == ("attribute:no-builtins", second)
 
 
 def test_a_pull_request_is_fetched_from_a_remote_and_checked(workspace, repository):

@@ -125,7 +125,8 @@ def _history(track_id: int, key: str) -> tuple[list[Column], dict[Lane, list[Sam
     return columns, {
         lane: samples
         for lane, samples in lanes.items()
-        if any(v is not None for s in samples if s for found in s.values.values() for v in found)
+        if any(s.varied for s in samples if s)
+        or any(v is not None for s in samples if s for found in s.values.values() for v in found)
     }
 
 

@@ -1,5 +1,7 @@
 """Commands that look at one or two revisions: facts, diff, check and parity."""
 
+from typing import NamedTuple
+
 import click
 
 from kerneldrift.jobs import reports
@@ -18,11 +20,18 @@ from kerneldrift.schema import documents
 from kerneldrift.schema.errors import JobError
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.judge import rules
-from kerneldrift.schema.judge.comparison import compare
 from kerneldrift.schema.judge.parity import differences
 from kerneldrift.schema.results import Results
 from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.store.measurements import Measurement
 from kerneldrift.schema.store.results import load_results
+from kerneldrift.schema.store.steps import events_between
+
+
+class _Obtained(NamedTuple):
+    revision: Revision
+    measurement: Measurement
+    results: Results
 
 
 @click.command()
@@ -30,7 +39,8 @@ from kerneldrift.schema.store.results import load_results
 @json_option
 def facts(ref: str, as_json: bool) -> None:
     """Show what one revision emitted."""
-    ((_, results, build_log),) = _obtain(open_project(), ref)
+    ((_, measurement, results),) = _obtain(open_project(), ref)
+    build_log = measurement.build_log
     if as_json:
         say_json(documents.facts_document(results, build_log))
     else:
@@ -54,13 +64,16 @@ def diff(base: str, head: str, as_json: bool, fail_on: str | None, style: str) -
     if as_json and style != "text":
         raise click.UsageError("give either --json or --format.")
     project = open_project()
-    (before, old), (after, new) = _obtain_built(project, base, head)
-    found = [RecordedEvent(event, before, after) for event in compare(old, new, project.policy)]
+    old, new = _obtain_built(project, base, head)
+    with project.database.reading() as session:
+        pointers = old.measurement.pointers, new.measurement.pointers
+        events = events_between(session, *pointers, project.policy)
+    found = [RecordedEvent(event, old.revision, new.revision) for event in events]
     if as_json:
         say_json(documents.events_document(found))
     else:
         render = reports.diff_as_markdown if style == "markdown" else reports.diff_as_text
-        say_all(render(found, base, head, reports.coverage(old, new)))
+        say_all(render(found, base, head, reports.coverage(old.results, new.results)))
     heard = [recorded.event.severity for recorded in found if recorded.event.silenced is None]
     return FINDINGS if fail_on and any(s.rank <= Severity(fail_on).rank for s in heard) else 0
 
@@ -71,7 +84,7 @@ def diff(base: str, head: str, as_json: bool, fail_on: str | None, style: str) -
 def check(ref: str, as_json: bool) -> int:
     """List the rules that a revision breaks, and exit 1 if there are any."""
     project = open_project()
-    ((_, results),) = _obtain_built(project, ref)
+    ((_, _, results),) = _obtain_built(project, ref)
     broken, silenced = rules.check_under(results, project.policy)
     if as_json:
         say_json(documents.violations_document(broken, silenced))
@@ -85,29 +98,26 @@ def check(ref: str, as_json: bool) -> int:
 @json_option
 def parity(ref: str, as_json: bool) -> None:
     """Show where front ends disagree on the same kernel and target."""
-    ((_, results),) = _obtain_built(open_project(), ref)
+    ((_, _, results),) = _obtain_built(open_project(), ref)
     if as_json:
         say_json(documents.parity_document(differences(results)))
     else:
         say_all(reports.parity_as_text(differences(results)))
 
 
-def _obtain(project: Project, *refs: str) -> list[tuple[Revision, Results, str | None]]:
+def _obtain(project: Project, *refs: str) -> list[_Obtained]:
     with progress_bar() as progress:
-        collector = Collector(project, progress)
-        # A misspelt second REF should not cost the first one's build.
-        resolved = [collector.resolve(ref) for ref in refs]
-        measured = [(revision, collector.obtain(track, revision)) for track, revision in resolved]
+        obtained = Collector(project, progress).obtain_all(refs)
     with project.judged_database().reading() as session:
-        return [(r, load_results(session, m.pointers), m.build_log) for r, m in measured]
+        return [_Obtained(r, m, load_results(session, m.pointers)) for _, r, m in obtained]
 
 
-def _obtain_built(project: Project, *refs: str) -> list[tuple[Revision, Results]]:
+def _obtain_built(project: Project, *refs: str) -> list[_Obtained]:
     obtained = _obtain(project, *refs)
-    for ref, (_, _, build_log) in zip(refs, obtained, strict=True):
-        if build_log is not None:
-            raise JobError(f"{ref} does not build. Its log ends:\n{build_log[-1500:]}")
-    return [(revision, results) for revision, results, _ in obtained]
+    for ref, found in zip(refs, obtained, strict=True):
+        if (log := found.measurement.build_log) is not None:
+            raise JobError(f"{ref} does not build. Its log ends:\n{log[-1500:]}")
+    return obtained
 
 
 COMMANDS = [facts, diff, check, parity]

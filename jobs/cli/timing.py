@@ -94,11 +94,9 @@ def import_results(file: Path) -> None:
 def _prepare(project: Project, refs: tuple[str, ...]) -> tuple[Timer, list[int]]:
     with progress_bar() as progress:
         collector = Collector(project, progress)
-        resolved = [collector.resolve(ref) for ref in refs]
-        for track, revision in resolved:
-            collector.obtain(track, revision)
+        obtained = collector.obtain_all(refs)
     with project.database.reading() as session:
-        rows = [line.find_revision(session, track.name, r.name) for track, r in resolved]
+        rows = [line.find_revision(session, track.name, r.name) for track, r, _ in obtained]
         return Timer(collector), list(dict.fromkeys(row.id for row in rows if row))
 
 

@@ -73,7 +73,10 @@ def along(
         rows = session.execute(query.where(TimingRow.binary_id.in_(batch)).order_by(TimingRow.id))
         for cell_id, binary_id, device_id, status, middle, low, high in rows:
             reading = Reading(status, middle, low, high, (cell_id, device_id))
-            readings[cell_id, binary_id][devices[device_id].name] = reading
+            known, name = readings[cell_id, binary_id], devices[device_id].name
+            # An anchor is timed again under each new driver, but its place is with the first.
+            if known.get(name, reading).baseline == reading.baseline:
+                known[name] = reading
 
     cells = load_cells(session, timed)
     newest = {cells[cell_id].slot: cells[cell_id] for cell_id in sorted(timed)}

@@ -19,7 +19,7 @@ PROBE = """\
 __attribute__((noinline))
 #endif
 #ifdef Q2
-__attribute__((noduplicate))
+__attribute__((no_builtin))
 #endif
 #ifdef Q3
 __attribute__((hot))
@@ -34,7 +34,7 @@ void probe(int *p) { *p = 1; }
 """
 KEY_OF = {
     "Q1": "attribute:noinline",
-    "Q2": "attribute:noduplicate",
+    "Q2": "attribute:no-builtins",
     "Q3": "attribute:hot",
     "Q4": "linkage",
     "Q5": "outcome",

@@ -56,7 +56,7 @@ def suits(identity: Identity, target: str) -> bool:
     """The driver compiles PTX for any later processor, but AMD's code fits only its own."""
     triple, _, processor = target.partition(":")
     if identity.runner == "cuda":
-        number, own = processor.removeprefix("sm_"), identity.processor.removeprefix("sm_")
+        number, own = processor.removeprefix("sm_") or "0", identity.processor.removeprefix("sm_")
         fits = int(number) <= int(own) if number.isdecimal() else number[:-1] == own
         return triple.startswith("nvptx64") and fits
     if identity.runner == "hip":
