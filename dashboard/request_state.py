@@ -25,7 +25,7 @@ def settings() -> Settings:
 def session() -> Session:
     """One consistent view for the whole request, whatever a nightly writes meanwhile."""
     if "session" not in g:
-        g.session = Session(settings().database.engine)
+        g.session = settings().database.reading()
     found: Session = g.session
     return found
 

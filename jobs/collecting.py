@@ -1,16 +1,14 @@
 """Measures revisions, doing only what the database lacks."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
-from kerneldrift.collector.compiling import compile_cell
+from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.matrix import Request
-from kerneldrift.collector.process import stop_compilers
 from kerneldrift.collector.readers.output import READER_VERSION
-from kerneldrift.collector.toolchain import Toolchain
+from kerneldrift.collector.tracks.installed import InstalledTrack
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.project import Project
@@ -40,9 +38,10 @@ class Collector:
     ) -> None:
         self.project = project
         self._progress = progress
-        self._jobs = jobs or _usable_cores()
+        self._jobs = jobs
         self._retry_failed = retry_failed
         self._retried: set[str] = set()
+        self._followed: set[tuple[str, str]] = set()
 
     def resolve(self, ref: str) -> tuple[Track, Revision]:
         track_name, at, name = (part.strip() for part in ref.partition("@"))
@@ -58,12 +57,15 @@ class Collector:
 
     def follow(self, track: Track) -> None:
         """Brings stored positions into line with an edited list or a rewritten branch."""
+        if (track.name, track.line_id()) in self._followed:
+            return
         with self.project.database.reading() as session:
             stored = line.stored_positions(session, track.name, track.kind)
         moved = {name: at for name, at in track.positions(stored).items() if at != stored[name]}
         if moved:
             with self.project.database.writing() as session:
                 line.move(session, line.add_track(session, track.name, track.kind), moved)
+        self._followed.add((track.name, track.line_id()))
 
     def measure_with_predecessor(self, track: Track, revision: Revision) -> Measurement:
         """If a kernel or recipe has changed since the last revision, that night's drift would
@@ -97,7 +99,8 @@ class Collector:
         return self.measure(track, revision)
 
     def needs_build(self, track: RepositoryTrack, revision: Revision) -> bool:
-        return not (self.is_measured(track, revision) or track.is_cached(revision))
+        is_at_hand = not self.project.config.scheduler and track.is_cached(revision)
+        return not (is_at_hand or self.is_measured(track, revision))
 
     def is_measured(self, track: Track, revision: Revision) -> bool:
         """Whether `measure` would need no toolchain."""
@@ -111,26 +114,40 @@ class Collector:
             if not missing:
                 return self._record(track, revision, known, {})
             label = f"{track.name}@{short_name(revision.name)}"
-            compiled: _Compiled = {}
+            batch = Batch(revision, {i: self.requests[i] for i in missing}, self.project.limits)
             try:
-                self._progress(label, 0, len(missing))
-                with track.programs(revision) as programs:
-                    toolchain = Toolchain.probe(programs, self.project.limits)
-                    known = Measurement(toolchain.version, known.pointers)
-                    self._compile(label, toolchain, missing, compiled)
+                self._run(
+                    track, batch, lambda: self._progress(label, len(batch.done), len(missing))
+                )
             except BuildFailed as failure:
                 self.project.report(f"{label}: does not build")
                 return self._record(track, revision, Measurement(build_log=str(failure)), {})
             except BaseException:
-                # A timeout counts only once it has been confirmed.
-                done = {
-                    i: pair for i, pair in compiled.items() if pair[0].outcome != Outcome.TIMEOUT
-                }
-                if done:
-                    self._record(track, revision, known, done)
+                if batch.done:
+                    self._record(
+                        track, revision, Measurement(batch.compiler, known.pointers), batch.done
+                    )
                 raise
-            self.project.report(f"{label}: {_tally(compiled)}")
-            return self._record(track, revision, known, compiled)
+            self.project.report(f"{label}: {_tally(batch.done)}")
+            return self._record(
+                track, revision, Measurement(batch.compiler, known.pointers), batch.done
+            )
+
+    def measure_together(self, track: Track, revisions: Sequence[Revision]) -> None:
+        """For a cluster's builders. What finishes is kept even if another fails."""
+        if len(revisions) == 1:
+            self.measure(track, revisions[0])
+            return
+        with ThreadPoolExecutor(len(revisions)) as executor:
+            list(executor.map(partial(self.measure, track), revisions))
+
+    def _run(self, track: Track, batch: Batch, tick: Callable[[], None]) -> None:
+        tick()
+        # An installed compiler is on this machine, and perhaps on no other.
+        if track.kind != InstalledTrack.kind and (cluster := self.project.cluster):
+            cluster.run(self.project.track_spec(track.name), track, batch, tick)
+        else:
+            batch.run(track, self._jobs, tick)
 
     @cached_property
     def requests(self) -> dict[int, Request]:
@@ -155,28 +172,6 @@ class Collector:
         missing = [cell_id for cell_id in wanted if cell_id not in pointers or cell_id in failed]
         return Measurement(known.compiler, pointers), missing
 
-    def _compile(
-        self, label: str, toolchain: Toolchain, cells: Sequence[int], done: _Compiled
-    ) -> None:
-        """Fills `done` as it goes, so that an interrupted run keeps its work."""
-        limits = self.project.limits
-        executor = ThreadPoolExecutor(self._jobs)
-        try:
-            tasks = {
-                executor.submit(compile_cell, self.requests[i], toolchain, limits): i for i in cells
-            }
-            for task in as_completed(tasks):
-                done[tasks[task]] = task.result()
-                self._progress(label, len(done), len(cells))
-        finally:
-            executor.shutdown(wait=False, cancel_futures=True)
-            stop_compilers()
-        # A busy or suspended machine is not a hang. Once one is confirmed, the rest are believed.
-        for cell_id in [i for i in cells if done[i][0].outcome == Outcome.TIMEOUT]:
-            done[cell_id] = compile_cell(self.requests[cell_id], toolchain, limits)
-            if done[cell_id][0].outcome == Outcome.TIMEOUT:
-                break
-
     def _record(
         self, track: Track, revision: Revision, known: Measurement, compiled: _Compiled
     ) -> Measurement:
@@ -189,11 +184,6 @@ class Collector:
             measurement = Measurement(known.compiler, pointers, known.build_log)
             measurements.record(session, row, toolchain, measurement)
         return measurement
-
-
-def _usable_cores() -> int:
-    # Under Slurm or taskset, the machine's other cores are not ours.
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _tally(compiled: _Compiled) -> str:

@@ -12,7 +12,8 @@ from kerneldrift.collector.toolchain import Ptxas, Toolchain
 from kerneldrift.collector.tracks.installed import InstalledTrack
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.jobs.mail.server import connected
-from kerneldrift.jobs.project import Project, cache_folder
+from kerneldrift.jobs.opening_tracks import cache_folder
+from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.store import outbox
 from kerneldrift.schema.wording import counted
@@ -41,6 +42,9 @@ def examine(project: Project) -> Iterator[Finding]:
         **{tool: partial(_tool, tool) for tool in _build_tools(project)},
         "ptxas": _ptxas,
         "devices": _devices,
+        "cluster": lambda: (
+            project.cluster.describe() if project.cluster else "none: work runs here"
+        ),
         "mail": lambda: _mail(project),
     }
     for subject, check in checks.items():
@@ -99,7 +103,8 @@ def _track(project: Project, name: str) -> str:
 
 def _build_tools(project: Project) -> list[str]:
     sections = project.config.tracks.values()
-    if any(section.repository and not section.build.command for section in sections):
+    builds_here = not project.config.scheduler
+    if builds_here and any(s.repository and not s.build.command for s in sections):
         return ["cmake", "ninja", os.environ.get("CXX", "c++").split()[0], "ccache"]
     return []
 

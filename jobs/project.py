@@ -1,28 +1,21 @@
 """A configuration, turned into the tracks, matrix, policy and database that it describes."""
 
 import os
-import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from kerneldrift.collector.matrix import Kernel, Request, builtin_kernels, requests_for
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import READER_VERSION, read_facts
 from kerneldrift.collector.toolchain import Ptxas
-from kerneldrift.collector.tracks.building import BuildLimits
-from kerneldrift.collector.tracks.installed import InstalledTrack
-from kerneldrift.collector.tracks.recipe import Recipe, back_ends_for
-from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
-from kerneldrift.collector.tracks.repository import RepositoryTrack
-from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
+from kerneldrift.collector.tracks.recipe import back_ends_for
 from kerneldrift.collector.tracks.track import Track
-from kerneldrift.jobs.config import CellsSection, TrackSection, load_config
+from kerneldrift.jobs.cluster.client import Cluster
+from kerneldrift.jobs.config import CellsSection, load_config
+from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
@@ -30,15 +23,10 @@ from kerneldrift.schema.store import event_log, fact_history, results
 from kerneldrift.schema.store.database import Database
 
 DEFAULT_CONFIG = "kerneldrift.toml"
-_REMOTE = re.compile(r"\w[\w+.-]*://|[^/]+:")
 
 
 def config_path(given: Path | None = None) -> Path:
     return (given or Path(os.environ.get("KERNELDRIFT_CONFIG") or DEFAULT_CONFIG)).absolute()
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("KERNELDRIFT_CACHE") or user_cache_path("kerneldrift")).resolve()
 
 
 class Project:
@@ -113,6 +101,8 @@ class Project:
     def close(self) -> None:
         if "database" in vars(self):
             self.database.close()
+        if cluster := vars(self).get("cluster"):
+            cluster.close()
 
     def judged_database(self) -> Database:
         """The database, with its events and charts brought up to date."""
@@ -132,8 +122,22 @@ class Project:
     def track(self, name: str) -> Track:
         if name not in self._tracks:
             self.track_names(name)
-            self._tracks[name] = self._open_track(name, self.config.tracks[name])
+            spec = self.track_spec(name)
+            self._tracks[name] = open_track(spec, cache_folder(), lambda line: self.report(line))
         return self._tracks[name]
+
+    def track_spec(self, name: str) -> TrackSpec:
+        section = self.config.tracks[name]
+        targets = {request.cell.target for request in self.matrix} if section.repository else ()
+        return TrackSpec(
+            name, section, self.config.limits, self.path.parent, back_ends_for(targets)
+        )
+
+    @cached_property
+    def cluster(self) -> Cluster | None:
+        address = self.config.scheduler
+        with self.naming_the_file():
+            return Cluster(address, self.config.limits.worker_wait_seconds) if address else None
 
     @contextmanager
     def naming_the_file(self, key: str = "") -> Iterator[None]:
@@ -144,45 +148,6 @@ class Project:
             if str(error).startswith(str(self.path)):
                 raise
             raise InputError(": ".join(filter(None, [str(self.path), key, str(error)]))) from error
-
-    def _open_track(self, name: str, section: TrackSection) -> Track:
-        if section.releases:
-            releases = [Release(release.clang, release.flang) for release in section.releases]
-            return ReleaseTrack(name, releases, cache_folder())
-        if section.repository is None:
-            listed = {
-                c.name: c.model_dump(exclude={"name"}, exclude_none=True) for c in section.installed
-            }
-            return InstalledTrack(
-                name,
-                {
-                    n: {key: self._program(p) for key, p in paths.items()}
-                    for n, paths in listed.items()
-                },
-            )
-        limits, origin = self.config.limits, section.repository
-        back_ends = back_ends_for({request.cell.target for request in self.matrix})
-        return RepositoryTrack(
-            name=name,
-            origin=origin if _REMOTE.match(origin) else self._path(origin).resolve(),
-            branch=section.branch,
-            start=section.start,
-            max_builds=section.max_builds,
-            recipe=Recipe(self.path.parent, back_ends=back_ends, **section.build.model_dump()),
-            cache=cache_folder(),
-            toolchains=ToolchainCache(cache_folder(), limits.toolchain_cache_gb * 2**30),
-            limits=BuildLimits(limits.build_hours, limits.min_free_gb * 2**30),
-            report=lambda line: self.report(line),
-        )
-
-    def _path(self, written: str) -> Path:
-        return self.path.parent / Path(written.replace("\\", "/")).expanduser()
-
-    def _program(self, written: str) -> Path:
-        """A bare name that is not beside the configuration is looked up on PATH."""
-        path = self._path(written)
-        found = None if "/" in written or path.is_file() else shutil.which(written)
-        return Path(found).absolute() if found else path
 
 
 def _filter(section: CellsSection) -> CellFilter:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from kerneldrift.schema.events import RecordedEvent, Severity, State
+from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.judge.parity import Difference
 from kerneldrift.schema.judge.rules import Violation
 from kerneldrift.schema.results import Outcome, Results
@@ -64,7 +65,7 @@ def events_as_text(found: Iterable[RecordedEvent]) -> Iterator[str]:
             origin_of(recorded),
             _NFC_WARNING if recorded.claims_nfc else "",
             *(
-                f"suspect {short_name(s['commit'])} {s['subject']} ({s['reason']})"
+                f"suspect {short_name(s['commit'])} {shorten(s['subject'], 120)} ({s['reason']})"
                 for s in recorded.suspects
             ),
             recorded.obstacle,

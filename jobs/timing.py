@@ -1,21 +1,20 @@
 """Chooses which binaries to time together, and records what comes back."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from sqlalchemy.orm import Session
 
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.timing import bundle
 from kerneldrift.collector.timing.bundle import Bench, Job, Patience, Variant
 from kerneldrift.jobs.collecting import Collector
-from kerneldrift.jobs.project import cache_folder
+from kerneldrift.jobs.opening_tracks import cache_folder
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.results import Facts, is_entry_point
 from kerneldrift.schema.store import anchors, blobs, browsing, line, measurements, results, timings
@@ -45,22 +44,20 @@ class Timer:
         """Returns the reasons for whatever could not be timed."""
         if not (jobs := self._jobs(revision_ids, only_missing=only_missing)):
             return [] if only_missing else [self._why_no_jobs()]
-        if not self.bench.devices:
-            return [f"no usable device ({'; '.join(self.bench.reasons)})"]
-        # Imported late: it loads NumPy.
-        from kerneldrift.collector.timing.standalone.devices import Identity, suits
-
-        identities = [Identity(**fields) for fields in self.bench.devices]
-        jobs = [job for job in jobs if any(suits(found, job.cell.target) for found in identities)]
-        names = ", ".join(f"{found.name} ({found.type})" for found in identities)
-        if not jobs:
-            return [] if only_missing else [f"no timed kernel has a binary for {names}"]
-        self._project.report(f"timing {counted(len(jobs), 'cell')} on {names}")
-        # Two runs at once would slow each other.
-        with FileLock(cache_folder() / "locks/devices.lock"):
-            run = parse_results(bundle.run_here(jobs, self._patience, cache_folder(), self.bench))
-        self.record(run)
-        return run.skipped
+        if (cluster := self._project.cluster) and cluster.device_kinds():
+            answers = cluster.time(jobs, self._patience)
+        else:
+            answers = [bundle.time_here(jobs, self._patience, cache_folder(), self.bench)]
+        skipped = [reason for _, reasons in answers for reason in reasons]
+        runs = [parse_results(content) for content, _ in answers if content]
+        for run in runs:
+            self.record(run)
+            skipped += run.skipped
+            for device, cells in Counter(found.device for found in run.results).items():
+                self._project.report(f"timed {counted(cells, 'cell')} on {device}")
+        if not (runs or skipped or only_missing):
+            skipped.append("no timed kernel has a binary that suits a device")
+        return skipped
 
     def time_missing(self, revision_ids: Sequence[int]) -> bool:
         """Times the neighbours among them that have never met. False if that has been tried."""

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.machine import RELEASES
 from tests.support.mail_server import MailServer
+from tests.support.postgresql import running_server
 from tests.support.repository import Repository
 from tests.support.workspace import Workspace
 
@@ -20,10 +21,29 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_databases"):
+        kinds = ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+        metafunc.parametrize("database_url", kinds, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def new_postgresql():
+    with running_server() as new_database:
+        yield new_database
+
+
 @pytest.fixture
-def workspace(tmp_path):
+def database_url(request):
+    if getattr(request, "param", "sqlite") == "postgresql":
+        return request.getfixturevalue("new_postgresql")()
+    return "sqlite:///kerneldrift.db"
+
+
+@pytest.fixture
+def workspace(tmp_path, database_url):
     # Every test thereby covers spaces and accents in paths.
-    return Workspace(tmp_path / "mé work")
+    return Workspace(tmp_path / "mé work", database_url if "postgres" in database_url else None)
 
 
 @pytest.fixture

@@ -107,6 +107,7 @@ def test_the_worst_event_gets_the_builds_and_triaged_ones_get_none(workspace, re
     assert builds_in(workspace.run("bisect")) == 0
 
 
+@pytest.mark.both_databases
 def test_an_event_with_two_causes_splits_and_keeps_its_triage(workspace, repository):
     other = PROBE_KERNEL.replace("probe", "other")
     repository.commit()
@@ -153,6 +154,7 @@ def test_a_kernel_edited_between_nights_keeps_its_event(workspace, repository):
     assert [(e["id"], e["after"]) for e in workspace.events()] == [(event["id"], culprit)]
 
 
+@pytest.mark.both_databases
 def test_goes_on_into_a_merge_of_upstream(workspace, repository):
     repository.git("checkout", "-q", "-b", "upstream")
     repository.quiet(3)
@@ -184,6 +186,7 @@ def test_a_change_made_in_the_merge_itself_stays_with_the_merge(workspace, repos
     assert builds_in(workspace.run("bisect")) == 0
 
 
+@pytest.mark.both_databases
 def test_a_force_push_reports_the_difference_and_proves_only_what_it_can(workspace, repository):
     base = repository.commit()
     repository.toggle("Q1")

@@ -127,6 +127,7 @@ def test_every_event_has_a_page_and_names_are_demangled(client):
     assert archive.getinfo("event-1/reproduce.sh").external_attr >> 16 & 0o111
 
 
+@pytest.mark.both_databases
 def test_an_empty_database_says_what_to_run(workspace):
     workspace.configure('[tracks.releases]\nreleases = ["21.1.8"]')
     with site(workspace) as client:
@@ -142,6 +143,7 @@ def test_an_empty_database_says_what_to_run(workspace):
             assert "kerneldrift collect" in client.get(path).text
 
 
+@pytest.mark.both_databases
 def test_a_long_range_is_summarised_without_losing_a_change(workspace, monkeypatch):
     monkeypatch.setattr(timeline, "MAX_COLUMNS", 2)
     flags = dict.fromkeys("abcdef", "") | {"e": "-DQ1"}
@@ -156,6 +158,7 @@ def test_a_long_range_is_summarised_without_losing_a_change(workspace, monkeypat
         assert "present" in figure["data"][1]["text"]
 
 
+@pytest.mark.both_databases
 def test_the_heat_map_tells_unbuildable_failing_and_unchanged_apart(workspace, repository):
     commits = [repository.root, repository.set_broken(True), repository.set_broken(False)]
     commits += [repository.toggle("Q5"), repository.commit()]
@@ -182,6 +185,7 @@ def test_runs_are_shown_and_a_stale_track_warns(workspace, monkeypatch):
         assert "stale" in client.get("/").text
 
 
+@pytest.mark.both_databases
 def test_triage_needs_the_token_and_this_site(workspace):
     workspace.configure(workspace.installed(a="", b="-DQ1 -DQ3"), PROBE_KERNEL)
     workspace.run("collect")
@@ -210,6 +214,7 @@ def test_triage_needs_the_token_and_this_site(workspace):
         assert len(workspace.events("--state", "ignored")) == 1
 
 
+@pytest.mark.both_databases
 def test_text_from_commits_and_compilers_stays_text(workspace, repository):
     markup = "</script><img src=x>"
     repository.toggle("Q5", subject=f"{markup} \x01")

@@ -24,6 +24,7 @@ def test_an_event_has_the_documented_fields(workspace):
     assert (cell | {"symbol": "probe", "new": "weak"}).items() <= event["changes"][0].items()
 
 
+@pytest.mark.both_databases
 def test_an_event_that_undoes_another_is_linked_to_it(workspace):
     collect(workspace, a="", b="-DQ1", c="-DQ1", d="")
     undoing, first = workspace.events()
@@ -31,12 +32,14 @@ def test_an_event_that_undoes_another_is_linked_to_it(workspace):
     assert (undoing["old"], undoing["new"], first["reverts"]) == ("", None, None)
 
 
+@pytest.mark.both_databases
 def test_a_change_is_seen_across_a_revision_that_fails_to_compile(workspace):
     collect(workspace, a="", b="-DQ5", c="-DQ1")
     found = [(e["severity"], e["key"], e["before"], e["after"]) for e in workspace.events()]
     assert found == [("broken", "outcome", "a", "b"), ("attribute", "attribute:noinline", "a", "c")]
 
 
+@pytest.mark.both_databases
 def test_a_revision_that_arrives_late_narrows_the_event(workspace):
     collect(workspace, a="", c="-DQ1")
     (event,) = workspace.events()
@@ -54,6 +57,7 @@ def test_editing_a_kernel_makes_no_event(workspace):
     assert workspace.json("events") == {"events": []}
 
 
+@pytest.mark.both_databases
 def test_a_new_reader_reads_stored_output_again_and_makes_no_event(workspace, monkeypatch):
     collect(workspace, a="")
     compiled, read = workspace.compiles(), project.read_facts

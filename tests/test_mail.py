@@ -13,6 +13,7 @@ from tests.support.workspace import PROBE_KERNEL
 PASSWORD = "s3cret-horse"
 
 
+@pytest.mark.both_databases
 def test_a_week_of_nights(workspace, repository, smtp):
     def night(status=0):
         ran = workspace.run("nightly", status=status)

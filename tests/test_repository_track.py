@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.repository import BROKEN, builds_in
 from tests.support.workspace import PROBE_KERNEL
 
@@ -79,11 +81,19 @@ def test_the_newest_commit_that_builds_is_found_within_the_bound(workspace, repo
     assert f"measured {newest[:10]} instead" in workspace.run("collect").err
 
 
-def test_a_fault_of_the_machine_is_not_held_against_the_commit(workspace, repository):
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "No space left on device",
+        "Compatibility with CMake < 3.5 has been removed",
+        "Killed signal terminated program",
+    ],
+)
+def test_a_fault_of_the_machine_is_not_held_against_the_commit(workspace, repository, fault):
     workspace.configure(repository.track(workspace), PROBE_KERNEL)
     script = (workspace.folder / "build.sh").read_text()
-    workspace.write("build.sh", "#!/bin/sh\necho 'ld: No space left on device'; exit 1")
-    assert "No space left" in workspace.run("collect", status=3).err
+    workspace.write("build.sh", f"#!/bin/sh\necho 'error: {fault}'; exit 1")
+    assert fault in workspace.run("collect", status=3).err
     workspace.write("build.sh", script)
     assert workspace.json("facts", "main")["built"]
 

@@ -1,6 +1,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
@@ -8,18 +9,22 @@ from sqlalchemy import func, select, text
 from kerneldrift.schema.store.database import FORMAT, MIGRATIONS, Database
 from kerneldrift.schema.store.tables import Base, BlobRow, ManifestRow, ResultRow
 from tests.support.workspace import PROBE_KERNEL
+from tests.test_dashboard import PAGES, site
 
 
-def test_the_migrations_make_the_tables(tmp_path):
-    with closing(Database("sqlite:///new.db", tmp_path)) as database, database.reading() as session:
+@pytest.mark.both_databases
+def test_the_migrations_make_the_tables(tmp_path, database_url):
+    with closing(Database(database_url, tmp_path)) as database, database.reading() as session:
         assert (
             compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
         )
-        assert session.scalar(text("PRAGMA journal_mode")) == "wal"
-        assert session.scalar(text("PRAGMA foreign_keys")) == 1
+        if database.file:
+            assert session.scalar(text("PRAGMA journal_mode")) == "wal"
+            assert session.scalar(text("PRAGMA foreign_keys")) == 1
     assert max(path.name for path in (MIGRATIONS / "versions").glob("*.py")).startswith(FORMAT)
 
 
+@pytest.mark.both_databases
 def test_a_quiet_revision_stores_no_output(workspace):
     def sizes():
         workspace.run("collect")
@@ -40,3 +45,21 @@ def test_reading_does_not_wait_for_a_writer(workspace):
     with closing(sqlite3.connect(workspace.folder / "kerneldrift.db")) as writer:
         writer.execute("BEGIN IMMEDIATE")
         assert len(workspace.events()) == 1
+
+
+@pytest.mark.slow
+def test_a_history_copied_to_postgresql_shows_the_same_and_goes_on(
+    sample, workspace, new_postgresql
+):
+    url = new_postgresql()
+    sample.run("copy", url)
+    assert "is not empty" in sample.run("copy", url, status=2).err
+    workspace.write(workspace.config.name, f'database = "{url}"\n{sample.config.read_text()}')
+    with site(sample) as original, site(workspace) as copied:
+        for path in PAGES:
+            assert copied.get(path).text == original.get(path).text
+            assert copied.get(f"/api/v1{path}").json == original.get(f"/api/v1{path}").json
+    workspace.database = url
+    workspace.configure(workspace.installed(a="", b="-DQ1"), PROBE_KERNEL)
+    workspace.run("nightly")
+    assert len(workspace.events("--track", "local")) == 1

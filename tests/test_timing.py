@@ -117,7 +117,7 @@ def test_a_slowdown_is_bisected_and_mailed_and_a_quiet_night_times_nothing(timed
     repository.commit()
     run = timed.json("nightly")["run"]
     with site(timed) as client:
-        assert "timing" not in client.get(f"/api/v1/runs/{run}").json["log"]
+        assert "timed" not in client.get(f"/api/v1/runs/{run}").json["log"]
 
 
 @pytest.mark.slow
@@ -194,6 +194,7 @@ def results_for(workspace, refs, times, run="run", driver="1"):
     }
 
 
+@pytest.mark.both_databases
 def test_small_steps_add_up_against_the_anchor_and_are_reported_once(timed):
     timed.write("work.cl", SOURCE.replace("x + step", "x + step + N"))
     names = [f"r{n}" for n in range(7)]

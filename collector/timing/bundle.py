@@ -13,6 +13,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from kerneldrift.collector.process import Limits, run_limited, run_logged
 from kerneldrift.collector.tracks.conda import install
 from kerneldrift.schema.cells import Cell, digest_of_bytes
@@ -112,15 +114,28 @@ def find_bench(cache: Path) -> Bench:
     return _probe(cache, settings | {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"})
 
 
-def run_here(jobs: Sequence[Job], patience: Patience, cache: Path, bench: Bench) -> bytes:
-    """Returns the results, exactly as another machine would send them."""
-    with tempfile.TemporaryDirectory(prefix="kerneldrift-") as scratch:
+def time_here(
+    jobs: Sequence[Job], patience: Patience, cache: Path, bench: Bench
+) -> tuple[bytes | None, list[str]]:
+    """The results, exactly as another machine would send them, or else why there are none."""
+    if not bench.devices:
+        return None, [f"no usable device ({'; '.join(bench.reasons)})"]
+    # Imported late: it loads NumPy.
+    from kerneldrift.collector.timing.standalone.devices import Identity, suits
+
+    devices = [Identity(**fields) for fields in bench.devices]
+    if not (
+        jobs := [job for job in jobs if any(suits(found, job.cell.target) for found in devices)]
+    ):
+        return None, []
+    # Two runs at once would slow each other.
+    with FileLock(cache / "locks/devices.lock"), tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_bundle(folder / "bundle", jobs, patience, cache, bench)
         log = _python(folder, bench.environment, "--out", "results.json")
         if not (folder / "results.json").exists():
             raise JobError(f"timing failed: {log[-1000:]}")
-        return (folder / "results.json").read_bytes()
+        return (folder / "results.json").read_bytes(), []
 
 
 def _probe(cache: Path, environment: dict[str, str]) -> Bench:

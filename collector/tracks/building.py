@@ -111,9 +111,7 @@ class Workshop:
         ccache = shutil.which("ccache")
         launchers = [f"-DCMAKE_{x}_COMPILER_LAUNCHER={ccache}" for x in ("C", "CXX") if ccache]
         arguments = self._recipe.configure_arguments(self.source)
-        self._run(
-            ["cmake", "-G", "Ninja", "--no-warn-unused-cli", *folders, *launchers, *arguments]
-        )
+        self._run(["cmake", "-G", "Ninja", *folders, *launchers, *arguments])
         self._run(["cmake", "--build", str(self._build), "--target", *self._recipe.ninja_targets])
 
     def _copy_out(self, prefix: Path) -> None:
@@ -134,7 +132,9 @@ class Workshop:
 
     def _run(self, command: Sequence[str]) -> None:
         try:
-            status = run_logged(command, self._recipe.folder, self._log, self._limits.hours * 3600)
+            # A cluster's worker need not have the configuration's folder.
+            folder = self._recipe.folder if self._recipe.folder.is_dir() else self.folder
+            status = run_logged(command, folder, self._log, self._limits.hours * 3600)
         except (FileNotFoundError, PermissionError) as error:
             raise InputError(
                 f"build.command: cannot run {command[0]}: {error.strerror}. Correct the path, or "

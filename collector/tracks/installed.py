@@ -35,6 +35,9 @@ class InstalledTrack:
         places = {name: place for place, name in enumerate(self._compilers, start=1)}
         return {name: places.get(name) for name in names}
 
+    def line_id(self) -> str:
+        return ""
+
     def identify(self, revision: Revision) -> ToolchainId:
         with self.programs(revision) as programs:
             return ToolchainId(digest_of({name: _signs(path) for name, path in programs.items()}))

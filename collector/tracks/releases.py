@@ -43,6 +43,9 @@ class ReleaseTrack:
     def positions(self, names: Iterable[str]) -> dict[str, int | None]:
         return {name: _position(name) if name in self._listed else None for name in names}
 
+    def line_id(self) -> str:
+        return ""
+
     def identify(self, revision: Revision) -> ToolchainId:
         release = self._release(revision)
         return ToolchainId(f"clang {release.clang}, flang {release.flang}")

@@ -46,7 +46,7 @@ class RepositoryTrack:
 
     def default_revisions(self) -> list[Revision]:
         self._fetch_branch()
-        tip = self.revision(self.clone.commit(next(reversed(self._line))))
+        tip = self.revision(self.clone.commit(self.line_id()))
         if self.start is None:
             return [tip]
         start = self.resolve(self.start)
@@ -85,6 +85,9 @@ class RepositoryTrack:
     def positions(self, names: Iterable[str]) -> dict[str, int | None]:
         return {name: self._line.get(name) for name in names}
 
+    def line_id(self) -> str:
+        return next(reversed(self._line))
+
     def identify(self, revision: Revision) -> ToolchainId:
         unread = self.unread()
         content = list(self._read_entries(revision.name, "", unread)) if unread else revision.name
@@ -94,8 +97,18 @@ class RepositoryTrack:
 
     def unread(self) -> list[str]:
         """Globs. A commit that touches nothing else shares its parent's build."""
-        disproved = self._disproved.read_text().split("\n") if self._disproved.exists() else []
+        disproved = self.read_after_all()
         return [glob for glob in self.recipe.unread() if glob not in disproved]
+
+    def read_after_all(self) -> list[str]:
+        """The globs under which some build has been seen to read a file."""
+        return self._disproved.read_text().splitlines() if self._disproved.exists() else []
+
+    def note_read(self, globs: Iterable[str]) -> None:
+        if fresh := set(globs) - set(self.read_after_all()):
+            self._disproved.parent.mkdir(parents=True, exist_ok=True)
+            with self._disproved.open("a") as file:
+                file.writelines(f"{glob}\n" for glob in fresh)
 
     @contextmanager
     def programs(self, revision: Revision) -> Iterator[Programs]:
@@ -118,10 +131,8 @@ class RepositoryTrack:
         if self.recipe.reads_source:
             self.clone.check_out(revision.name, self._workshop.source)
         self._workshop.build(revision.name, prefix)
-        read, unread = self._workshop.files_read(), self.unread()
-        if disproved := [glob for glob in unread if any(covers(glob, path) for path in read)]:
-            with self._disproved.open("a") as file:
-                file.writelines(f"{glob}\n" for glob in disproved)
+        read = self._workshop.files_read()
+        self.note_read(glob for glob in self.unread() if any(covers(glob, path) for path in read))
 
     def _read_entries(self, tree: str, folder: str, unread: list[str]) -> Iterator[str]:
         """Opens only the folders in which something may be unread."""

@@ -28,6 +28,9 @@ class Track(Protocol):
     def positions(self, names: Iterable[str]) -> dict[str, int | None]:
         """Where revisions that were measured earlier now stand."""
 
+    def line_id(self) -> str:
+        """Changes if positions may have, while this object lives."""
+
     def identify(self, revision: Revision) -> ToolchainId:
         """Cheap: downloads and builds nothing."""
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from kerneldrift.collector.tracks.repository import RepositoryTrack
-from kerneldrift.jobs.bisection.choice import allowance_for, choose
+from kerneldrift.jobs.bisection.choice import allowance_for, choose, spread
 from kerneldrift.jobs.bisection.ranges import Range, RangeReader
 from kerneldrift.jobs.bisection.suspects import Suspicion, clues_for, weights_of
 from kerneldrift.jobs.collecting import Collector
@@ -42,6 +42,8 @@ class _Plan:
     probe: _Probe | None = None
     obstacle: str | None = None
     allowance: int | None = None
+    # For other builders, at the same time.
+    alongside: Sequence[_Probe] = ()
 
 
 class Bisector:
@@ -102,10 +104,12 @@ class Bisector:
         if (probe := plan.probe) is None:
             self._note(group, plan.obstacle, settled=plan.obstacle is None)
             return False
-        self._collector.measure(self._track, probe.revision)
+        probes = [probe, *plan.alongside][: max(max_builds - self._track.builds, 1)]
+        self._collector.measure_together(self._track, [each.revision for each in probes])
         with self._database.writing() as session:
-            if probe.inside:
-                searches.place_inside(session, self._track.name, probe.revision, probe.inside)
+            for each in probes:
+                if each.inside:
+                    searches.place_inside(session, self._track.name, each.revision, each.inside)
             if plan.allowance is not None:
                 searches.update(session, [found.id for found in group], allowance=plan.allowance)
         return True
@@ -161,10 +165,17 @@ class Bisector:
         ]
         allowances = [found.allowance for found in group if found.allowance is not None]
         allowance = min(allowances, default=allowance_for(len(span.commits) - 1))
-        chosen = choose(self._weights(group, span), futile, allowance)
+        weights = self._weights(group, span)
+        chosen = choose(weights, futile, allowance)
         if chosen is None:
             return _Plan(obstacle=_why_hidden(span, tried))
-        return _Plan(probe(candidates[chosen - 1]), allowance=allowance - 1)
+        cluster = self._collector.project.cluster
+        others = set(spread(weights, chosen, cluster.builders() if cluster else 1)) - {
+            chosen,
+            *futile,
+        }
+        alongside = [probe(candidates[number - 1]) for number in sorted(others)]
+        return _Plan(probe(candidates[chosen - 1]), allowance=allowance - 1, alongside=alongside)
 
     def _weights(self, group: list[OpenEvent], span: Range) -> list[float]:
         """Events with one range often have one cause, so the best clue of any serves them all."""

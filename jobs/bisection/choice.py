@@ -29,7 +29,7 @@ def choose(weights: Sequence[float], futile: Collection[int], allowance: int) ->
         return _step_around(weights, sorted(futile))
     size, total = len(weights), sum(weights)
     # Either answer must leave a range that halving can finish within the allowance.
-    most = max(2 ** max(allowance - 1, 0), (size + 1) // 2)
+    most = max(2 ** min(max(allowance - 1, 0), size.bit_length()), (size + 1) // 2)
     affordable = range(max(1, size - most), min(size - 1, most) + 1)
     running = [0, *accumulate(weights)]
     return min(affordable, key=lambda k: abs(2 * running[k] - total))
@@ -48,3 +48,12 @@ def _step_around(weights: Sequence[float], futile: list[int]) -> int | None:
         return max(outside)[1]
     width, middle = max(((b - a, (a + b) // 2) for a, b in pairwise(futile)), default=(0, 0))
     return middle if width > 1 and len(futile) < MAX_FUTILE_BUILDS else None
+
+
+def spread(weights: Sequence[float], first: int, count: int) -> list[int]:
+    """Adds to the build `first`, for idle builders, each time halving the likeliest part."""
+    cuts = [0, first, len(weights)]
+    while len(cuts) - 2 < count and (parts := [(a, b) for a, b in pairwise(cuts) if b - a > 1]):
+        start, end = max(parts, key=lambda part: sum(weights[slice(*part)]))
+        cuts = sorted([*cuts, start + (choose(weights[start:end], (), end - start) or 0)])
+    return cuts[1:-1]

@@ -10,7 +10,15 @@ from pathlib import Path
 import click
 from sqlalchemy.exc import DBAPIError
 
-from kerneldrift.jobs.cli import events, inspecting, measuring, starting, timing, unattended
+from kerneldrift.jobs.cli import (
+    events,
+    inspecting,
+    measuring,
+    starting,
+    timing,
+    transferring,
+    unattended,
+)
 from kerneldrift.jobs.cli.terminal import note
 from kerneldrift.schema.errors import InputError, JobError
 
@@ -35,7 +43,7 @@ def kerneldrift(context: click.Context, config: Path | None) -> None:
     context.obj = config
 
 
-for _module in (starting, measuring, inspecting, events, timing, unattended):
+for _module in (starting, measuring, inspecting, events, timing, unattended, transferring):
     for _command in _module.COMMANDS:
         kerneldrift.add_command(_command)
 

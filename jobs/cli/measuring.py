@@ -32,8 +32,6 @@ def collect(refs: tuple[str, ...], jobs: int | None, retry_failed: bool) -> None
     With no REF: every listed release and installed compiler, and each git track's start and tip.
     """
     project = open_project()
-    if project.config.scheduler:
-        note("'scheduler' is not supported yet: all work runs on this machine.")
     with progress_bar() as progress:
         collector = Collector(project, progress, jobs=jobs, retry_failed=retry_failed)
         for track, revision in [collector.resolve(ref) for ref in refs]:

@@ -103,7 +103,7 @@ def lanes(session: Session) -> list[Lane]:
     return sorted(map(Lane._make, session.execute(query)))
 
 
-def latest_revisions(session: Session, track: TrackRow, limit: int) -> list[RevisionRow]:
+def latest_revisions(session: Session, track: TrackRow, limit: int | None) -> list[RevisionRow]:
     query = select(RevisionRow).filter_by(track_id=track.id, built=True)
     query = query.where(RevisionRow.position.is_not(None)).order_by(RevisionRow.position.desc())
     return list(session.scalars(query.limit(limit)))

@@ -34,7 +34,10 @@ class Database:
                     )
                 self.file, parsed = file, parsed.set(database=str(file))
             self.name = parsed.render_as_string(hide_password=True)
-            self.engine = create_engine(parsed)
+            if parsed.get_backend_name() not in ("sqlite", "postgresql"):
+                raise InputError("database: write a sqlite:/// or postgresql:// URL.")
+            # A server may drop a connection during a build of several hours.
+            self.engine = create_engine(parsed, pool_pre_ping=self.file is None)
         except (ArgumentError, ImportError, ValueError) as error:
             raise InputError(
                 f"database: {error}. Correct the URL, or install its driver."
@@ -49,11 +52,11 @@ class Database:
         except DBAPIError as error:
             raise InputError(f"{self.name}: {error.orig}. Set 'database' to another.") from error
 
-    @contextmanager
-    def reading(self) -> Iterator[Session]:
-        """One consistent view, which never waits for a writer."""
-        with Session(self.engine) as session:
-            yield session
+    def reading(self) -> Session:
+        """One consistent view, which never waits for a writer. Close it."""
+        if self.file:
+            return Session(self.engine)
+        return Session(self.engine.execution_options(isolation_level="REPEATABLE READ"))
 
     @contextmanager
     def writing(self) -> Iterator[Session]:

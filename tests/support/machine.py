@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
-from kerneldrift.jobs.project import cache_folder
+from kerneldrift.jobs.opening_tracks import cache_folder
 
 # Read before any test redirects it, so that each release is downloaded once.
 SHARED_CACHE = cache_folder()

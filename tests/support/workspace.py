@@ -56,7 +56,8 @@ class Ran:
 
 
 class Workspace:
-    def __init__(self, folder):
+    def __init__(self, folder, database=None):
+        self.database = database
         self.folder = folder
         self.config = folder / "kerneldrift.toml"
         self.cache = folder / "cache"
@@ -79,8 +80,10 @@ class Workspace:
 
     def configure(self, *sections, builtin=False):
         first = [] if builtin else ["builtin_kernels = false"]
+        first += [f'database = "{self.database}"'] if self.database else []
         self.write(self.config.name, "\n".join([*first, *sections]))
-        self.write("probe.c", PROBE) if not (self.folder / "probe.c").exists() else None
+        if not (self.folder / "probe.c").exists():
+            self.write("probe.c", PROBE)
 
     def compiler(self, name, *flags, major=21, before=""):
         """A real clang behind a script that counts its calls and adds flags."""

@@ -1,0 +1,1 @@
+"""Builds, compiles and timings on Dask workers, which share no files and no database."""

@@ -1,0 +1,61 @@
+"""What runs on a worker. Each takes and returns plain data, and uses the worker's own cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+
+from kerneldrift.collector.batch import Batch
+from kerneldrift.collector.readers.output import READER_VERSION
+from kerneldrift.collector.timing import bundle
+from kerneldrift.collector.timing.bundle import Job, Patience
+from kerneldrift.collector.toolchain import Ptxas
+from kerneldrift.collector.tracks.repository import RepositoryTrack
+from kerneldrift.collector.tracks.track import BuildFailed
+from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
+from kerneldrift.schema.errors import JobError
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """`read_after_all` holds the globs of unread paths that its builds have disproved."""
+
+    batch: Batch
+    build_log: str | None = None
+    builds: int = 0
+    read_after_all: Sequence[str] = ()
+
+
+def edition() -> str:
+    return f"{version('kerneldrift')}, reader {READER_VERSION}"
+
+
+def compile_batch(spec: TrackSpec, batch: Batch, expected_edition: str) -> Compiled:
+    if edition() != expected_edition:
+        raise JobError(f"a worker has Kerneldrift {edition()}. Install {expected_edition} there.")
+    batch = _with_own_ptxas(batch)
+    track, build_log = open_track(spec, cache_folder(), lambda line: None), None
+    if isinstance(track, RepositoryTrack):
+        track.resolve(batch.revision.name)  # Fetches it if need be.
+    try:
+        # A builder has the machine to itself. Other workers run one task on each thread.
+        batch.run(track, None if isinstance(track, RepositoryTrack) else 1)
+    except BuildFailed as failure:
+        build_log = str(failure)
+    finished = replace(batch, requests={})
+    if isinstance(track, RepositoryTrack):
+        return Compiled(finished, build_log, track.builds, track.read_after_all())
+    return Compiled(finished, build_log)
+
+
+def time_jobs(jobs: Sequence[Job], patience: Patience) -> tuple[bytes | None, list[str]]:
+    return bundle.time_here(jobs, patience, cache_folder(), bundle.find_bench(cache_folder()))
+
+
+def _with_own_ptxas(batch: Batch) -> Batch:
+    """Another version would give other registers, which would look like drift."""
+    wanted = {request.ptxas.version for request in batch.requests.values() if request.ptxas}
+    own = Ptxas.find() if wanted else None
+    if wanted and not (own and wanted == {own.version}):
+        raise JobError("a worker lacks the coordinator's version of ptxas. Install it there.")
+    requests = {i: replace(r, ptxas=own) if r.ptxas else r for i, r in batch.requests.items()}
+    return replace(batch, requests=requests, done={})

@@ -1,0 +1,101 @@
+"""A real Dask scheduler and worker processes on loopback, each with a cache of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from distributed import Client
+
+from tests.support.mail_server import free_port
+from tests.support.workspace import PROBE_KERNEL, Workspace
+from tests.test_timing import KERNEL, SOURCE
+
+pytestmark = pytest.mark.slow
+
+
+class Farm:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+        port = free_port()
+        self.address = f"tcp://127.0.0.1:{port}"
+        self.setting = f'scheduler = "{self.address}"'
+        self._start("dask_scheduler", {}, "--port", str(port), "--dashboard-address", "127.0.0.1:0")
+
+    def add_workers(self, *resources):
+        for declared in resources:
+            own = Workspace(self.folder / f"worker{len(self.processes)}")
+            options = [self.address, "--no-nanny", "--nthreads", "1", "--resources", declared]
+            self._start(
+                "dask_worker", own.environment, *options, "--dashboard-address", "127.0.0.1:0"
+            )
+        with Client(self.address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(len(self.processes) - 1, timeout=60)
+
+    def stop(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    def _start(self, module, environment, *options):
+        command = [
+            sys.executable,
+            "-m",
+            f"distributed.cli.{module}",
+            "--host",
+            "127.0.0.1",
+            "--no-dashboard",
+        ]
+        environment = os.environ | environment | {"DASK_TEMPORARY_DIRECTORY": str(self.folder)}
+        self.processes.append(
+            subprocess.Popen([*command, *options], env=environment, cwd=self.folder)
+        )
+
+
+@pytest.fixture
+def farm(tmp_path):
+    started = Farm(tmp_path)
+    yield started
+    started.stop()
+
+
+def test_releases_compiled_and_timed_on_workers_equal_a_local_run(farm, sample, workspace):
+    farm.add_workers("build=1", "device-cpu=1")
+    workspace.write(workspace.config.name, f"{farm.setting}\n{sample.config.read_text()}")
+    workspace.run("collect")
+    assert workspace.json("events") == sample.json("events")
+    assert workspace.json("facts", "releases") == sample.json("facts", "releases")
+
+    workspace.write("work.cl", SOURCE)
+    workspace.configure(farm.setting, '[tracks.r]\nreleases = ["21.1.8"]', KERNEL)
+    assert [timing["correct"] for timing in workspace.json("time", "r")["timings"]] == [True]
+    locks = [path.relative_to(farm.folder).parts[0] for path in farm.folder.glob("*/cache/locks")]
+    assert locks == ["worker2"], "only the worker with the device timed anything"
+
+
+def test_builders_share_a_bisection_and_one_that_dies_loses_nothing(farm, workspace, repository):
+    farm.add_workers("build=1", "build=1", "build=1")
+    repository.quiet(10)
+    culprit = repository.toggle("Q1")
+    repository.quiet(7)
+    workspace.configure(farm.setting, repository.track(workspace), PROBE_KERNEL)
+    script = (workspace.folder / "build.sh").read_text()
+    death = f"[ -e died ] || {{ touch died; kill -{signal.SIGKILL:d} $PPID; sleep 30; }}\n"
+    overlap = "echo start >>builds; sleep 1; echo end >>builds\n"
+    workspace.write("build.sh", script.replace("\n", f"\n{death}{overlap}", 1))
+
+    workspace.run("nightly")
+    assert sum(process.poll() is not None for process in farm.processes) == 1
+    assert [(e["after"], e["exact"]) for e in workspace.events()] == [(culprit, True)]
+    assert "start\nstart" in (workspace.folder / "builds").read_text()
+    assert not list(workspace.cache.glob("toolchains/*/bin")), "the coordinator built nothing"
+
+
+def test_a_cluster_with_no_builder_is_a_fault_and_no_result(farm, workspace, repository):
+    sections = repository.track(workspace), PROBE_KERNEL, "[limits]\nworker_wait_seconds = 1"
+    farm.add_workers("other=1")
+    workspace.configure(farm.setting, *sections)
+    assert "no worker with --resources build=1" in workspace.run("collect", status=3).err
+    workspace.configure(*sections)
+    assert workspace.json("facts", "main")["built"]
