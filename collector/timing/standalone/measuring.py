@@ -10,7 +10,6 @@ import numpy as np
 from .devices import Device
 from .references import REFERENCES, Array
 
-MAX_ROUNDS = 400
 _WARM_UP_ROUNDS = 3
 # With fewer, no interval at the judge's confidence exists.
 _LEAST_ROUNDS = 24
@@ -55,7 +54,7 @@ def measure(
 
 
 def sample_in_turns(
-    indices: Sequence[int], run: Callable[[int], float], seconds: float
+    indices: Sequence[int], run: Callable[[int], float], seconds: float, most_rounds: int = 400
 ) -> dict[int, list[float]]:
     """Each round runs every binary once, in a new order, so that drift falls on all alike."""
     order, shuffler = list(indices), random.Random(0)
@@ -63,7 +62,7 @@ def sample_in_turns(
         run(index)
     samples: dict[int, list[float]] = {index: [] for index in indices}
     deadline = time.monotonic() + seconds
-    for done in range(1, MAX_ROUNDS + 1):
+    for done in range(1, most_rounds + 1):
         shuffler.shuffle(order)
         for index in order:
             samples[index].append(max(run(index), 1e-9))

@@ -1,0 +1,130 @@
+"""Recording, growth and pages on a synthetic history of 10,000 revisions, and LNT beside them."""
+
+import random
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from statistics import mean, median, quantiles
+from urllib.request import urlopen
+
+from sqlalchemy import text
+
+from tests.benchmarks import beside_lnt
+from tests.benchmarks.synthetic import CHANGE_EVERY, CONFIGURATION, TRACK, SyntheticTrack, name_of
+from tests.support.workspace import Workspace
+
+REVISIONS = 10_000
+MEASURED = 100
+REQUESTS = 40
+
+
+def run(folder):
+    (long, short) = workspaces = Workspace(folder / "long"), Workspace(folder / "short")
+    for path in short.folder.glob("kerneldrift.db*"):
+        path.unlink()
+    for workspace in workspaces:
+        workspace.configure(CONFIGURATION, builtin=True)
+    with long.project() as old, short.project() as young:
+        tracks = SyntheticTrack(young), SyntheticTrack(old)
+        for track, length in zip(tracks, (MEASURED, REVISIONS), strict=True):
+            while track.position < length:
+                track.add(whole=False)
+        timed = [[_seconds(track.add) for track in tracks] for _ in range(MEASURED)]
+        at_100, at_10000 = (mean(column) for column in zip(*timed, strict=True))
+        yield (
+            f"Recording: {at_100 * 1000:.0f} ms at 100 revisions, {at_10000 * 1000:.0f} ms at "
+            f"{REVISIONS:,}: {at_10000 / at_100:.2f} times."
+        )
+        yield f"Growth for a revision with no change: {_quiet_growth(tracks[1]):.0f} bytes."
+        reports = beside_lnt.reports(tracks[0], 20)
+
+    with subprocess.Popen(
+        long.command("serve", "--port", "0"), stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            site = re.search(r"http://\S+(?=/ )", server.stdout.readline())[0]
+            yield from _pages(site)
+            adjacent = [
+                _compare(p - 1, p) for p in range(5000, 5000 + 20 * CHANGE_EVERY, CHANGE_EVERY)
+            ]
+            comparing = median(_get(site + path)[0] for path in adjacent)
+            status = Path(f"/proc/{server.pid}/status").read_text()
+            yield f"Server's peak memory: {int(re.search(r'VmHWM:[^0-9]*([0-9]+)', status)[1]) // 1024} MB."
+        finally:
+            server.terminate()
+    shutil.rmtree(folder / "lnt", ignore_errors=True)
+    lnt_recording, lnt_comparing = beside_lnt.measure(folder / "lnt", reports)
+    for name, ours, theirs in (
+        ("record", at_10000, lnt_recording),
+        ("compare", comparing, lnt_comparing),
+    ):
+        yield f"To {name}: {ours * 1000:.0f} ms, LNT {theirs * 1000:.0f} ms: {theirs / ours:.1f} times faster."
+
+
+def _seconds(action):
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
+
+
+def _quiet_growth(track):
+    def size():
+        with track.project.database.reading() as session:
+            return session.scalar(
+                text("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+            )
+
+    growth = []
+    for _ in range(MEASURED):
+        before = size()
+        track.add(whole=False)
+        growth += [size() - before] if track.position % CHANGE_EVERY else []
+    return mean(growth)
+
+
+def _get(address):
+    began = time.perf_counter()
+    with urlopen(address) as answer:
+        size = len(answer.read())
+    return time.perf_counter() - began, size
+
+
+def _compare(old, new):
+    return f"/compare?a={TRACK}@{name_of(old)}&b={TRACK}@{name_of(new)}"
+
+
+def _pages(site):
+    generator = random.Random(0)
+
+    def anywhere():
+        return generator.randrange(101, REVISIONS)
+
+    lane = "language=opencl&target=amdgcn-amd-amdhsa:gfx906"
+    pages = {
+        "overview": lambda: "/",
+        "events": lambda: f"/events?offset={generator.randrange(900)}",
+        "event": lambda: f"/events/{generator.randrange(1, 900)}",
+        "track": lambda: f"/tracks/{TRACK}",
+        "track, single cells": lambda: f"/tracks/{TRACK}?{lane}",
+        "fact, by value": lambda: f"/facts?track={TRACK}&key=attribute:amdgpu-ieee",
+        "fact, a number": lambda: f"/facts?track={TRACK}&key=resource:vgprs",
+        "compare, 100 apart": lambda: _compare((place := anywhere()) - 100, place),
+        "compare, any two": lambda: _compare(anywhere(), anywhere()),
+        "parity": lambda: f"/parity?ref={TRACK}@{name_of(anywhere())}",
+        "revision": lambda: f"/revisions/{TRACK}@{name_of(anywhere())}",
+        "timings": lambda: f"/timings?track={TRACK}",
+    }
+    yield "| View | Page, ms at the 95th percentile | API | Largest answer, KB |"
+    yield "| --- | --- | --- | --- |"
+    for name, path in pages.items():
+        answers = [
+            [_get(site + root + path()) for _ in range(REQUESTS)] for root in ("", "/api/v1")
+        ]
+        page, api = (
+            quantiles((s for s, _ in found), n=20, method="inclusive")[-1] * 1000
+            for found in answers
+        )
+        largest = max(size for found in answers for _, size in found)
+        yield f"| {name} | {page:.0f} | {api:.0f} | {largest // 1000} |"

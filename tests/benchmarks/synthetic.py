@@ -1,0 +1,95 @@
+"""A synthetic history: the real facts of 500 cells, with planted changes."""
+
+import hashlib
+import random
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from kerneldrift.collector.readers.output import READER_VERSION
+from kerneldrift.jobs.collecting import Collector
+from kerneldrift.schema.results import is_entry_point
+from kerneldrift.schema.revisions import Revision, ToolchainId
+from kerneldrift.schema.store import line, measurements, results
+from kerneldrift.schema.store.measurements import Measurement
+
+CELLS = 500
+TRACK = "synthetic"
+# One revision in ten moves the registers of three cells, and one in a hundred a lane's attribute.
+CHANGE_EVERY = 10
+ATTRIBUTE_EVERY = 100
+CONFIGURATION = """
+[matrix]
+extra_targets = ["amdgcn-amd-amdhsa:gfx942", "nvptx64-nvidia-cuda:sm_90"]
+
+[tracks.real]
+releases = ["22.1.5"]
+"""
+
+
+def name_of(position):
+    return hashlib.sha1(str(position).encode()).hexdigest()
+
+
+class SyntheticTrack:
+    def __init__(self, project):
+        self.project = project
+        ((_, _, real),) = Collector(project).obtain_all(["real"])
+        with project.database.reading() as session:
+            newest = line.newest(session, TRACK)
+            self.position = newest.position if newest else 0
+            self.pointers = dict(sorted(real.pointers.items())[:CELLS])
+            if newest:
+                self.pointers = measurements.current(session, newest).pointers
+            assert len(self.pointers) == CELLS
+            self.cells = results.load_cells(session, self.pointers)
+            loaded = results.load_results(session, self.pointers)
+            self.compiled = {
+                i: (loaded[self.cells[i]], results.load_output(session, result_id))
+                for i, result_id in self.pointers.items()
+            }
+        self._on_amd = [
+            i for i, c in self.cells.items() if c.family == "amdgcn" and c.side == "device"
+        ]
+
+    def add(self, *, whole=True):
+        """Records and judges one more revision. Unless `whole`, only changed cells are hashed."""
+        self.position += 1
+        changed = self._plant()
+        revision = Revision(
+            name_of(self.position),
+            self.position,
+            name_of(self.position - 1),
+            f"Synthetic commit {self.position}",
+            "Generator",
+            datetime(2020, 1, 1) + timedelta(hours=self.position),
+        )
+        compiled = self.compiled if whole else {i: self.compiled[i] for i in changed}
+        with self.project.database.writing() as session:
+            row = line.add_revision(session, line.add_track(session, TRACK, "repository"), revision)
+            self.pointers |= results.store_results(session, compiled, READER_VERSION)
+            measurement = Measurement("synthetic", self.pointers)
+            measurements.record(session, row, ToolchainId(revision.name), measurement)
+        self.project.judged_database()
+
+    def _plant(self):
+        generator = random.Random(self.position)
+        if self.position % ATTRIBUTE_EVERY == 0:
+            lane = self.cells[generator.choice(self._on_amd)].lane
+            changed = [i for i in self._on_amd if self.cells[i].lane == lane]
+            key, value = "attribute:amdgpu-ieee", generator.choice(["true", "false"])
+        elif self.position % CHANGE_EVERY == 0:
+            changed = generator.sample(self._on_amd, 3)
+            key, value = "resource:vgprs", str(generator.randrange(4, 40))
+        else:
+            return []
+        for cell_id in changed:
+            result, output = self.compiled[cell_id]
+            facts = {
+                s: f | {key: value} if is_entry_point(f) else f for s, f in result.facts.items()
+            }
+            marked = replace(
+                output,
+                ir=f"{output.ir.rpartition('; planted')[0] or output.ir}; planted {self.position}\n",
+            )
+            self.compiled[cell_id] = replace(result, facts=facts), marked
+        return changed
