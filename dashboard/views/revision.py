@@ -11,7 +11,7 @@ from kerneldrift.schema.documents import Document, cell_document, moment_documen
 from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import browsing, events, measurements, results
-from kerneldrift.schema.store.tables import EventRow, ResultRow, RevisionRow
+from kerneldrift.schema.store.tables import EventRow, RevisionRow
 
 blueprint = Blueprint("revision", __name__)
 
@@ -79,7 +79,7 @@ def recent_refs() -> list[str]:
     ]
 
 
-def _cells(pointers: results.Pointers) -> list[tuple[Cell, ResultRow]]:
+def _cells(pointers: results.Pointers) -> list[tuple[Cell, results.Stored]]:
     chosen, cells = event_filter(), results.load_cells(session(), pointers)
     found = ((cells[i], row) for i, row in results.result_rows(session(), pointers).items())
     return sorted((pair for pair in found if chosen.admits(pair[0].lane)), key=lambda p: p[0])

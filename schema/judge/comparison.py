@@ -23,7 +23,7 @@ def compare(old: Results, new: Results, policy: Policy) -> list[Event]:
 
 
 def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding]:
-    """The rules look across a kernel's cells, so pass all of a kernel's cells or none."""
+    """The rules look across the cells of a kernel and target, so pass all of those or none."""
     cells = sorted(c for c in old.keys() & new.keys() if old[c].attempted and new[c].attempted)
     by_cell = defaultdict(list)
     before, after = (

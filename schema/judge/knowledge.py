@@ -22,6 +22,7 @@ BACK_END_KEYS = (
 )
 
 
+@lru_cache
 def judge_digest() -> str:
     """Moves with any edit to this package, so that no one has to remember a version number."""
     sources = [file for file in _PACKAGE.iterdir() if file.name.endswith((".py", ".toml"))]

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import insert, select
+from sqlalchemy import Select, bindparam, insert, select
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import digest_of_bytes
@@ -20,20 +20,27 @@ def in_batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
     return (listed[start : start + 900] for start in range(0, len(listed), 900))
 
 
+def rows_among(
+    session: Session, query: Select[*tuple[Any, ...]], column: Any, values: Iterable[object]
+) -> list[Any]:
+    """Plain rows whose column has one of the values. Several times as fast as objects."""
+    among = query.where(column.in_(bindparam("values", expanding=True)))
+    execute = session.connection().execute
+    return [row for batch in in_batches(values) for row in execute(among, {"values": batch}).all()]
+
+
 def as_json(document: object) -> bytes:
     return json.dumps(document, separators=(",", ":")).encode()
 
 
 def put_all(session: Session, contents: Sequence[bytes]) -> list[int]:
     digests = [digest_of_bytes(content) for content in contents]
-    ids: dict[str, int] = {}
-    for batch in in_batches(dict(zip(digests, contents, strict=True)).items()):
-        stored = select(BlobRow.digest, BlobRow.id).where(BlobRow.digest.in_(dict(batch)))
-        known = {digest for digest, _ in session.execute(stored)}
-        rows = [{"digest": d, "data": zlib.compress(data)} for d, data in batch if d not in known]
-        if rows:
-            session.execute(insert(BlobRow), rows)
-        ids |= dict(session.execute(stored).all())
+    stored = select(BlobRow.digest, BlobRow.id)
+    ids = dict(rows_among(session, stored, BlobRow.digest, set(digests)))
+    if fresh := {d: data for d, data in zip(digests, contents, strict=True) if d not in ids}:
+        rows = [{"digest": digest, "data": zlib.compress(data)} for digest, data in fresh.items()]
+        session.connection().execute(insert(BlobRow), rows)
+        ids |= dict(rows_among(session, stored, BlobRow.digest, fresh))
     return [ids[digest] for digest in digests]
 
 
@@ -42,13 +49,8 @@ def put(session: Session, content: bytes) -> int:
 
 
 def get_all(session: Session, blob_ids: Iterable[int]) -> dict[int, bytes]:
-    return {
-        blob_id: zlib.decompress(data)
-        for batch in in_batches(set(blob_ids))
-        for blob_id, data in session.execute(
-            select(BlobRow.id, BlobRow.data).where(BlobRow.id.in_(batch))
-        )
-    }
+    rows = rows_among(session, select(BlobRow.id, BlobRow.data), BlobRow.id, set(blob_ids))
+    return {blob_id: zlib.decompress(data) for blob_id, data in rows}
 
 
 def get(session: Session, blob_id: int) -> bytes:

@@ -21,6 +21,8 @@ from kerneldrift.schema.store.steps import PlacedEvent, events_of_step
 from kerneldrift.schema.store.tables import EventRow, RevisionRow
 
 _MAX_REVERT_CANDIDATES = 50
+# Made once, since an alias costs more than the query that it serves.
+_STEP, _BEFORE = aliased(RevisionRow), aliased(RevisionRow)
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,10 @@ def refresh(database: Database, policy: Policy) -> None:
     """Judges what is out of date, in one short transaction for each step."""
     stamp = digest_of([judge_digest(), repr(policy)])[:16]
     with database.reading() as session:
-        stale = select(RevisionRow.id).where(RevisionRow.judged_with != stamp)
-        stale_ids = list(session.scalars(stale.order_by(RevisionRow.position, RevisionRow.id)))
+        # Not "!=", which cannot use the index.
+        differs = (RevisionRow.judged_with < stamp) | (RevisionRow.judged_with > stamp)
+        stale = session.execute(select(RevisionRow.position, RevisionRow.id).where(differs))
+        stale_ids = [revision_id for _, revision_id in sorted((p or 0, i) for p, i in stale)]
     for revision_id in stale_ids:
         with database.writing() as session:
             revision = session.get_one(RevisionRow, revision_id)
@@ -79,7 +83,7 @@ def _events_around(session: Session, revision: RevisionRow) -> set[EventRow]:
     """Those that span the revision, and retired ones that its own step now covers."""
     if revision.position is None or revision.previous_id is None:
         return set()
-    step, before = aliased(RevisionRow), aliased(RevisionRow)
+    step, before = _STEP, _BEFORE
     query: Select[EventRow] = (
         select(EventRow)
         .join(step, EventRow.step_id == step.id)

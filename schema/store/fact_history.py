@@ -124,27 +124,47 @@ def _load(
 
 
 def _index(session: Session, manifest_id: int) -> None:
+    """Starts from the last manifest indexed, and loads facts only for lanes that differ from it."""
     pointers = load_manifest(session, manifest_id)
-    cell_ids = {cell: cell_id for cell_id, cell in load_cells(session, pointers).items()}
-    by_key: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
-    for cell, result in load_results(session, pointers).items():
-        if not result.attempted:
-            continue
-        lane, cell_id = str(cell.lane), cell_ids[cell]
-        by_key[OUTCOME][lane].append([cell_id, [result.outcome.value], bool(result.facts)])
-        for key, values in _charted(result.facts):
-            by_key[key][lane].append([cell_id, values])
-    parts = [blobs.as_json(rows) for lanes in by_key.values() for rows in lanes.values()]
-    part_ids = iter(blobs.put_all(session, parts))
-    tables = [blobs.as_json({lane: next(part_ids) for lane in lanes}) for lanes in by_key.values()]
+    base_id = session.scalar(select(func.max(ManifestRow.id)).filter_by(indexed=True))
+    base = load_manifest(session, base_id) if base_id else {}
+    cells = load_cells(session, pointers.keys() | base.keys())
+    stale = {str(cell.lane) for i, cell in cells.items() if pointers.get(i) != base.get(i)}
+    by_key = _tables_of(session, base_id, without=stale)
+
+    cell_ids = {cell: i for i, cell in cells.items() if i in pointers and str(cell.lane) in stale}
+    parts: dict[tuple[str, str], list[object]] = defaultdict(list)
+    for cell, result in load_results(session, {i: pointers[i] for i in cell_ids.values()}).items():
+        if result.attempted:
+            lane, cell_id = str(cell.lane), cell_ids[cell]
+            parts[OUTCOME, lane].append([cell_id, [result.outcome.value], bool(result.facts)])
+            for key, values in _charted(result.facts):
+                parts[key, lane].append([cell_id, values])
+    part_ids = blobs.put_all(session, [blobs.as_json(rows) for rows in parts.values()])
+    for (key, lane), part_id in zip(parts, part_ids, strict=True):
+        by_key.setdefault(key, {})[lane] = part_id
+    tables = [blobs.as_json(dict(sorted(lanes.items()))) for lanes in by_key.values()]
     session.execute(delete(FactColumnRow).filter_by(manifest_id=manifest_id))
     rows = [
         {"key": key, "manifest_id": manifest_id, "content_id": content_id}
         for key, content_id in zip(by_key, blobs.put_all(session, tables), strict=True)
     ]
     if rows:
-        session.execute(insert(FactColumnRow), rows)
+        session.connection().execute(insert(FactColumnRow), rows)
     session.get_one(ManifestRow, manifest_id).indexed = True
+
+
+def _tables_of(
+    session: Session, manifest_id: int | None, without: set[str]
+) -> dict[str, dict[str, int]]:
+    query = select(FactColumnRow.key, FactColumnRow.content_id).filter_by(manifest_id=manifest_id)
+    rows = session.execute(query).all()
+    contents = blobs.get_all(session, (content_id for _, content_id in rows))
+    return {
+        key: kept
+        for key, content_id in rows
+        if (kept := {n: i for n, i in json.loads(contents[content_id]).items() if n not in without})
+    }
 
 
 def _charted(facts: Facts) -> Iterator[tuple[str, Values]]:

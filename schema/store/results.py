@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -18,6 +18,16 @@ from kerneldrift.schema.store.tables import CellRow, ManifestRow, ResultRow, Rev
 Pointers = dict[int, int]
 
 _REREAD_BATCH = 200
+
+
+class Stored(NamedTuple):
+    """A result without its facts and output."""
+
+    cell_id: int
+    outcome: str
+    attempted: bool
+    message: str
+    facts_id: int
 
 
 def store_cells(session: Session, cells: Mapping[Cell, Sources]) -> dict[Cell, int]:
@@ -47,13 +57,10 @@ def store_results(
     digests = {
         cell_id: _digest(cell_id, result, output) for cell_id, (result, output) in compiled.items()
     }
-    rows = {
-        row.cell_id: row
-        for batch in blobs.in_batches(digests.values())
-        for row in session.scalars(select(ResultRow).where(ResultRow.digest.in_(batch)))
-    }
-    fresh = {cell_id: pair for cell_id, pair in compiled.items() if cell_id not in rows}
-    contents = []
+    stored = select(ResultRow.cell_id, ResultRow.id)
+    known = dict(blobs.rows_among(session, stored, ResultRow.digest, digests.values()))
+    fresh = {cell_id: pair for cell_id, pair in compiled.items() if cell_id not in known}
+    rows, contents = {}, []
     for result, output in fresh.values():
         texts = (text.encode() for text in (output.ir, output.assembly, output.ptxas))
         contents += [blobs.as_json(output.commands), *texts, blobs.as_json(result.facts)]
@@ -72,12 +79,13 @@ def store_results(
         )
         session.add(rows[cell_id])
     session.flush()
-    return {cell_id: row.id for cell_id, row in rows.items()}
+    return known | {cell_id: row.id for cell_id, row in rows.items()}
 
 
 def _digest(cell_id: int, result: Result, output: Output) -> str:
-    written = vars(output) | {"binary": digest_of_bytes(output.binary)}
-    return digest_of([cell_id, result.outcome, result.attempted, result.message, written])
+    parts = (output.ir.encode(), output.assembly.encode(), output.ptxas.encode(), output.binary)
+    verdict = [cell_id, result.outcome, result.attempted, result.message]
+    return digest_of([*verdict, output.commands, *map(digest_of_bytes, parts)])
 
 
 def store_manifest(session: Session, pointers: Pointers) -> int:
@@ -100,20 +108,17 @@ def load_cells(session: Session, cell_ids: Iterable[int]) -> dict[int, Cell]:
     query = select(*columns, CellRow.language, CellRow.digest, CellRow.parity_group)
     return {
         cell_id: Cell(kernel, target, level, cast(Side, side), language, digest, group)
-        for batch in blobs.in_batches(set(cell_ids))
-        for cell_id, kernel, target, level, side, language, digest, group in session.execute(
-            query.where(CellRow.id.in_(batch))
+        for cell_id, kernel, target, level, side, language, digest, group in blobs.rows_among(
+            session, query, CellRow.id, set(cell_ids)
         )
     }
 
 
-def result_rows(session: Session, pointers: Pointers) -> dict[int, ResultRow]:
+def result_rows(session: Session, pointers: Pointers) -> dict[int, Stored]:
     """Keyed by cell id."""
-    return {
-        row.cell_id: row
-        for batch in blobs.in_batches(pointers.values())
-        for row in session.scalars(select(ResultRow).where(ResultRow.id.in_(batch)))
-    }
+    query = select(*(getattr(ResultRow, name) for name in Stored._fields))
+    found = blobs.rows_among(session, query, ResultRow.id, pointers.values())
+    return {row.cell_id: row for row in map(Stored._make, found)}
 
 
 def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:

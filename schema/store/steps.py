@@ -73,12 +73,16 @@ def events_between(session: Session, old: Pointers, new: Pointers, policy: Polic
 
 
 def _findings(session: Session, old: Pointers, new: Pointers, policy: Policy) -> list[Finding]:
-    """Loads facts only for the kernels in which some result differs."""
+    """Loads facts only for the kernels and targets in which some result differs."""
     cells = load_cells(session, new)
     # Where a kernel was measured in several versions, the latest that both sides have.
     shared = {cells[cell_id].slot: cell_id for cell_id in new if cell_id in old}.values()
-    changed = {cells[cell_id].kernel for cell_id in shared if old[cell_id] != new[cell_id]}
-    wanted = [cell_id for cell_id in shared if cells[cell_id].kernel in changed]
+    changed = [cell_id for cell_id in shared if old[cell_id] != new[cell_id]]
+    # The rules look across a target's levels and sides, and at the whole kernel if a cell is new.
+    groups = {cells[cell_id].slot[:2] for cell_id in changed}
+    were = result_rows(session, {cell_id: old[cell_id] for cell_id in changed})
+    whole = {cells[cell_id].kernel for cell_id, row in were.items() if row.outcome != Outcome.OK}
+    wanted = [i for i in shared if cells[i].slot[:2] in groups or cells[i].kernel in whole]
     before, after = (load_results(session, {i: side[i] for i in wanted}) for side in (old, new))
     emitted = list(find_changes(before, after, policy))
     trials = timings.trials(session, old, {cell_id: new[cell_id] for cell_id in shared})

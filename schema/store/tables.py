@@ -57,7 +57,6 @@ class RevisionRow(Base):
     __table_args__ = (
         UniqueConstraint("track_id", "name"),
         Index(None, "track_id", "position"),
-        Index(None, "track_id", "judged_with"),
         Index(None, "track_id", "looked_back_to"),
     )
     id: Mapped[Id]
@@ -75,7 +74,7 @@ class RevisionRow(Base):
     # Set on the first tip after a force push: the last position that the push left alone.
     rewritten_after: Mapped[int | None] = mapped_column(BigInteger, index=True)
     # The judge and policy that made its events; empty when they must be made again.
-    judged_with: Mapped[str] = mapped_column(default="")
+    judged_with: Mapped[str] = mapped_column(default="", index=True)
     # Set when some cell was compared with a revision before `previous`: that one's position.
     looked_back_to: Mapped[int | None] = mapped_column(BigInteger)
     # Whether a digest has covered it. Events that appear between two such revisions are not news.
@@ -148,7 +147,9 @@ class FactColumnRow(Base):
     __tablename__ = "fact_column"
     __table_args__ = ({"sqlite_with_rowid": False},)
     key: Mapped[str] = mapped_column(primary_key=True)
-    manifest_id: Mapped[int] = mapped_column(ForeignKey("manifest.id"), primary_key=True)
+    manifest_id: Mapped[int] = mapped_column(
+        ForeignKey("manifest.id"), primary_key=True, index=True
+    )
     content_id: Mapped[BlobId]
 
 

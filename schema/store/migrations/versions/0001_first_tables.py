@@ -145,16 +145,11 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_revision")),
         sa.UniqueConstraint("track_id", "name", name=op.f("uq_revision_track_id_name")),
     )
+    op.create_index(op.f("ix_revision_judged_with"), "revision", ["judged_with"], unique=False)
     op.create_index(op.f("ix_revision_previous_id"), "revision", ["previous_id"], unique=False)
     op.create_index(op.f("ix_revision_reported"), "revision", ["reported"], unique=False)
     op.create_index(
         op.f("ix_revision_rewritten_after"), "revision", ["rewritten_after"], unique=False
-    )
-    op.create_index(
-        op.f("ix_revision_track_id_revision_judged_with"),
-        "revision",
-        ["track_id", "judged_with"],
-        unique=False,
     )
     op.create_index(
         op.f("ix_revision_track_id_revision_looked_back_to"),
@@ -246,6 +241,9 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("key", "manifest_id", name=op.f("pk_fact_column")),
         sqlite_with_rowid=False,
+    )
+    op.create_index(
+        op.f("ix_fact_column_manifest_id"), "fact_column", ["manifest_id"], unique=False
     )
     op.create_table(
         "inner_revision",
