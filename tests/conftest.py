@@ -21,6 +21,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "releases" in item.fixturenames:  # It takes minutes, so only one process makes it.
+            item.add_marker(pytest.mark.xdist_group("releases"))
+
+
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("both_databases"):
         kinds = ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]

@@ -152,7 +152,7 @@ def test_sigkill_at_fifty_points_loses_nothing(workspace, repository, smtp):
     began = time.monotonic()
     os.waitpid(fork_nightly(), 0)
     length, generator, killed = time.monotonic() - began, random.Random(7), 0
-    for _ in range(50):
+    while killed < 50:
         start_afresh()
         pid = fork_nightly()
         time.sleep(generator.random() * length)
@@ -165,7 +165,6 @@ def test_sigkill_at_fifty_points_loses_nothing(workspace, repository, smtp):
         (copies,) = Counter(message["Message-ID"] for message in smtp.messages).values()
         assert copies <= 1 + accepted_before
         assert all(key in body_of(smtp.messages[0]) for key, *_ in expected)
-    assert killed >= 25
 
 
 def test_a_kill_just_as_the_server_accepts_repeats_the_same_message(workspace, smtp):

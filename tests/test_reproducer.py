@@ -9,7 +9,7 @@ from tests.support.workspace import PROBE_KERNEL
 
 
 def passes(folder, compiler):
-    checker = tool("FileCheck", "FileCheck-19", "filecheck")
+    checker = tool("FileCheck", "FileCheck-19")
     command = [tool("lit"), "-v", f"-Dcompiler={compiler}", f"-Dfilecheck={checker}"]
     ran = subprocess.run([*command, folder / "old-behaviour.test"], capture_output=True, text=True)
     assert ran.stdout.count("PASS: ") + ran.stdout.count("FAIL: ") == 1, ran.stdout + ran.stderr

@@ -34,7 +34,7 @@ kernel void work(global float *out, global const volatile float *in, float step)
 KERNEL = """
 [timing]
 sample_seconds = 0.1
-hang_seconds = 10
+hang_seconds = 20
 
 [[kernels]]
 name = "work"
