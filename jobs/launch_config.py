@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from kerneldrift.collector.timing.launch import DEFAULT_TOLERANCE
 from kerneldrift.jobs.config_values import Section, Text, one_of
 
 MAX_BUFFER_BYTES = 2**32
@@ -49,7 +50,7 @@ class LaunchSection(Section):
     global_size: _Shape
     local_size: _Shape
     args: list[ArgumentSection] = []
-    tolerance: Annotated[float, Field(ge=0, le=1)] = 1e-4
+    tolerance: Annotated[float, Field(ge=0, le=1)] = DEFAULT_TOLERANCE
 
     @model_validator(mode="after")
     def _whole_groups(self) -> Self:

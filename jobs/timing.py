@@ -1,22 +1,20 @@
 """Chooses which binaries to time together, and records what comes back."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy.orm import Session
 
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.timing import bundle
 from kerneldrift.collector.timing.bundle import Bench, Job, Patience, Variant
+from kerneldrift.collector.timing.launch import completed, entry_symbol
 from kerneldrift.jobs.collecting import Collector
 from kerneldrift.jobs.opening_tracks import cache_folder
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.results import Facts, is_entry_point
 from kerneldrift.schema.store import anchors, blobs, browsing, line, measurements, results, timings
 from kerneldrift.schema.store.tables import RevisionRow
 from kerneldrift.schema.timings import TimingRun, parse_results
@@ -112,14 +110,14 @@ class Timer:
         variants, signatures = [], []
         for binary_id, result_id, refs in emitters:
             (result,) = results.load_results(session, {cell_id: result_id}).values()
-            entry = _entry_point(request.launch["entry"], result.facts)
+            entry = entry_symbol(request.launch["entry"], result.facts)
             variants.append(Variant(blobs.get(session, binary_id), entry, refs))
             facts = result.facts.get(entry)
             signatures += (
                 [[v for k, v in facts.items() if k.startswith("argument:")]] if facts else []
             )
         with self._project.naming_the_file(f"the launch of '{request.cell.kernel}'"):
-            return Job(request.cell, _completed(request.launch, signatures), variants)
+            return Job(request.cell, completed(request.launch, signatures), variants)
 
 
 # A binary, a result that has it, and the revisions that emitted it.
@@ -177,31 +175,3 @@ class _History:
             found = timings.binaries(self._session, pointers)
             self._known[revision.id] = {i: (binary, pointers[i]) for i, binary in found.items()}
         return self._known[revision.id]
-
-
-def _entry_point(name: str, facts: Facts) -> str:
-    """A C++ kernel may be given by its plain name."""
-    mangled = [
-        s for s in facts if s.startswith(f"_Z{len(name)}{name}") and is_entry_point(facts[s])
-    ]
-    return mangled[0] if name not in facts and len(mangled) == 1 else name
-
-
-def _completed(launch: Mapping[str, Any], signatures: Sequence[Sequence[str]]) -> dict[str, Any]:
-    """Fills in the defaults, and checks the launch against what the compilers emitted."""
-    if not signatures:
-        raise InputError(f"the kernel has no '{launch['entry']}'. Correct 'entry'.")
-    fitting = [found for found in signatures if len(found) == len(launch["args"])]
-    if not fitting:
-        raise InputError(
-            f"the kernel takes {counted(len(signatures[0]), 'argument')}. Correct 'args'."
-        )
-    arguments = []
-    for given, emitted in zip(launch["args"], fitting[0], strict=True):
-        is_pointer = re.match(r"ptr\b|[^(]*(\(\d+\))?\*", emitted)
-        if ("buffer" in given) != bool(is_pointer and not re.search(r" by(val|ref)\b", emitted)):
-            kind = "buffer" if "buffer" in given else "scalar"
-            raise InputError(f"a {kind} does not fit the argument '{emitted}'. Correct 'args'.")
-        defaults = {"buffer": None, "scalar": None, "output": False}
-        arguments.append(defaults | {"read": "writeonly" not in emitted.split()} | given)
-    return {"reference": None, "tolerance": 1e-4} | dict(launch) | {"args": arguments}
