@@ -1,5 +1,6 @@
 """Measures revisions, doing only what the database lacks."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,6 +14,7 @@ from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.judge.outcomes import reason_in
 from kerneldrift.schema.results import Outcome, Output, Result
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store import line, measurements, results
@@ -128,7 +130,7 @@ class Collector:
                         track, revision, Measurement(batch.compiler, known.pointers), batch.done
                     )
                 raise
-            self.project.report(f"{label}: {_tally(batch.done)}")
+            self.project.report(f"{label}: {_tally(batch)}")
             return self._record(
                 track, revision, Measurement(batch.compiler, known.pointers), batch.done
             )
@@ -186,6 +188,11 @@ class Collector:
         return measurement
 
 
-def _tally(compiled: _Compiled) -> str:
-    outcomes = [result.outcome for result, _ in compiled.values()]
-    return ", ".join(f"{outcomes.count(kind)} {kind}" for kind in Outcome if kind in outcomes)
+def _tally(batch: Batch) -> str:
+    """With the first failure, since a new kernel that never compiles makes no event."""
+    done = {batch.requests[cell_id].cell: result for cell_id, (result, _) in batch.done.items()}
+    counts = Counter(result.outcome for result in done.values())
+    tally = ", ".join(f"{counts[kind]} {kind}" for kind in Outcome if kind in counts)
+    if failed := [cell for cell, result in done.items() if result.outcome.is_failure]:
+        return f"{tally} ({min(failed)}: {reason_in(done[min(failed)].message)})"
+    return tally

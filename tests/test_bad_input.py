@@ -1,4 +1,6 @@
+import os
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -99,3 +101,15 @@ def test_a_database_that_is_not_ours_is_left_alone(workspace):
 def test_one_tracks_trouble_does_not_stop_the_others(workspace):
     workspace.configure("[tracks.a]\nrepository = 'nowhere'", TRACK, PROBE_KERNEL)
     assert "r@21.1.8: 1 ok" in workspace.run("collect", status=2).err
+
+
+def test_an_ascii_locale_is_no_obstacle(sample):
+    ascii_only = os.environ | sample.environment | {"PYTHONIOENCODING": "ascii"}
+    assert b"20.1.8 \\u2192 21.1.8" in subprocess.check_output(
+        sample.command("events"), env=ascii_only
+    )
+
+
+def test_a_kernel_that_never_compiles_says_why(workspace):
+    workspace.configure(TRACK, PROBE_KERNEL + "flags = ['-DQ5']")
+    assert "1 error (probe spir64 O2: 'frobnication' is not" in workspace.run("collect").err

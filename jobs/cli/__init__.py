@@ -1,5 +1,6 @@
 """The command line. Errors become a message and an exit status here, and nowhere else."""
 
+import io
 import os
 import signal
 import sys
@@ -79,4 +80,6 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An ASCII locale has no arrows.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))

@@ -25,7 +25,7 @@ def compare_outcomes(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
         predicate = f"now compile, and no longer {_PREDICATES[old.outcome]}"
     else:
         predicate = f"now {_PREDICATES[new.outcome]}"
-    reason = _reason(new.message)
+    reason = reason_in(new.message)
     # Quoted names and numbers differ from kernel to kernel under one cause.
     detail = f"{broken} {predicate} " + re.sub(r"'[^']*'|\d+", "", reason)
     severity = Severity.BROKEN if broken else Severity.INFO
@@ -75,6 +75,6 @@ def _finding(violation: Violation, *, mended: bool) -> Finding:
     return Finding(change, cause, "kernels")
 
 
-def _reason(message: str) -> str:
+def reason_in(message: str) -> str:
     match = re.search(r"(?:error|ERROR): (.*)|(Assertion .*)", message)
     return shorten((match[1] or match[2]) if match else message.partition("\n")[0], 120)
