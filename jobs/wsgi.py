@@ -1,5 +1,6 @@
 """The dashboard for any WSGI server: waitress-serve --call kerneldrift.jobs.wsgi:create_app."""
 
+import gc
 import os
 
 from flask import Flask
@@ -16,6 +17,9 @@ def create_app() -> Flask:
 
 def app_for(project: Project) -> Flask:
     token = os.environ.get("KERNELDRIFT_TRIAGE_TOKEN", "").strip() or None
-    return app.create_app(
+    made = app.create_app(
         Settings(project.judged_database(), project.policy, project.repositories, token)
     )
+    # The collector would otherwise walk every library's objects in the middle of a request.
+    gc.freeze()
+    return made

@@ -80,6 +80,9 @@ class Cell:
     digest: str
     parity_group: str | None = field(default=None, compare=False)
 
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
     @property
     def slot(self) -> tuple[str, str, str, Side]:
         """The cell's place in the matrix, which survives edits to its kernel."""

@@ -9,6 +9,7 @@ _CLAIM = re.compile(
     r"|\bnon-?[ ]?functional changes?\b",
     re.IGNORECASE,
 )
+_HASH = re.compile(r"[0-9a-f]{40,64}")
 _REVERT = re.compile(r"\s*(\[[^\]]*\]\s*)*revert\b[^\"]*\"(.*)\"", re.IGNORECASE)
 
 
@@ -44,4 +45,4 @@ def claims_no_change(subject: str) -> bool:
 
 
 def short_name(name: str) -> str:
-    return name[:10] if re.fullmatch(r"[0-9a-f]{40,64}", name) else name
+    return name[:10] if _HASH.fullmatch(name) else name

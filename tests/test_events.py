@@ -86,9 +86,10 @@ def test_a_new_reader_reads_stored_output_again_and_makes_no_event(workspace, mo
     ],
 )
 def test_overrides_regrade_stored_history(workspace, override, severity, silenced):
-    collect(workspace, a="", b="-DQ1")
+    collect(workspace, first="", a="", b="-DQ1", c="-DQ1")
     (before,) = workspace.events()
-    collect(workspace, f"[[overrides]]\nreason = 'Why'\n{override}", a=None, b=None)
+    unchanged = dict.fromkeys(("first", "a", "b", "c"))
+    collect(workspace, f"[[overrides]]\nreason = 'Why'\n{override}", **unchanged)
     (event,) = workspace.events()
     assert (event["id"], event["severity"], event["silenced"]) == (before["id"], severity, silenced)
     ran = workspace.run(

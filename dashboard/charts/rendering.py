@@ -6,6 +6,7 @@ A point's `customdata` is a link, which the page's script follows on a click.
 import html
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from importlib.resources import files
 from typing import Any
 
@@ -34,6 +35,7 @@ SERIES_COLOURS = (
 )
 FAINT = "rgba(128,140,160,0.16)"
 _MAX_TICKS = 14
+_HOVER_WIDTH = 70
 
 
 def plain(text: str) -> str:
@@ -42,7 +44,13 @@ def plain(text: str) -> str:
 
 
 def hover(*lines: str) -> str:
-    return "<br>".join(plain(part) for line in lines for part in textwrap.wrap(line, 70)[:4])
+    return "<br>".join(map(_wrapped, lines))
+
+
+@lru_cache(maxsize=4096)
+def _wrapped(line: str) -> str:
+    parts = [line] if len(line) <= _HOVER_WIDTH else textwrap.wrap(line, _HOVER_WIDTH)[:4]
+    return "<br>".join(map(plain, parts))
 
 
 def column_label(column: Column) -> str:

@@ -1,6 +1,6 @@
 """One key along a track: a lane for each language and target, or step lines for numbers."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -179,18 +179,17 @@ def _latest(lanes: dict[Lane, list[Sample | None]]) -> dict[str, Counter[str | N
 
 def _series(lanes: dict[Lane, list[Sample | None]]) -> dict[str, list[int | None]]:
     """A line for each cell: optimised ones first, then those that moved most."""
-    lines: dict[tuple[str, str, str, str], list[int | None]] = defaultdict(list)
+    lines: dict[tuple[str, str, str, str], list[int | None]] = {}
     for samples in lanes.values():
-        figures = {
-            id(s.values): {
-                cell.slot: max((int(v) for v in values if v and v.isdecimal()), default=None)
-                for cell, values in s.values.items()
-            }
-            for s in {id(s.values): s for s in samples if s}.values()
-        }
-        columns = [figures[id(sample.values)] if sample else {} for sample in samples]
-        for slot in {slot for found in figures.values() for slot in found}:
-            lines[slot] = [column.get(slot) for column in columns]
+        for cell in {cell for sample in samples if sample for cell in sample.values}:
+            line = lines.setdefault(cell.slot, [None] * len(samples))
+            previous, figure = None, None
+            for index, sample in enumerate(samples):
+                if sample and (values := sample.values.get(cell)):
+                    if values != previous:
+                        numbers = (int(value) for value in values if value and value.isdecimal())
+                        previous, figure = values, max(numbers, default=None)
+                    line[index] = figure
     spreads = {
         slot: max(known) - min(known)
         for slot, values in lines.items()

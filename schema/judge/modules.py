@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Severity
@@ -32,14 +33,19 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             continue
         subject = match.subject(new_name, now)
         meaningful = complete and cell.level != "O0" and is_entry_point(was) and is_entry_point(now)
-        findings = [
-            *compare_values(subject, _only(was, _is_plain), _only(now, _is_plain)),
-            *compare_signatures(subject, was, now),
-            *_compare_calls(subject, _calls(was, match.renamed), _calls(now, {}), arrivals),
-            *compare_figures(
-                subject, _only(was, is_figure_key), _only(now, is_figure_key), meaningful=meaningful
-            ),
-        ]
+        differing = {key for key, _ in was.items() ^ now.items()}
+        findings: list[Finding] = []
+        if any(map(_is_plain, differing)):
+            findings += compare_values(subject, _only(was, _is_plain), _only(now, _is_plain))
+        if any(map(is_signature_key, differing)):
+            findings += compare_signatures(subject, was, now)
+        if any(key.startswith("call:") for key in differing):
+            findings += _compare_calls(
+                subject, _calls(was, match.renamed), _calls(now, {}), arrivals
+            )
+        figures = set(filter(is_figure_key, differing))
+        before, after = ({key: side[key] for key in figures & side.keys()} for side in (was, now))
+        findings += compare_figures(subject, before, after, meaningful=meaningful)
         internal = is_internal(was) and is_internal(now)
         for finding in findings:
             # A runtime finds the contents of a section whatever their linkage.
@@ -50,6 +56,7 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             yield _in_family(finding, match)
 
 
+@lru_cache(maxsize=2**12)
 def _is_plain(key: str) -> bool:
     return not (is_signature_key(key) or is_figure_key(key) or key.startswith("call:"))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from kerneldrift.schema.judge.knowledge import TABLES, entries_for
 from kerneldrift.schema.judge.pointers import opaque
@@ -24,6 +25,13 @@ Rewrite = tuple[str, str | None, list[str]]
 
 
 def canonical(facts: Mapping[str, str]) -> dict[str, Spelt]:
+    return dict(_canonical(tuple(facts.items())))
+
+
+# Most kernels of one language and target have the same attributes.
+@lru_cache(maxsize=512)
+def _canonical(items: tuple[tuple[str, str], ...]) -> dict[str, Spelt]:
+    facts = dict(items)
     spelt = {key: Spelt(value, ((key, value),)) for key, value in facts.items()}
     for entry in TABLES["respellings"]:
         if "method" in entry:

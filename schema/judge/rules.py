@@ -103,9 +103,8 @@ def _bodies(cell: Cell, facts: Facts, works_at_some_level: set[str]) -> Iterator
 
 def _calls(cell: Cell, facts: Facts) -> Iterator[Violation]:
     for caller, symbol in facts.items():
-        for key, used in symbol.items():
-            callee = key.removeprefix("call:")
-            if callee == key or not (expected := facts.get(callee, {}).get("calling-convention")):
+        for callee, used in ((k[5:], v) for k, v in symbol.items() if k[:5] == "call:"):
+            if not (expected := facts.get(callee, {}).get("calling-convention")):
                 continue
             if used != expected:
                 fault = f"make {used} calls to {expected} functions"

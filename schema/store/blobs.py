@@ -12,6 +12,7 @@ from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.store.tables import BlobRow
 
 _Item = TypeVar("_Item")
+_ONE = select(BlobRow.data).filter_by(id=bindparam("wanted"))
 
 
 def in_batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
@@ -54,7 +55,7 @@ def get_all(session: Session, blob_ids: Iterable[int]) -> dict[int, bytes]:
 
 
 def get(session: Session, blob_id: int) -> bytes:
-    return get_all(session, [blob_id])[blob_id]
+    return zlib.decompress(session.connection().execute(_ONE, {"wanted": blob_id}).scalar_one())
 
 
 def get_json(session: Session, blob_id: int) -> Any:

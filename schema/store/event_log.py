@@ -4,10 +4,11 @@ An event is its changes. Whenever events are made again, each takes the id and s
 earlier event with which it shares the most changes.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from kerneldrift.schema.cells import digest_of
@@ -15,12 +16,14 @@ from kerneldrift.schema.events import Change, Event
 from kerneldrift.schema.judge.knowledge import judge_digest
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.store import line
+from kerneldrift.schema.store.blobs import in_batches
 from kerneldrift.schema.store.database import Database
 from kerneldrift.schema.store.events import load_changes, store_changes
 from kerneldrift.schema.store.steps import PlacedEvent, events_of_step
-from kerneldrift.schema.store.tables import EventRow, RevisionRow
+from kerneldrift.schema.store.tables import EventRow, MeasurementRow, RevisionRow
 
 _MAX_REVERT_CANDIDATES = 50
+_MANY_REVISIONS = 3
 # Made once, since an alias costs more than the query that it serves.
 _STEP, _BEFORE = aliased(RevisionRow), aliased(RevisionRow)
 
@@ -46,11 +49,30 @@ def refresh(database: Database, policy: Policy) -> None:
         differs = (RevisionRow.judged_with < stamp) | (RevisionRow.judged_with > stamp)
         stale = session.execute(select(RevisionRow.position, RevisionRow.id).where(differs))
         stale_ids = [revision_id for _, revision_id in sorted((p or 0, i) for p, i in stale)]
-    for revision_id in stale_ids:
+        quiet = _quiet(session) if len(stale_ids) > _MANY_REVISIONS else set()
+    for batch in in_batches(quiet):
+        with database.writing() as session:
+            regraded = RevisionRow.id.in_(batch), RevisionRow.judged_with != ""
+            session.execute(update(RevisionRow).where(*regraded).values(judged_with=stamp))
+    for revision_id in (i for i in stale_ids if i not in quiet):
         with database.writing() as session:
             revision = session.get_one(RevisionRow, revision_id)
             if revision.judged_with != stamp:
                 _judge(session, revision, policy, stamp)
+
+
+def _quiet(session: Session) -> set[int]:
+    """Judged revisions with the very results of the one before. No policy finds anything there."""
+    measured = defaultdict(list)
+    fields = MeasurementRow.revision_id, MeasurementRow.baseline, MeasurementRow.manifest_id
+    for revision_id, *results in session.execute(select(*fields).order_by(MeasurementRow.id)):
+        measured[revision_id].append(results)
+    judged = select(RevisionRow.id, RevisionRow.previous_id).where(RevisionRow.judged_with != "")
+    return {
+        revision_id
+        for revision_id, previous_id in session.execute(judged)
+        if previous_id and len(own := measured[revision_id]) == 1 and own == measured[previous_id]
+    }
 
 
 def _judge(session: Session, revision: RevisionRow, policy: Policy, stamp: str) -> None:

@@ -60,7 +60,8 @@ def history(
 ) -> dict[Lane, list[Sample | None]]:
     """A sample for each column, or None where the lane was not measured."""
     manifests = [[p.manifest_id for p in column if p.manifest_id] for column in columns]
-    listings, facts = (_lanes_by_manifest(session, name, manifests) for name in (OUTCOME, key))
+    listings = _lanes_by_manifest(session, OUTCOME, manifests)
+    facts = listings if key == OUTCOME else _lanes_by_manifest(session, key, manifests)
     names = {name for found in _distinct(listings.values()) for name in found}
     lanes = sorted(filter(wanted, map(Lane.parse, names)), key=_oldest_processor_first)
     empty: dict[str, int] = {}
@@ -70,14 +71,17 @@ def history(
         for ids in manifests
     ]
     chosen: dict[Lane, list[tuple[int, int | None, bool] | None]] = {lane: [] for lane in lanes}
-    for lane in lanes:
-        name = str(lane)
-        for passed in states:
+    named = [(str(lane), chosen[lane]) for lane in lanes]
+    for passed in states:
+        distinct = list(
+            {(id(listing), id(found)): (listing, found) for listing, found in passed}.values()
+        )
+        for name, row in named:
             seen = [
-                (listing[name], found.get(name)) for listing, found in passed if name in listing
+                (listing[name], found.get(name)) for listing, found in distinct if name in listing
             ]
-            varied = len({values_id for _, values_id in seen}) > 1
-            chosen[lane].append((*seen[0], varied) if seen else None)
+            varied = len(seen) > 1 and len({values_id for _, values_id in seen}) > 1
+            row.append((*seen[0], varied) if seen else None)
     pairs = {found[:2] for row in chosen.values() for found in row if found}
     values = _load(session, pairs)
     return {
@@ -112,7 +116,8 @@ def _load(
     """Each pair holds the ids of a lane's outcomes and of its values."""
     contents = blobs.get_all(session, (blob_id for pair in pairs for blob_id in pair if blob_id))
     rows = {blob_id: json.loads(content) for blob_id, content in contents.items()}
-    cells = load_cells(session, (row[0] for listing_id, _ in pairs for row in rows[listing_id]))
+    listing_ids = {listing_id for listing_id, _ in pairs}
+    cells = load_cells(session, (row[0] for listing_id in listing_ids for row in rows[listing_id]))
     loaded = {}
     for listing_id, values_id in pairs:
         present = {row[0]: row[1] for row in rows[values_id]} if values_id else {}

@@ -1,6 +1,7 @@
 """The order of a track's revisions, and which must be judged again when it changes."""
 
 from collections.abc import Mapping
+from uuid import uuid4
 
 from sqlalchemy import Select, or_, select, update
 from sqlalchemy.orm import Session
@@ -67,6 +68,10 @@ def previous_on_line(session: Session, revision: RevisionRow) -> RevisionRow | N
     return session.scalar(earlier.order_by(RevisionRow.position.desc()).limit(1))
 
 
+def note_edit(session: Session, track_id: int) -> None:
+    session.execute(update(TrackRow).filter_by(id=track_id).values(edition=uuid4().hex))
+
+
 def invalidate_around(session: Session, revision: RevisionRow) -> None:
     session.flush()
     dependents = [RevisionRow.id == revision.id, RevisionRow.previous_id == revision.id]
@@ -111,6 +116,7 @@ def move(session: Session, track: TrackRow, positions: Mapping[str, int | None])
     """Applies an edit to a list of compilers, or a force push. No measurement is lost."""
     rows = [row for name in positions if (row := find_revision(session, track.name, name))]
     old_tip = newest(session, track.name)
+    note_edit(session, track.id)
     for row in rows:
         if row.position is None:
             row.rewritten_after = None

@@ -74,6 +74,7 @@ def record(
     if built and not revision.built:
         revision.built = True
         line.succeed_replaced_tip(session, revision)
+    line.note_edit(session, revision.track_id)
     line.invalidate_around(session, revision)
 
 

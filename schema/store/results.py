@@ -3,13 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from typing import NamedTuple, cast
+from dataclasses import fields, replace
+from typing import NamedTuple
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.cells import Cell, Side, Sources, digest_of, digest_of_bytes
+from kerneldrift.schema.cells import Cell, Sources, digest_of, digest_of_bytes
 from kerneldrift.schema.results import Facts, Outcome, Output, Result
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.tables import CellRow, ManifestRow, ResultRow, RevisionRow
@@ -104,14 +104,14 @@ def load_manifest(session: Session, manifest_id: int) -> Pointers:
 
 
 def load_cells(session: Session, cell_ids: Iterable[int]) -> dict[int, Cell]:
-    columns = (CellRow.id, CellRow.kernel, CellRow.target, CellRow.level, CellRow.side)
-    query = select(*columns, CellRow.language, CellRow.digest, CellRow.parity_group)
-    return {
-        cell_id: Cell(kernel, target, level, cast(Side, side), language, digest, group)
-        for cell_id, kernel, target, level, side, language, digest, group in blobs.rows_among(
-            session, query, CellRow.id, set(cell_ids)
-        )
-    }
+    known: dict[int, Cell] = session.info.setdefault("cells", {})
+    wanted = set(cell_ids)
+    if missing := wanted - known.keys():
+        query = select(CellRow.id, *(getattr(CellRow, field.name) for field in fields(Cell)))
+        known |= {
+            row[0]: Cell(*row[1:]) for row in blobs.rows_among(session, query, CellRow.id, missing)
+        }
+    return {cell_id: known[cell_id] for cell_id in sorted(wanted)}
 
 
 def result_rows(session: Session, pointers: Pointers) -> dict[int, Stored]:

@@ -45,6 +45,8 @@ class TrackRow(Base):
     id: Mapped[Id]
     name: Mapped[str] = mapped_column(unique=True)
     kind: Mapped[str]
+    # A fresh random value whenever a revision is measured or moves, so that readers can cache.
+    edition: Mapped[str] = mapped_column(default="")
     # Between a force push and the next revision that builds: what that revision will inherit.
     replaced_tip_id: Mapped[int | None]
     rewritten_after: Mapped[int | None] = mapped_column(BigInteger)

@@ -1,12 +1,14 @@
 """A track's measured revisions in order, gathered into columns that fit a chart."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.store.tables import MeasurementRow, RevisionRow
+from kerneldrift.schema.store.tables import MeasurementRow, RevisionRow, TrackRow
 
 MAX_COLUMNS = 100
 MAX_POSITION = 2**53
@@ -24,22 +26,39 @@ class Point(NamedTuple):
 # Consecutive revisions.
 Column = Sequence[Point]
 
+_kept: dict[int, tuple[str, list[Point]]] = {}
+
 
 def columns(
     session: Session, track_id: int, first: int = 0, last: int = MAX_POSITION
 ) -> list[Column]:
     """`first` and `last` are positions."""
-    newest = select(func.max(MeasurementRow.id)).filter_by(revision_id=RevisionRow.id)
-    fields = RevisionRow.position, RevisionRow.name
-    query = (
-        select(*fields, MeasurementRow.baseline, MeasurementRow.manifest_id)
-        .join(MeasurementRow, MeasurementRow.id == newest.correlate(RevisionRow).scalar_subquery())
-        .where(RevisionRow.track_id == track_id, RevisionRow.position.between(first, last))
-        .order_by(RevisionRow.position)
-    )
-    points = list(map(Point._make, session.connection().execute(query).all()))
+    every = _points(session, track_id)
+    position = attrgetter("position")
+    points = every[
+        bisect_left(every, first, key=position) : bisect_right(every, last, key=position)
+    ]
     width = -(-len(points) // MAX_COLUMNS) or 1
     return [points[start : start + width] for start in range(0, len(points), width)]
+
+
+def _points(session: Session, track_id: int) -> list[Point]:
+    """Kept until the track changes, since reading 10,000 takes longer than drawing them."""
+    edition = session.scalar(select(TrackRow.edition).filter_by(id=track_id))
+    kept_edition, points = _kept.get(track_id, ("", []))
+    if not edition or edition != kept_edition:
+        newest = select(func.max(MeasurementRow.id)).filter_by(revision_id=RevisionRow.id)
+        is_current = MeasurementRow.id == newest.correlate(RevisionRow).scalar_subquery()
+        fields = RevisionRow.position, RevisionRow.name
+        query = (
+            select(*fields, MeasurementRow.baseline, MeasurementRow.manifest_id)
+            .join(MeasurementRow, is_current)
+            .where(RevisionRow.track_id == track_id, RevisionRow.position.is_not(None))
+            .order_by(RevisionRow.position)
+        )
+        points = list(map(Point._make, session.connection().execute(query).all()))
+        _kept[track_id] = edition or "", points
+    return points
 
 
 def baseline_breaks(gathered: Sequence[Column]) -> list[int]:
