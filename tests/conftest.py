@@ -20,6 +20,18 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# To keep CI within its time. Every kernel and every target still has cells.
+_LIGHTER_MATRIX = """
+[matrix]
+exclude = [
+    { target = "*gfx90a", level = "O0" },
+    { target = "*gfx1100", level = "O0" },
+    { target = "spirv64", level = "O0" },
+    { target = "*gfx90a", kernel = "opencl-*" },
+    { target = "*-*", kernel = "timed-*" },
+]
+"""
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -65,7 +77,8 @@ def releases(tmp_path_factory):
     workspace = Workspace(Path(kept) if kept else tmp_path_factory.mktemp("releases"))
     listed = ", ".join(f'"{version}"' for version in RELEASES.values())
     listed = listed.replace('"22.1.5"', '{ clang = "22.1.5", flang = "22.1.0" }')
-    workspace.configure(f"[tracks.releases]\nreleases = [{listed}]", builtin=True)
+    matrix = _LIGHTER_MATRIX if os.environ.get("CI") else ""
+    workspace.configure(matrix, f"[tracks.releases]\nreleases = [{listed}]", builtin=True)
     workspace.run("collect")
     return workspace
 

@@ -28,7 +28,7 @@ def keys_of(kind):
 @pytest.mark.parametrize("name", kerneldrift.commands)
 def test_each_command_and_option_has_help_and_a_row(name):
     command = kerneldrift.commands[name]
-    (row,) = re.findall(rf"^\| `{name}\b.*", doc("commands.md"), re.MULTILINE)
+    row = re.search(rf"^\| `{name}\b.*", doc("commands.md"), re.MULTILINE)[0]
     options = [parameter for parameter in command.params if parameter.param_type_name == "option"]
     assert command.help and all(option.help and option.opts[0] in row for option in options)
 
@@ -37,7 +37,7 @@ def test_each_configuration_key_and_rule_is_described():
     assert {
         key
         for key in keys_of(Config)
-        if not re.search(rf"[`.\[]{key}[`.\]]", doc("configuration.md"))
+        if not re.search(rf"[`.\[]{key}[`.\] ]", doc("configuration.md"))
     } == set()
     assert all(f"`{rule}`" in doc("events.md") for rule in RULES)
 

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -37,21 +36,12 @@ def pip(python, *arguments):
     subprocess.run([sys.executable, "-m", "pip", "--python", python, "-q", *arguments], check=True)
 
 
-def test_the_wheel_holds_every_file(source, tmp_path):
-    wanted = {
-        f"kerneldrift/{path.relative_to(source)}"
-        for folder in FOLDERS
-        for path in (source / folder).rglob("*")
-        if path.is_file()
-    }
-    pip(sys.executable, "wheel", "--no-deps", "-w", tmp_path, source)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert wanted - set(wheel.namelist()) == set()
-
-
-def test_the_demo_runs_from_a_git_url_with_no_extras(source, sample, workspace, tmp_path):
+def test_the_wheel_from_a_git_url_is_whole_and_runs_the_demo(source, sample, workspace, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
     pip(tmp_path / "venv/bin/python", "install", "--no-compile", f"git+file://{source}")
+    (installed,) = tmp_path.glob("venv/lib/*/site-packages/kerneldrift")
+    files = [path for folder in FOLDERS for path in (source / folder).rglob("*") if path.is_file()]
+    assert [path for path in files if not (installed / path.relative_to(source)).exists()] == []
     # The demo keeps a configuration that it finds, and this one is quicker than its own.
     workspace.write(workspace.config.name, sample.config.read_text())
     command = [tmp_path / "venv/bin/kerneldrift", "demo", "--dir", workspace.folder, "--port", "0"]

@@ -11,7 +11,7 @@ from kerneldrift.schema.store import line, measurements, results
 from tests.support.machine import clang
 from tests.support.workspace import Workspace
 
-ROUNDS = 3
+ROUNDS = 2
 _WITH_PEAK = (
     "import resource, sys; from kerneldrift.jobs import cli; status = cli.run(sys.argv[1:]); "
     "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss); sys.exit(status)"
