@@ -59,4 +59,5 @@ def test_the_real_lnt_imports_the_reports(history, repository, tmp_path):
         names = [name for (name,) in database.execute("SELECT Name FROM NT_Test")]
     assert (first[:2], second[:2]) == (("1", 0.001), ("2", 0.002))
     assert repository.tip.encode() in second[2]
-    assert "work/amdgcn-amd-amdhsa:gfx90a/O2/device/work/resource:vgprs" in names
+    parts = ["work", "amdgcn-amd-amdhsa:gfx90a", "O2", "device", "work", "resource:vgprs"]
+    assert parts in [name.split("/") for name in names]
