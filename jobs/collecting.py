@@ -112,7 +112,8 @@ class Collector:
         with self.project.naming_the_file():
             self.follow(track)
             known, missing = self._known_and_missing(track, revision)
-            self._retried.add(track.identify(revision).build)
+            if self._retry_failed:
+                self._retried.add(track.identify(revision).build)
             if not missing:
                 return self._record(track, revision, known, {})
             label = f"{track.name}@{short_name(revision.name)}"

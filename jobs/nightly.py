@@ -1,4 +1,4 @@
-"""One unattended run: fetch, collect, bisect, time, mail."""
+"""One unattended run: fetch, collect, time, bisect, mail."""
 
 import traceback
 from collections.abc import Callable, Iterator

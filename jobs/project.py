@@ -7,6 +7,8 @@ from datetime import date
 from functools import cached_property
 from pathlib import Path
 
+from sqlalchemy.orm import Session
+
 from kerneldrift.collector.matrix import Kernel, Request, builtin_kernels, requests_for
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import READER_VERSION, read_facts
@@ -19,7 +21,7 @@ from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
-from kerneldrift.schema.store import event_log, fact_history, results
+from kerneldrift.schema.store import event_log, fact_history, line, results
 from kerneldrift.schema.store.database import Database
 
 DEFAULT_CONFIG = "kerneldrift.toml"
@@ -32,7 +34,7 @@ def config_path(given: Path | None = None) -> Path:
 class Project:
     """Each part is made when it is first needed. `report` takes a line of progress."""
 
-    def __init__(self, path: Path, report: Callable[[str], None] = lambda line: None) -> None:
+    def __init__(self, path: Path, report: Callable[[str], None] = lambda text: None) -> None:
         self.path = path
         self.config = load_config(path)
         self.report = report
@@ -119,11 +121,16 @@ class Project:
             )
         return list(self.config.tracks) if only is None else [only]
 
+    def require_known(self, session: Session, track: str | None) -> None:
+        """A track that has left the configuration still has its history."""
+        if track is not None and line.find_track(session, track) is None:
+            self.track_names(track)
+
     def track(self, name: str) -> Track:
         if name not in self._tracks:
             self.track_names(name)
             spec = self.track_spec(name)
-            self._tracks[name] = open_track(spec, cache_folder(), lambda line: self.report(line))
+            self._tracks[name] = open_track(spec, cache_folder(), lambda text: self.report(text))
         return self._tracks[name]
 
     def track_spec(self, name: str) -> TrackSpec:

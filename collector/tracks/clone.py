@@ -98,9 +98,6 @@ class Clone:
         excluded = [f"^{after}"] if after else []
         return self._git("rev-list", "--first-parent", "--reverse", tip, *excluded).split()
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self._git("merge-base", one, other, check=False) or None
-
     def commit(self, name: str) -> Commit:
         return self._log("-1", name)[0][0]
 

@@ -62,11 +62,13 @@ class Bisector:
         self._ranges = RangeReader(track)
         self._seen: set[int] = set()
 
-    def note_suspects(self) -> list[RecordedEvent]:
-        """Builds nothing. Returns the events that have no culprit yet."""
+    def note_suspects(self) -> None:
+        """Builds nothing."""
         for group in self._open_ranges():
             if unexamined := [found for found in group if not found.has_suspects]:
                 self._note(unexamined, None)
+
+    def without_culprit(self) -> list[RecordedEvent]:
         return [found.recorded for group in self._open_ranges() for found in group if found.is_wide]
 
     def run(self, max_builds: int) -> list[RecordedEvent]:
@@ -188,28 +190,29 @@ class Bisector:
 
     def _enter_merge(self, found: OpenEvent) -> _Plan:
         """Measures both ends of the merged commits. If they show the change, it moves to them."""
-        clone = self._track.clone
-        first_parent, *merged = clone.commit(found.recorded.after.name).parents
-        line = clone.first_parent_line(merged[0], first_parent) if merged else []
-        return self._enter(found, [*clone.commit(line[0]).parents[:1], *line]) if line else _Plan()
+        first_parent, *merged = self._track.clone.commit(found.recorded.after.name).parents
+        return self._enter(found, merged[0], first_parent) if merged else _Plan()
 
     def _enter_rewrite(self, found: OpenEvent) -> _Plan:
         """The same for the commits that a force push brought."""
-        clone, tip = self._track.clone, found.recorded.after.name
-        line = clone.first_parent_line(tip, found.recorded.before.name)
-        plan = self._enter(found, [*clone.commit(line[0]).parents[:1], *line]) if line else _Plan()
+        plan = self._enter(found, found.recorded.after.name, found.recorded.before.name)
         plan.obstacle = (
             "The branch was rewritten, and no new commit is shown to make this change. "
             "It may come from a commit that was dropped or edited."
         )
         return plan
 
-    def _enter(self, found: OpenEvent, line: Sequence[str]) -> _Plan:
+    def _enter(self, found: OpenEvent, tip: str, known: str) -> _Plan:
+        """Into the commits that `tip` has and `known` has not."""
+        clone = self._track.clone
+        if not (brought := clone.first_parent_line(tip, known)):
+            return _Plan()
+        line = [*clone.commit(brought[0]).parents[:1], *brought]
         with self._database.reading() as session:
             entered = searches.inner_names(session, found.after_id)
         for depth in (0, len(line) - 1):
             if line[depth] not in entered:
-                revision = self._track.revision(self._track.clone.commit(line[depth]))
+                revision = self._track.revision(clone.commit(line[depth]))
                 place = Inside(found.after_id, depth)
                 return _Plan(_Probe(revision, place), allowance=allowance_for(len(line) - 2))
         return _Plan()

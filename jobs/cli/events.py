@@ -20,7 +20,6 @@ from kerneldrift.schema.events import Severity, State
 from kerneldrift.schema.judge.policy import CellFilter
 from kerneldrift.schema.reproducer.folder import SCRIPT, compose
 from kerneldrift.schema.store import events as stored
-from kerneldrift.schema.store import line
 from kerneldrift.schema.store.evidence import load_evidence, most_telling
 from kerneldrift.schema.wording import counted
 
@@ -36,8 +35,7 @@ def events(track: str | None, as_json: bool, min_severity: str, states: tuple[st
     """List the recorded events along tracks, worst first."""
     project = open_project()
     with project.judged_database().reading() as session:
-        if track is not None and line.find_track(session, track) is None:
-            project.track_names(track)
+        project.require_known(session, track)
         query = stored.listed(track, Severity(min_severity), [State(state) for state in states])
         found = [stored.as_recorded(session, row) for row in session.scalars(query).all()]
     if as_json:

@@ -70,8 +70,8 @@ def bisect(track: str | None, max_builds: int | None, min_severity: str) -> None
     for repository in _repository_tracks(project, track):
         with progress_bar() as progress:
             bisector = Bisector(Collector(project, progress), repository, Severity(min_severity))
-            opened = bisector.note_suspects()
-            for line in reports.events_as_text(opened):
+            bisector.note_suspects()
+            for line in reports.events_as_text(bisector.without_culprit()):
                 note(line)
             narrowed = bisector.run(repository.max_builds if max_builds is None else max_builds)
         say_all(reports.bisection_as_text(repository.name, narrowed, repository.builds))

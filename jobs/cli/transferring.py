@@ -8,7 +8,7 @@ import click
 from kerneldrift.jobs import exporting
 from kerneldrift.jobs.cli.terminal import open_project, say, track_option
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.store import browsing, line
+from kerneldrift.schema.store import browsing
 from kerneldrift.schema.store.copying import copy_history
 from kerneldrift.schema.store.database import Database
 from kerneldrift.schema.wording import counted
@@ -42,8 +42,7 @@ def export(style: str, out: Path, track: str | None, last: int | None) -> None:
     """Write data for other tools."""
     project = open_project()
     with project.judged_database().reading() as session:
-        if track is not None and line.find_track(session, track) is None:
-            project.track_names(track)
+        project.require_known(session, track)
         revisions = [
             revision
             for row in browsing.tracks(session, list(project.config.tracks))

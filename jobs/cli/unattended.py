@@ -17,7 +17,7 @@ from kerneldrift.schema.wording import counted
 @click.command()
 @json_option
 def nightly(as_json: bool) -> None:
-    """Fetch, collect, bisect, time and mail. Silent on success, unless on a terminal."""
+    """Fetch, collect, time, bisect and mail. Silent on success, unless on a terminal."""
     project = open_project()
     night = run_nightly(project, note if sys.stderr.isatty() else lambda line: None)
     if as_json:

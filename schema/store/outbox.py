@@ -88,4 +88,4 @@ def settle(
 
 
 def _culprit(row: EventRow) -> str | None:
-    return row.after.name if row.after.parent == row.before.name else None
+    return row.after.name if row.exact else None

@@ -29,9 +29,9 @@ def start(session: Session, tracks: Sequence[str]) -> int:
     return row.id
 
 
-def newest_first(session: Session, limit: int = MAX_KEPT, offset: int = 0) -> list[RunRow]:
+def newest_first(session: Session, limit: int = MAX_KEPT) -> list[RunRow]:
     query = select(RunRow).options(defer(RunRow.log)).order_by(RunRow.id.desc())
-    return list(session.scalars(query.limit(limit).offset(offset)))
+    return list(session.scalars(query.limit(limit)))
 
 
 def last_success(session: Session, track: str) -> RunRow | None:

@@ -52,7 +52,7 @@ def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenE
     query = query.where(EventRow.silenced.is_(None), RevisionRow.position.is_not(None))
     for row in session.scalars(query).all():
         search = row.search or {}
-        if row.after.parent == row.before.name and search.get("settled"):
+        if row.exact and search.get("settled"):
             continue
         recorded = events.as_recorded(session, row)
         follows_rewrite = row.step.rewritten_after is not None

@@ -211,6 +211,10 @@ class EventRow(Base):
     before: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.before_id", lazy="joined")
     after: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.after_id", lazy="joined")
 
+    @property
+    def exact(self) -> bool:
+        return self.after.parent == self.before.name
+
 
 class RunRow(Base):
     """One nightly. With no `finished_at`, it is still running or was killed."""
