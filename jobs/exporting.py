@@ -74,14 +74,11 @@ def _facts(session: Session, revisions: Iterable[RevisionRow]) -> Iterator[Docum
 
 def _events(session: Session, revisions: Iterable[RevisionRow]) -> Iterator[Document]:
     chosen = {revision.id for revision in revisions}
-    for row in session.scalars(events.listed()).all():
-        if chosen & {row.step_id, row.after_id}:
-            event = documents.brief_event_document(
-                events.as_recorded(session, row, with_changes=False)
-            )
-            # An empty field cannot tell an attribute with no value from one that is absent.
-            values = {side: "(present)" for side in ("old", "new") if event[side] == ""}
-            yield {"subject": None, "author": None} | (event["culprit"] or {}) | event | values
+    rows = (r for r in session.scalars(events.listed()) if chosen & {r.step_id, r.after_id})
+    for event in map(documents.brief_event_document, events.without_changes(session, rows)):
+        # An empty field cannot tell an attribute with no value from one that is absent.
+        values = {side: "(present)" for side in ("old", "new") if event[side] == ""}
+        yield {"subject": None, "author": None} | (event["culprit"] or {}) | event | values
 
 
 def _timings(session: Session, revisions: Iterable[RevisionRow]) -> Iterator[Document]:

@@ -21,7 +21,7 @@ from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
-from kerneldrift.schema.store import event_log, fact_history, line, results
+from kerneldrift.schema.store import event_log, fact_index, line, results
 from kerneldrift.schema.store.database import Database
 
 DEFAULT_CONFIG = "kerneldrift.toml"
@@ -109,7 +109,7 @@ class Project:
     def judged_database(self) -> Database:
         """The database, with its events and charts brought up to date."""
         event_log.refresh(self.database, self.policy)
-        fact_history.index_manifests(self.database)
+        fact_index.index_manifests(self.database)
         return self.database
 
     def track_names(self, only: str | None = None) -> list[str]:

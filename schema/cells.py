@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Side = Literal["device", "host"]
@@ -25,8 +26,7 @@ def digest_of_bytes(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     triple: str
     processor: str
 
@@ -43,10 +43,14 @@ class Target:
     @property
     def family(self) -> str:
         """Architectures that share flags and a kernel convention."""
-        for prefix, family in _FAMILY_BY_PREFIX.items():
-            if self.triple.startswith(prefix):
-                return family
-        return "other"
+        return _family_of(self.triple)
+
+
+@lru_cache(maxsize=256)
+def _family_of(target: str) -> str:
+    return next(
+        (f for prefix, f in _FAMILY_BY_PREFIX.items() if target.startswith(prefix)), "other"
+    )
 
 
 class Lane(NamedTuple):
@@ -64,8 +68,7 @@ class Lane(NamedTuple):
         return " ".join(self)
 
 
-@dataclass(frozen=True, order=True)
-class Cell:
+class Cell(NamedTuple):
     """One kernel, target, level and side.
 
     `digest` covers the sources and flags. Only cells with one digest are ever compared,
@@ -78,10 +81,7 @@ class Cell:
     side: Side
     language: str
     digest: str
-    parity_group: str | None = field(default=None, compare=False)
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
+    parity_group: str | None = None
 
     @property
     def slot(self) -> tuple[str, str, str, Side]:
@@ -94,7 +94,7 @@ class Cell:
 
     @property
     def family(self) -> str:
-        return Target.parse(self.target).family
+        return _family_of(self.target)
 
     def __str__(self) -> str:
         return " ".join(self.slot if self.side == "host" else self.slot[:3])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.revisions import Revision, claims_no_change
@@ -30,8 +31,7 @@ class State(StrEnum):
     IGNORED = "ignored"
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     """`silenced` holds the reason from the override that silences the change."""
 
     cell: Cell

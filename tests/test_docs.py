@@ -25,9 +25,9 @@ def keys_of(kind):
     return {key for argument in get_args(kind) for key in keys_of(argument)}
 
 
-@pytest.mark.parametrize("name", kerneldrift.commands)
+@pytest.mark.parametrize("name", kerneldrift.list_commands(None))
 def test_each_command_and_option_has_help_and_a_row(name):
-    command = kerneldrift.commands[name]
+    command = kerneldrift.get_command(None, name)
     row = re.search(rf"^\| `{name}\b.*", doc("commands.md"), re.MULTILINE)[0]
     options = [parameter for parameter in command.params if parameter.param_type_name == "option"]
     assert command.help and all(option.help and option.opts[0] in row for option in options)

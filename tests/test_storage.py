@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import func, select, text
+from sqlalchemy import create_engine, func, select, text
 
-from kerneldrift.schema.store.database import FORMAT, MIGRATIONS, Database
+from kerneldrift.schema.store.database import FORMAT, MIGRATIONS, Database, upgrade
 from kerneldrift.schema.store.tables import Base, BlobRow, ManifestRow, ResultRow
 from tests.support.workspace import PROBE_KERNEL
 from tests.test_dashboard import PAGES, site
@@ -14,14 +14,22 @@ from tests.test_dashboard import PAGES, site
 
 @pytest.mark.both_databases
 def test_the_migrations_make_the_tables(tmp_path, database_url):
-    with closing(Database(database_url, tmp_path)) as database, database.reading() as session:
-        assert (
-            compare_metadata(MigrationContext.configure(session.connection()), Base.metadata) == []
-        )
+    engine = create_engine(database_url.replace("kerneldrift.db", str(tmp_path / "kerneldrift.db")))
+    with engine.begin() as connection:
+        upgrade(connection)
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+    engine.dispose()
+    assert max(path.name for path in (MIGRATIONS / "versions").glob("*.py")).startswith(FORMAT)
+
+
+@pytest.mark.both_databases
+def test_a_new_database_is_ready_for_later_migrations(tmp_path, database_url):
+    with closing(Database(database_url, tmp_path)) as database, database.writing() as session:
+        upgrade(session.connection())
+        assert MigrationContext.configure(session.connection()).get_current_revision() == FORMAT
         if database.file:
             assert session.scalar(text("PRAGMA journal_mode")) == "wal"
             assert session.scalar(text("PRAGMA foreign_keys")) == 1
-    assert max(path.name for path in (MIGRATIONS / "versions").glob("*.py")).startswith(FORMAT)
 
 
 @pytest.mark.both_databases

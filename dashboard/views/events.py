@@ -17,14 +17,14 @@ blueprint = Blueprint("events", __name__)
 @blueprint.get("/events")
 def page() -> str:
     window, rows = _window(50)
-    found = [events.as_recorded(session(), row, with_changes=False) for row in rows]
+    found = events.without_changes(session(), rows)
     return render_template("events.html", found=found, page=window)
 
 
 @blueprint.get("/api/v1/events")
 def api() -> Document:
     window, rows = _window(100)
-    found = (events.as_recorded(session(), row) for row in rows)
+    found = events.with_changes(session(), rows)
     return window.document("events", map(bounded_document, found))
 
 

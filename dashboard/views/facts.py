@@ -20,7 +20,8 @@ from kerneldrift.schema.errors import suggest
 from kerneldrift.schema.judge.respellings import canonical
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import events, fact_history, timeline
-from kerneldrift.schema.store.fact_history import Sample, Values
+from kerneldrift.schema.store.fact_history import Sample
+from kerneldrift.schema.store.fact_index import Values
 from kerneldrift.schema.store.timeline import Column
 from kerneldrift.schema.wording import counted, value_of
 
@@ -60,7 +61,7 @@ def page() -> str:
     else:
         chart = _lanes_chart(track.name, key, columns, lanes) if lanes else ""
     query = replace(event_filter(track.name), key=key).query().limit(_SHOWN_EVENTS)
-    found = [events.as_recorded(session(), r, with_changes=False) for r in session().scalars(query)]
+    found = events.without_changes(session(), session().scalars(query))
     return render_template(
         "facts.html",
         known=known,

@@ -23,8 +23,11 @@ def atom() -> Response:
     if text("severity") is None:
         chosen = replace(chosen, severity=Severity.PERFORMANCE)
     query = chosen.query().where(EventRow.silenced.is_(None))
-    rows = session().scalars(query.order_by(None).order_by(EventRow.id.desc()).limit(_ENTRIES))
-    entries = [(events.as_recorded(session(), r, with_changes=False), r.found_at) for r in rows]
+    rows = (
+        session().scalars(query.order_by(None).order_by(EventRow.id.desc()).limit(_ENTRIES)).all()
+    )
+    found = events.without_changes(session(), rows)
+    entries = [(recorded, row.found_at) for recorded, row in zip(found, rows, strict=True)]
     feed = render_template(
         "feed.xml",
         entries=entries,

@@ -67,8 +67,7 @@ def _summary(track: TrackRow) -> Summary:
     serious = heard.where(EventRow.severity != Severity.INFO).limit(_SHOWN_EVENTS)
     rows = session().scalars(serious).all()
     columns = timeline.columns(session(), track.id, chosen.first, chosen.last)
-    success = runs.last_success(session(), track.name)
-    succeeded_at = (success.finished_at or success.started_at) if success else None
+    succeeded_at = runs.last_success(session(), track.name)
     has_nightly = any(track.name in run.troubles for run in runs.newest_first(session(), 30))
     return Summary(
         track,
@@ -76,7 +75,7 @@ def _summary(track: TrackRow) -> Summary:
         marking.by_column(columns, browsing.marks(session(), chosen)),
         browsing.count_by_severity(session(), heard),
         browsing.count(session(), chosen.query().where(EventRow.silenced.is_not(None))),
-        [events.as_recorded(session(), row, with_changes=False) for row in rows],
+        events.without_changes(session(), rows),
         succeeded_at,
         now() - succeeded_at > _STALE_AFTER if succeeded_at else has_nightly,
     )

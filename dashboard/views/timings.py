@@ -47,7 +47,7 @@ def page() -> str:
         }
         charts.append((device, timing_lines(columns, lines, flags, relative=relative), newest))
     query = chosen.query().where(EventRow.key.in_([RESULT, TIME])).limit(_SHOWN_EVENTS)
-    found = [events.as_recorded(session(), r, with_changes=False) for r in session().scalars(query)]
+    found = events.without_changes(session(), session().scalars(query))
     return render_template(
         "timings.html",
         track=track,

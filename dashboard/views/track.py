@@ -18,7 +18,8 @@ from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import browsing, events, fact_history, timeline
 from kerneldrift.schema.store.browsing import EventFilter, Mark
-from kerneldrift.schema.store.fact_history import OUTCOME, Sample
+from kerneldrift.schema.store.fact_history import Sample
+from kerneldrift.schema.store.fact_index import OUTCOME
 from kerneldrift.schema.store.timeline import Column
 
 blueprint = Blueprint("track", __name__)

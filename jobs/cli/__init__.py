@@ -1,33 +1,54 @@
 """The command line. Errors become a message and an exit status here, and nowhere else."""
 
+import gc
 import io
 import os
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 import click
-from sqlalchemy.exc import DBAPIError
 
-from kerneldrift.jobs.cli import (
-    events,
-    inspecting,
-    measuring,
-    starting,
-    timing,
-    transferring,
-    unattended,
-)
-from kerneldrift.jobs.cli.terminal import note
 from kerneldrift.schema.errors import InputError, JobError
 
 BAD_INPUT = 2
 NOT_COMPLETED = 3
 
+_COMMANDS = {
+    "starting": ("demo", "init", "serve"),
+    "measuring": ("collect", "bisect"),
+    "inspecting": ("facts", "diff", "check", "parity"),
+    "events": ("events", "triage", "reproduce"),
+    "timing": ("time", "bundle", "import"),
+    "unattended": ("nightly", "doctor", "mail"),
+    "transferring": ("export", "copy"),
+}
+# Imports and facts make many objects and few cycles, so Python's default of 700 wastes time.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+
+class _LoadedOnDemand(click.Group):
+    """Imports only the module of the command that was named."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in _COMMANDS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        # For an unknown name all are loaded, so that Click can suggest one.
+        for module in [m for m, names in _COMMANDS.items() if cmd_name in names] or _COMMANDS:
+            for command in vars(import_module(f"{__name__}.{module}")).values():
+                if isinstance(command, click.Command) and command.name in _COMMANDS[module]:
+                    self.add_command(command)
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(
+    cls=_LoadedOnDemand,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.option(
     "--config",
     type=click.Path(path_type=Path),
@@ -44,12 +65,12 @@ def kerneldrift(context: click.Context, config: Path | None) -> None:
     context.obj = config
 
 
-for _module in (starting, measuring, inspecting, events, timing, unattended, transferring):
-    for _command in _module.COMMANDS:
-        kerneldrift.add_command(_command)
-
-
 def run(arguments: Sequence[str]) -> int:
+    # Imported late, after main has set the collector.
+    from sqlalchemy.exc import DBAPIError
+
+    from kerneldrift.jobs.cli.terminal import note
+
     try:
         with kerneldrift.make_context("kerneldrift", list(arguments)) as context:
             return int(kerneldrift.invoke(context) or 0)
@@ -79,7 +100,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # An ASCII locale has no arrows.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Or Python would search every object for cycles, only to exit.
+    sys.exit(status)

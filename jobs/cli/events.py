@@ -10,7 +10,6 @@ from kerneldrift.jobs.cli.terminal import (
     json_option,
     open_project,
     say,
-    say_all,
     say_json,
     track_option,
 )
@@ -37,11 +36,11 @@ def events(track: str | None, as_json: bool, min_severity: str, states: tuple[st
     with project.judged_database().reading() as session:
         project.require_known(session, track)
         query = stored.listed(track, Severity(min_severity), [State(state) for state in states])
-        found = [stored.as_recorded(session, row) for row in session.scalars(query).all()]
+        found = list(stored.with_changes(session, session.scalars(query).all()))
     if as_json:
         say_json(events_document(found))
     elif found:
-        say_all(reports.events_as_text(found))
+        say(*reports.events_as_text(found))
     else:
         say("No events.")
 
@@ -82,6 +81,3 @@ def reproduce(event_id: int, out: Path, kernel: str, target: str) -> None:
         (out / name).write_bytes(content)
     (out / SCRIPT).chmod(0o755)
     say(f"Wrote a reproducer for {evidence.change.cell}. Start with {out / 'README.md'}.")
-
-
-COMMANDS = [events, triage, reproduce]

@@ -11,7 +11,7 @@ from kerneldrift.jobs.cli.terminal import (
     json_option,
     open_project,
     progress_bar,
-    say_all,
+    say,
     say_json,
 )
 from kerneldrift.jobs.collecting import Collector
@@ -44,7 +44,7 @@ def facts(ref: str, as_json: bool) -> None:
     if as_json:
         say_json(documents.facts_document(results, build_log))
     else:
-        say_all(reports.facts_as_text(results, build_log))
+        say(*reports.facts_as_text(results, build_log))
 
 
 @click.command()
@@ -73,7 +73,7 @@ def diff(base: str, head: str, as_json: bool, fail_on: str | None, style: str) -
         say_json(documents.events_document(found))
     else:
         render = reports.diff_as_markdown if style == "markdown" else reports.diff_as_text
-        say_all(render(found, base, head, reports.coverage(old.results, new.results)))
+        say(*render(found, base, head, reports.coverage(old.results, new.results)))
     heard = [recorded.event.severity for recorded in found if recorded.event.silenced is None]
     return FINDINGS if fail_on and any(s.rank <= Severity(fail_on).rank for s in heard) else 0
 
@@ -89,7 +89,7 @@ def check(ref: str, as_json: bool) -> int:
     if as_json:
         say_json(documents.violations_document(broken, silenced))
     else:
-        say_all(reports.violations_as_text(broken, silenced, results))
+        say(*reports.violations_as_text(broken, silenced, results))
     return FINDINGS if broken else 0
 
 
@@ -102,7 +102,7 @@ def parity(ref: str, as_json: bool) -> None:
     if as_json:
         say_json(documents.parity_document(differences(results)))
     else:
-        say_all(reports.parity_as_text(differences(results)))
+        say(*reports.parity_as_text(differences(results)))
 
 
 def _obtain(project: Project, *refs: str) -> list[_Obtained]:
@@ -118,6 +118,3 @@ def _obtain_built(project: Project, *refs: str) -> list[_Obtained]:
         if (log := found.measurement.build_log) is not None:
             raise JobError(f"{ref} does not build. Its log ends:\n{log[-1500:]}")
     return obtained
-
-
-COMMANDS = [facts, diff, check, parity]

@@ -12,7 +12,6 @@ from kerneldrift.jobs.cli.terminal import (
     open_project,
     progress_bar,
     say,
-    say_all,
     track_option,
 )
 from kerneldrift.jobs.collecting import Collector
@@ -74,7 +73,7 @@ def bisect(track: str | None, max_builds: int | None, min_severity: str) -> None
             for line in reports.events_as_text(bisector.without_culprit()):
                 note(line)
             narrowed = bisector.run(repository.max_builds if max_builds is None else max_builds)
-        say_all(reports.bisection_as_text(repository.name, narrowed, repository.builds))
+        say(*reports.bisection_as_text(repository.name, narrowed, repository.builds))
     project.judged_database()
 
 
@@ -86,6 +85,3 @@ def _repository_tracks(project: Project, only: str | None) -> list[RepositoryTra
     if not found:
         say("No track has a 'repository', so there is nothing to bisect.")
     return found
-
-
-COMMANDS = [collect, bisect]

@@ -8,7 +8,7 @@ import click
 
 from kerneldrift.jobs import reports
 from kerneldrift.jobs.catching_up import catch_up
-from kerneldrift.jobs.cli.terminal import chosen_config, open_project, progress_bar, say, say_all
+from kerneldrift.jobs.cli.terminal import chosen_config, open_project, progress_bar, say
 from kerneldrift.jobs.collecting import Collector
 from kerneldrift.jobs.crontab import command_line, crontab_line
 from kerneldrift.jobs.project import DEFAULT_CONFIG, Project
@@ -59,7 +59,7 @@ def demo(folder: Path, no_serve: bool, port: int) -> None:
         Timer(collector).time_recent(name, _DEMO_TIMED_REVISIONS)
     with project.judged_database().reading() as session:
         rows = session.scalars(events.listed(least=Severity.ABI).limit(_DEMO_EVENTS)).all()
-        say_all(reports.events_as_text([events.as_recorded(session, row) for row in rows]))
+        say(*reports.events_as_text(list(events.with_changes(session, rows))))
         say(reports.tally_of_new(events.count_new(session)))
     say(f"To see them all: {command_line(path, 'events')}")
     if not no_serve:
@@ -107,6 +107,3 @@ def _serve(project: Project, host: str, port: int) -> None:
     shown = f"[{host}]" if ":" in host else host
     say(f"Dashboard: http://{shown}:{getattr(server, 'effective_port', port)}/ (Ctrl-C ends it)")
     server.run()
-
-
-COMMANDS = [demo, init, serve]

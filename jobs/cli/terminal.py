@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,10 +25,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def say(*lines: str) -> None:
     print(_CONTROL.sub("?", "\n".join(lines)), flush=True)
-
-
-def say_all(lines: Iterable[str]) -> None:
-    say(*lines)
 
 
 def say_json(document: object) -> None:

@@ -98,6 +98,3 @@ def _prepare(project: Project, refs: tuple[str, ...]) -> tuple[Timer, list[int]]
     with project.database.reading() as session:
         rows = [line.find_revision(session, track.name, r.name) for track, r, _ in obtained]
         return Timer(collector), list(dict.fromkeys(row.id for row in rows if row))
-
-
-COMMANDS = [time, bundle, import_results]

@@ -64,6 +64,3 @@ def copy(url: str) -> None:
     with closing(Database(url, Path.cwd())) as target:
         rows = copy_history(project.database, target)
     say(f"Copied {counted(rows, 'row')} to {target.name}. Set 'database' to it in {project.path}.")
-
-
-COMMANDS = [export, copy]

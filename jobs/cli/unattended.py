@@ -23,7 +23,7 @@ def nightly(as_json: bool) -> None:
     if as_json:
         with project.database.reading() as session:
             rows = (events.find(session, event_id) for event_id in night.event_ids if event_id)
-            found = events_document(events.as_recorded(session, row) for row in rows)
+            found = events_document(events.with_changes(session, rows))
         totals = {"run": night.run_id, "builds": night.builds, "messages": night.messages_sent}
         say_json(found | totals | {"faults": list(map(str, night.faults))})
     raise_together(night.faults)
@@ -57,6 +57,3 @@ def mail(action: str) -> None:
         say(*body.get_content().splitlines())
     if not messages:
         say("Nothing to say.")
-
-
-COMMANDS = [nightly, doctor, mail]

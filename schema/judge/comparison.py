@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Event
@@ -70,7 +69,7 @@ def _merge_varied(findings: Sequence[Finding]) -> Iterator[Finding]:
         if finding.cause in varied:
             cause = Cause(finding.cause.key, "varied", finding.cause.varied_predicate)
             move = f"{shorten(finding.change.old, 40)} → {shorten(finding.change.new, 40)}"
-            finding = replace(finding, cause=cause, items=(move,))
+            finding = finding._replace(cause=cause, items=(move,))
         yield finding
 
 

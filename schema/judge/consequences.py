@@ -1,7 +1,6 @@
 """Files a change that merely follows from another under the other's cause."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 from kerneldrift.schema.events import Severity
@@ -11,7 +10,7 @@ from kerneldrift.schema.judge.knowledge import TABLES, Entry, matches
 
 def attach_consequences(findings_of_one_cell: Sequence[Finding]) -> list[Finding]:
     findings = sorted(findings_of_one_cell, key=lambda finding: finding.change.severity.rank)
-    for number, entry in enumerate(TABLES["consequences"]):
+    for number, entry in enumerate(TABLES["consequences"] if len(findings) > 1 else ()):
         leaders: dict[str, Finding] = {}
         for finding in findings:
             minor = entry.get("only_above_info") and finding.change.severity == Severity.INFO
@@ -23,7 +22,7 @@ def attach_consequences(findings_of_one_cell: Sequence[Finding]) -> list[Finding
             if leader and not finding.follows and not stays and _has_role(finding, number, "keys"):
                 milder = max(change.severity, leader.change.severity, key=lambda s: s.rank)
                 findings[index] = Finding(
-                    replace(change, severity=milder), leader.cause, follows=True
+                    change._replace(severity=milder), leader.cause, follows=True
                 )
     return findings
 

@@ -1,6 +1,7 @@
 """A change together with its cause: what the comparisons produce, and grouping consumes."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from kerneldrift.schema.events import Change
 
@@ -25,8 +26,7 @@ class Cause:
     is_respelling: bool = False
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """`noun` is what its symbol is: "kernels", "functions" or "variables"."""
 
     change: Change

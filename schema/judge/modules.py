@@ -1,7 +1,6 @@
 """Compares all that one cell emitted in two revisions."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from kerneldrift.schema.cells import Cell
@@ -36,7 +35,7 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
         differing = {key for key, _ in was.items() ^ now.items()}
         findings: list[Finding] = []
         if any(map(_is_plain, differing)):
-            findings += compare_values(subject, _only(was, _is_plain), _only(now, _is_plain))
+            findings += compare_values(subject, _plain(was), _plain(now))
         if any(map(is_signature_key, differing)):
             findings += compare_signatures(subject, was, now)
         if any(key.startswith("call:") for key in differing):
@@ -50,9 +49,9 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
         for finding in findings:
             # A runtime finds the contents of a section whatever their linkage.
             if internal and finding.change.key != "section":
-                finding = replace(finding, change=replace(finding.change, severity=Severity.INFO))
+                finding = finding._replace(change=finding.change._replace(severity=Severity.INFO))
                 if finding.cause.key in ("type", "initializer") and not finding.cause.is_respelling:
-                    finding = replace(finding, cause=_INTERNAL_DATA, items=())
+                    finding = finding._replace(cause=_INTERNAL_DATA, items=())
             yield _in_family(finding, match)
 
 
@@ -61,8 +60,8 @@ def _is_plain(key: str) -> bool:
     return not (is_signature_key(key) or is_figure_key(key) or key.startswith("call:"))
 
 
-def _only(facts: Mapping[str, str], wanted: Callable[[str], bool]) -> dict[str, str]:
-    return {key: value for key, value in facts.items() if wanted(key)}
+def _plain(facts: Mapping[str, str]) -> dict[str, str]:
+    return {key: facts[key] for key in filter(_is_plain, facts)}
 
 
 def _calls(facts: Mapping[str, str], renamed: Mapping[str, str]) -> dict[str, str]:
@@ -78,7 +77,7 @@ def _compare_calls(
         if was is None or now is None:
             finding = subject.finding(key, was, now, _CALLS, Severity.INFO)
             if arrival := arrivals.get(callee):
-                finding = replace(finding, cause=arrival.cause, follows=True)
+                finding = finding._replace(cause=arrival.cause, follows=True)
             yield finding
         elif was != now:
             predicate = f"now make calls with {now} (was {was})"
@@ -95,9 +94,8 @@ def _in_family(finding: Finding, match: SymbolMatch) -> Finding:
     what = f"{change.key.partition(':')[0]} changed"
     if change.key == "symbol":
         what = "removed" if change.new is None else "added" if change.old is None else "renamed"
-    return replace(
-        finding,
-        change=replace(change, severity=Severity(family.get("severity", change.severity))),
+    return finding._replace(
+        change=change._replace(severity=Severity(family.get("severity", change.severity))),
         cause=Cause(
             "symbol", family["name"], statement=f"The interface of {family['name']} changes"
         ),

@@ -67,6 +67,6 @@ class Policy:
             named = any(fnmatchcase(key, override.key) for key in (change.key, event_key))
             if named and override.cells.matches(change.cell):
                 if override.severity is None:
-                    return replace(change, silenced=override.reason)
-                return replace(change, severity=override.severity)
+                    return change._replace(silenced=override.reason)
+                return change._replace(severity=override.severity)
         return change

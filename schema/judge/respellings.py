@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from kerneldrift.schema.judge.knowledge import TABLES, entries_for
 from kerneldrift.schema.judge.pointers import opaque
 
 
-@dataclass(frozen=True)
-class Spelt:
+class Spelt(NamedTuple):
     """A fact's meaning (None when it says nothing), and the facts as they were written."""
 
     meaning: str | None
@@ -25,37 +24,36 @@ Rewrite = tuple[str, str | None, list[str]]
 
 
 def canonical(facts: Mapping[str, str]) -> dict[str, Spelt]:
-    return dict(_canonical(tuple(facts.items())))
+    spelt = dict(map(_by_table, facts.items()))
+    for method, summary in _RESPELLING_METHODS:
+        if rewrites := list(method(facts)):
+            for _, _, sources in rewrites:
+                for source in sources:
+                    spelt.pop(_by_table((source, facts[source]))[0], None)
+            for key, meaning, sources in rewrites:
+                written = tuple((source, facts[source]) for source in sources)
+                key, fact = _respell(key, Spelt(meaning, written, frozenset([summary])))
+                spelt[key] = fact
+    return spelt
 
 
 # Most kernels of one language and target have the same attributes.
-@lru_cache(maxsize=512)
-def _canonical(items: tuple[tuple[str, str], ...]) -> dict[str, Spelt]:
-    facts = dict(items)
-    spelt = {key: Spelt(value, ((key, value),)) for key, value in facts.items()}
-    for entry in TABLES["respellings"]:
-        if "method" in entry:
-            rewrites = list(_METHODS[entry["method"]](facts))
-            for _, _, sources in rewrites:
-                for source in sources:
-                    spelt.pop(source, None)
-            for key, meaning, sources in rewrites:
-                written = tuple((source, facts[source]) for source in sources)
-                spelt[key] = Spelt(meaning, written, frozenset([entry["summary"]]))
-    for key, fact in list(spelt.items()):
-        for entry in entries_for("respellings", key):
-            meaning = fact.meaning
-            if meaning is None or meaning == entry.get("drop"):
-                meaning = None
-            elif "replace" in entry:
-                meaning = re.sub(entry["replace"][0], entry["replace"][1], meaning)
-            if meaning != fact.meaning or "rename" in entry:
-                fact = replace(
-                    fact, meaning=meaning, respellings=fact.respellings | {entry["summary"]}
-                )
-                spelt.pop(key, None)
-                spelt[entry.get("rename", key)] = fact
-    return spelt
+@lru_cache(maxsize=2**13)
+def _by_table(written: tuple[str, str]) -> tuple[str, Spelt]:
+    return _respell(written[0], Spelt(written[1], (written,)))
+
+
+def _respell(key: str, fact: Spelt) -> tuple[str, Spelt]:
+    for entry in entries_for("respellings", key):
+        meaning = fact.meaning
+        if meaning is None or meaning == entry.get("drop"):
+            meaning = None
+        elif "replace" in entry:
+            meaning = re.sub(entry["replace"][0], entry["replace"][1], meaning)
+        if meaning != fact.meaning or "rename" in entry:
+            fact = Spelt(meaning, fact.written, fact.respellings | {entry["summary"]})
+            key = entry.get("rename", key)
+    return key, fact
 
 
 def _opaque_pointers(facts: Mapping[str, str]) -> Iterator[Rewrite]:
@@ -65,6 +63,8 @@ def _opaque_pointers(facts: Mapping[str, str]) -> Iterator[Rewrite]:
 
 
 def _launch_bounds(facts: Mapping[str, str]) -> Iterator[Rewrite]:
+    if "annotation:" not in "".join(facts):
+        return
     for name in ("minctasm", "maxnreg", "maxclusterrank"):
         if (key := f"annotation:{name}") in facts:
             yield f"attribute:nvvm.{name}", facts[key], [key]
@@ -124,3 +124,8 @@ _METHODS: dict[str, Callable[[Mapping[str, str]], Iterator[Rewrite]]] = {
     "superseded_ptx_versions": _superseded_ptx_versions,
     "redundant_kernel_annotation": _redundant_kernel_annotation,
 }
+_RESPELLING_METHODS = [
+    (_METHODS[entry["method"]], entry["summary"])
+    for entry in TABLES["respellings"]
+    if "method" in entry
+]

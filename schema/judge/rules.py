@@ -43,8 +43,8 @@ def check(results: Results, user_rules: Sequence[UserRule] = ()) -> list[Violati
         working[cell.kernel, cell.target, cell.side].update(names)
 
     violations: list[Violation] = []
-    for cell, result in sorted(results.items(), key=lambda item: item[0]):
-        facts = result.facts
+    for cell in sorted(results):
+        facts = results[cell].facts
         host = by_slot.get((cell.kernel, cell.target, cell.level, "host"), {})
         if facts and cell.side == "device":
             violations += _entry_points(cell, facts, _registered_kernels(host))
@@ -102,10 +102,11 @@ def _bodies(cell: Cell, facts: Facts, works_at_some_level: set[str]) -> Iterator
 
 
 def _calls(cell: Cell, facts: Facts) -> Iterator[Violation]:
+    callees = {f"call:{name}": name for name in facts if "calling-convention" in facts[name]}
     for caller, symbol in facts.items():
-        for callee, used in ((k[5:], v) for k, v in symbol.items() if k[:5] == "call:"):
-            if not (expected := facts.get(callee, {}).get("calling-convention")):
-                continue
+        for key in sorted(symbol.keys() & callees.keys()):
+            callee, used = callees[key], symbol[key]
+            expected = facts[callee]["calling-convention"]
             if used != expected:
                 fault = f"make {used} calls to {expected} functions"
                 summary = f"{caller} calls {callee} as {used}, but it is {expected}"

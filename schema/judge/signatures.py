@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
 
@@ -177,7 +177,7 @@ def _compare(subject: Subject, was: _Slot, now: _Slot) -> Iterator[Finding]:
 
     for finding in compare_values(subject, as_facts(was), as_facts(now)):
         # The whole argument, so that a reader can tell which one is meant.
-        yield replace(finding, change=replace(finding.change, old=was.text, new=now.text))
+        yield finding._replace(change=finding.change._replace(old=was.text, new=now.text))
 
 
 def _passing_cause(role: str, was: _Slot, now: _Slot) -> Cause:

@@ -48,7 +48,7 @@ class SymbolMatch:
             finding = self._finding(new, self._new[new], old, new, "rename symbols")
             if finding.change.severity != Severity.INFO:
                 cause = replace(finding.cause, detail=_edit(old, new))
-                finding = replace(finding, cause=cause, items=(f"{shorten(old)} → {shorten(new)}",))
+                finding = finding._replace(cause=cause, items=(f"{shorten(old)} → {shorten(new)}",))
             yield finding
         for name in sorted(self._old.keys() - self._new.keys() - self.renamed.keys()):
             facts = self._old[name]

@@ -1,7 +1,7 @@
 """Findings from two binaries of one cell that ran on one device, in one run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 
 from kerneldrift.schema.cells import Cell
@@ -69,7 +69,7 @@ def compare_runs(trial: Trial, emitted: Sequence[Finding] = ()) -> Iterator[Find
         (item,),
     )
     for change in figures:
-        yield Finding(replace(change, severity=Severity.INFO), cause, follows=True)
+        yield Finding(change._replace(severity=Severity.INFO), cause, follows=True)
 
 
 def duration(seconds: float) -> str:

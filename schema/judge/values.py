@@ -1,7 +1,7 @@
 """Compares the plain facts of one symbol in two revisions."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
@@ -35,8 +35,7 @@ _KINDS = {
 _BY_SYMBOL = ("type", "initializer")
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     """A symbol under comparison. `pattern` is its name with any kernel's name as "*"."""
 
     cell: Cell
@@ -64,7 +63,7 @@ def compare_values(
     if old == new:
         return
     before, after = canonical(old), canonical(new)
-    for key in sorted(before.keys() | after.keys()):
+    for key in sorted({key for key, _ in before.items() ^ after.items()}):
         was, now = before.get(key, ABSENT), after.get(key, ABSENT)
         if was.written == now.written:
             continue

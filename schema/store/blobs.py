@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from pydantic_core import from_json
 from sqlalchemy import Select, bindparam, insert, select
 from sqlalchemy.orm import Session
 
@@ -15,10 +16,10 @@ _Item = TypeVar("_Item")
 _ONE = select(BlobRow.data).filter_by(id=bindparam("wanted"))
 
 
-def in_batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
-    """Small enough for any database's limit on bound parameters."""
+def in_batches(items: Iterable[_Item], size: int = 900) -> Iterator[list[_Item]]:
+    """By default, small enough for any database's limit on bound parameters."""
     listed = list(items)
-    return (listed[start : start + 900] for start in range(0, len(listed), 900))
+    return (listed[start : start + size] for start in range(0, len(listed), size))
 
 
 def rows_among(
@@ -54,9 +55,14 @@ def get_all(session: Session, blob_ids: Iterable[int]) -> dict[int, bytes]:
     return {blob_id: zlib.decompress(data) for blob_id, data in rows}
 
 
+def get_all_json(session: Session, blob_ids: Iterable[int]) -> dict[int, Any]:
+    # Not json.loads: this is faster, and shares the keys that all facts repeat.
+    return {i: from_json(content) for i, content in get_all(session, blob_ids).items()}
+
+
 def get(session: Session, blob_id: int) -> bytes:
     return zlib.decompress(session.connection().execute(_ONE, {"wanted": blob_id}).scalar_one())
 
 
 def get_json(session: Session, blob_id: int) -> Any:
-    return json.loads(get(session, blob_id))
+    return from_json(get(session, blob_id))

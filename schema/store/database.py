@@ -11,6 +11,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.errors import InputError, JobError
+from kerneldrift.schema.store.tables import Base
 
 FORMAT = "0001"
 """The newest migration."""
@@ -92,14 +93,27 @@ class Database:
                 f"{self.name} has format {stored}, from a newer Kerneldrift; this one reads up to "
                 f"{FORMAT}. Upgrade Kerneldrift. The database has not been changed."
             )
-        # Imported late: Alembic adds a quarter of a second to every command.
-        from alembic import command
-        from alembic.config import Config
-
         with self.writing() as session:
-            config = Config(attributes={"connection": session.connection()})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, FORMAT)
+            # Asked again, since another process may have been first.
+            is_new = not inspect(session.connection()).get_table_names()
+            (_create if is_new else upgrade)(session.connection())
+
+
+def upgrade(connection: Connection) -> None:
+    # Imported late: Alembic adds a quarter of a second to a command.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, FORMAT)
+
+
+def _create(connection: Connection) -> None:
+    """What all migrations together would make."""
+    Base.metadata.create_all(connection, checkfirst=False)
+    connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)"))
+    connection.execute(text("INSERT INTO alembic_version VALUES (:format)"), {"format": FORMAT})
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: Any) -> None:

@@ -7,8 +7,9 @@ earlier event with which it shares the most changes.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import BigInteger, CompoundSelect, Integer, bindparam, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from kerneldrift.schema.cells import digest_of
@@ -18,14 +19,12 @@ from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.store import line
 from kerneldrift.schema.store.blobs import in_batches
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.events import load_changes, store_changes
+from kerneldrift.schema.store.events import changes_of, load_changes, store_changes
 from kerneldrift.schema.store.steps import PlacedEvent, events_of_step
 from kerneldrift.schema.store.tables import EventRow, MeasurementRow, RevisionRow
 
 _MAX_REVERT_CANDIDATES = 50
 _MANY_REVISIONS = 3
-# Made once, since an alias costs more than the query that it serves.
-_STEP, _BEFORE = aliased(RevisionRow), aliased(RevisionRow)
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,8 @@ def _judge(session: Session, revision: RevisionRow, policy: Policy, stamp: str) 
     for row in rows:
         row.retired = True
     for step in sorted(steps, key=lambda step: step.position or 0):
-        _link(session, step)
+        if step is not revision:
+            _link(session, step)
         placed = events_of_step(session, step, policy) if step.built else []
         for rank, (found, row) in enumerate(
             zip(placed, _inherit(step, placed, earlier), strict=True)
@@ -105,26 +105,31 @@ def _events_around(session: Session, revision: RevisionRow) -> set[EventRow]:
     """Those that span the revision, and retired ones that its own step now covers."""
     if revision.position is None or revision.previous_id is None:
         return set()
-    step, before = _STEP, _BEFORE
-    query: Select[EventRow] = (
-        select(EventRow)
-        .join(step, EventRow.step_id == step.id)
-        .join(before, EventRow.before_id == before.id)
-        .where(EventRow.track_id == revision.track_id)
-    )
-    spanning = query.where(
-        step.track_id == revision.track_id,
-        step.position > revision.position,
-        step.rewritten_after.is_(None),
-        before.position < revision.position,
-    )
     floor = session.get_one(RevisionRow, revision.previous_id).position or 0
-    covered = query.where(
-        EventRow.retired,
-        func.coalesce(before.position, -1) < revision.position,
-        func.coalesce(step.position, revision.position) > floor,
+    place = {"track": revision.track_id, "position": revision.position, "floor": floor}
+    ids = session.connection().scalars(_around(), place).all()
+    return {session.get_one(EventRow, event_id) for event_id in ids}
+
+
+@cache  # Its aliases cost more than running it.
+def _around() -> CompoundSelect[int]:
+    step, before = aliased(RevisionRow), aliased(RevisionRow)
+    track, position = bindparam("track", type_=Integer), bindparam("position", type_=BigInteger)
+    query = select(EventRow.id).join(step, EventRow.step_id == step.id)
+    query = query.join(before, EventRow.before_id == before.id)
+    spanning = query.where(
+        step.track_id == track,
+        step.position > position,
+        step.rewritten_after.is_(None),
+        before.position < position,
     )
-    return {*session.scalars(spanning), *session.scalars(covered)}
+    covered = query.where(
+        EventRow.track_id == track,
+        EventRow.retired,
+        func.coalesce(before.position, -1) < position,
+        func.coalesce(step.position, position) > bindparam("floor"),
+    )
+    return spanning.union(covered)
 
 
 def _unjudged_between(
@@ -200,16 +205,18 @@ def _undone_by(session: Session, event: Event, step: RevisionRow) -> int | None:
 
     leading = leading_of(event.changes)
     reversals = {(c.cell.slot, c.symbol, c.key, c.new, c.old) for c in leading}
-    query = select(EventRow).filter_by(track_id=step.track_id, key=event.key, retired=False)
+    query = select(EventRow.id, EventRow.changes_id)
+    query = query.filter_by(track_id=step.track_id, key=event.key, retired=False)
     query = query.join(RevisionRow, EventRow.step_id == RevisionRow.id).where(
         RevisionRow.id != step.id
     )
     if step.position is not None:
         query = query.where(func.coalesce(RevisionRow.position, 0) < step.position)
     latest_first = query.order_by(func.coalesce(RevisionRow.position, 0).desc(), EventRow.id.desc())
-    for row in session.scalars(latest_first.limit(_MAX_REVERT_CANDIDATES)).all():
-        changes = leading_of(load_changes(session, row))
+    rows = session.execute(latest_first.limit(_MAX_REVERT_CANDIDATES)).all()
+    for row, found in zip(rows, changes_of(session, [row[1] for row in rows]), strict=True):
+        changes = leading_of(found)
         undone = sum((c.cell.slot, c.symbol, c.key, c.old, c.new) in reversals for c in changes)
         if changes and 2 * undone > max(len(changes), len(leading) * is_interface):
-            return row.id
+            return row[0]
     return None

@@ -1,9 +1,8 @@
 """Reads stored events, and records their triage."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from sqlalchemy import Select, bindparam, case, func, select
+from sqlalchemy import Select, case, func, select
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell
@@ -16,17 +15,19 @@ from kerneldrift.schema.store.tables import CellRow, EventRow, RevisionRow, Trac
 
 _MAX_ID = 2**31 - 1
 _MAX_NOTE_CHARACTERS = 10_000
-_UNDOING = select(func.min(EventRow.id)).filter_by(reverts=bindparam("undone"), retired=False)
+_EVENTS_AT_A_TIME = 25
+_SEVERITIES = {severity.value: severity for severity in Severity}
+_UNDOING = (
+    select(EventRow.reverts, func.min(EventRow.id))
+    .where(~EventRow.retired)
+    .group_by(EventRow.reverts)
+)
 
 
 def store_changes(session: Session, changes: Sequence[Change]) -> int:
-    cell_ids = {
-        digest: cell_id
-        for batch in blobs.in_batches({change.cell.digest for change in changes})
-        for digest, cell_id in session.execute(
-            select(CellRow.digest, CellRow.id).where(CellRow.digest.in_(batch))
-        )
-    }
+    digests = {change.cell.digest for change in changes}
+    query = select(CellRow.digest, CellRow.id)
+    cell_ids = dict(blobs.rows_among(session, query, CellRow.digest, digests))
     rows = [
         [cell_ids[c.cell.digest], c.symbol, c.key, c.old, c.new, c.severity, c.silenced]
         for c in changes
@@ -35,19 +36,24 @@ def store_changes(session: Session, changes: Sequence[Change]) -> int:
 
 
 def load_changes(session: Session, row: EventRow) -> tuple[Change, ...]:
-    stored = blobs.get_json(session, row.changes_id)
-    cells = load_cells(session, (change[0] for change in stored))
-    return tuple(
-        Change(cells[cell_id], symbol, key, old, new, Severity(severity), silenced)
-        for cell_id, symbol, key, old, new, severity, silenced in stored
-    )
+    return next(changes_of(session, [row.changes_id]))
 
 
-def cells_touched(session: Session, changes_ids: Sequence[int]) -> dict[int, list[Cell]]:
-    contents = blobs.get_all(session, changes_ids)
-    ids = {i: {change[0] for change in json.loads(content)} for i, content in contents.items()}
-    cells = load_cells(session, (cell_id for found in ids.values() for cell_id in found))
-    return {i: [cells[cell_id] for cell_id in found] for i, found in ids.items()}
+def changes_of(session: Session, changes_ids: Sequence[int]) -> Iterator[tuple[Change, ...]]:
+    """A few at a time, since a reader may stop early and an event can have thousands."""
+    for batch in blobs.in_batches(changes_ids, _EVENTS_AT_A_TIME):
+        stored = blobs.get_all_json(session, batch)
+        cells = load_cells(session, (row[0] for rows in stored.values() for row in rows))
+        for changes_id in batch:
+            yield tuple(
+                Change(cells[cell_id], symbol, key, old, new, _SEVERITIES[severity], silenced)
+                for cell_id, symbol, key, old, new, severity, silenced in stored[changes_id]
+            )
+
+
+def cells_touched(session: Session, changes_ids: Sequence[int]) -> dict[int, set[Cell]]:
+    found = zip(changes_ids, changes_of(session, changes_ids), strict=True)
+    return {changes_id: {change.cell for change in changes} for changes_id, changes in found}
 
 
 def following_from(session: Session, row: EventRow) -> list[EventRow]:
@@ -60,8 +66,29 @@ def as_revision(row: RevisionRow) -> Revision:
     return Revision(row.name, row.position, row.parent, row.subject, row.author, row.committed_at)
 
 
-def as_recorded(session: Session, row: EventRow, *, with_changes: bool = True) -> RecordedEvent:
-    changes = load_changes(session, row) if with_changes else ()
+def as_recorded(session: Session, row: EventRow) -> RecordedEvent:
+    return next(with_changes(session, [row]))
+
+
+def with_changes(session: Session, rows: Iterable[EventRow]) -> Iterator[RecordedEvent]:
+    rows = list(rows)
+    undoing = _undoing(session, rows)
+    for row, changes in zip(rows, changes_of(session, [r.changes_id for r in rows]), strict=True):
+        yield _recorded(row, changes, undoing.get(row.id))
+
+
+def without_changes(session: Session, rows: Iterable[EventRow]) -> list[RecordedEvent]:
+    rows = list(rows)
+    undoing = _undoing(session, rows)
+    return [_recorded(row, (), undoing.get(row.id)) for row in rows]
+
+
+def _undoing(session: Session, rows: Sequence[EventRow]) -> dict[int, int]:
+    """For each event that has been undone, the first to do so."""
+    return dict(blobs.rows_among(session, _UNDOING, EventRow.reverts, (row.id for row in rows)))
+
+
+def _recorded(row: EventRow, changes: tuple[Change, ...], undone_by: int | None) -> RecordedEvent:
     return RecordedEvent(
         Event(
             Severity(row.severity), row.key, row.old, row.new, row.summary, changes, row.silenced
@@ -74,7 +101,7 @@ def as_recorded(session: Session, row: EventRow, *, with_changes: bool = True) -
         note=row.note,
         split_from=row.split_from,
         reverts=row.reverts,
-        undone_by=session.scalar(_UNDOING, {"undone": row.id}),
+        undone_by=undone_by,
         merge=row.step.name if row.after is not row.step and row.after.position is None else None,
         cell_count=row.cell_count,
         left_behind=row.step.position is None,

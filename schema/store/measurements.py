@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.revisions import ToolchainId
 from kerneldrift.schema.store import blobs, line
 from kerneldrift.schema.store.results import Pointers, load_manifest, store_manifest
 from kerneldrift.schema.store.tables import MeasurementRow, RevisionRow
+
+_OF_REVISION = (
+    select(MeasurementRow).filter_by(revision_id=bindparam("revision")).order_by(MeasurementRow.id)
+)
 
 
 @dataclass(frozen=True)
@@ -32,26 +36,26 @@ def current(session: Session, revision: RevisionRow) -> Measurement:
 
 def history(session: Session, revision: RevisionRow) -> list[MeasurementRow]:
     """Oldest first."""
-    query = select(MeasurementRow).filter_by(revision_id=revision.id).order_by(MeasurementRow.id)
-    return list(session.scalars(query))
-
-
-def under_baseline(session: Session, revision: RevisionRow, baseline: str) -> Pointers:
-    """Results for every version of every kernel, the most recently collected last."""
-    rows = [row for row in history(session, revision) if row.baseline == baseline]
-    combined = _combined(session, [row for row in rows if row.build == rows[-1].build])
-    return combined.pointers if combined else {}
+    return list(session.scalars(_OF_REVISION, {"revision": revision.id}))
 
 
 def comparable(
     session: Session, before: RevisionRow, after: RevisionRow
 ) -> tuple[Pointers, Pointers]:
     """Both revisions' results under the newest baseline that they share, if any."""
-    for baseline in dict.fromkeys(row.baseline for row in reversed(history(session, after))):
-        old, new = (under_baseline(session, side, baseline) for side in (before, after))
+    earlier, later = history(session, before), history(session, after)
+    for baseline in dict.fromkeys(row.baseline for row in reversed(later)):
+        old, new = (_under_baseline(session, side, baseline) for side in (earlier, later))
         if old and new:
             return old, new
     return {}, {}
+
+
+def _under_baseline(session: Session, measured: list[MeasurementRow], baseline: str) -> Pointers:
+    """Results for every version of every kernel, the most recently collected last."""
+    rows = [row for row in measured if row.baseline == baseline]
+    combined = _combined(session, [row for row in rows if row.build == rows[-1].build])
+    return combined.pointers if combined else {}
 
 
 def record(

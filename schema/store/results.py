@@ -1,15 +1,13 @@
 """Stores and loads cells, results and manifests."""
 
-import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields, replace
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.cells import Cell, Sources, digest_of, digest_of_bytes
+from kerneldrift.schema.cells import Cell, Sources, digest_of_bytes
 from kerneldrift.schema.results import Facts, Outcome, Output, Result
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.tables import CellRow, ManifestRow, ResultRow, RevisionRow
@@ -30,6 +28,12 @@ class Stored(NamedTuple):
     facts_id: int
 
 
+_Row = TypeVar("_Row")
+_CELLS = select(CellRow.id, *(getattr(CellRow, name) for name in Cell._fields))
+_RESULTS = select(ResultRow.id, *(getattr(ResultRow, name) for name in Stored._fields))
+_MANIFESTS = select(ManifestRow.id, ManifestRow.content_id)
+
+
 def store_cells(session: Session, cells: Mapping[Cell, Sources]) -> dict[Cell, int]:
     rows = {
         row.digest: row
@@ -43,7 +47,7 @@ def store_cells(session: Session, cells: Mapping[Cell, Sources]) -> dict[Cell, i
                 ids = blobs.put_all(session, list(sources.files.values()))
                 files_by_kernel[cell.kernel] = dict(zip(sources.files, ids, strict=True))
             files = files_by_kernel[cell.kernel]
-            rows[cell.digest] = CellRow(**vars(cell), main_source=sources.main, files=files)
+            rows[cell.digest] = CellRow(**cell._asdict(), main_source=sources.main, files=files)
             session.add(rows[cell.digest])
         rows[cell.digest].parity_group = cell.parity_group
     session.flush()
@@ -83,50 +87,71 @@ def store_results(
 
 
 def _digest(cell_id: int, result: Result, output: Output) -> str:
-    parts = (output.ir.encode(), output.assembly.encode(), output.ptxas.encode(), output.binary)
-    verdict = [cell_id, result.outcome, result.attempted, result.message]
-    return digest_of([*verdict, output.commands, *map(digest_of_bytes, parts)])
+    commands = "\0\0".join(map("\0".join, output.commands.values()))
+    texts = (result.message, commands, output.ir, output.assembly, output.ptxas)
+    header = f"{cell_id} {result.outcome} {result.attempted} {[*map(len, texts)]}"
+    return digest_of_bytes("".join([header, *texts]).encode(errors="surrogatepass") + output.binary)
 
 
 def store_manifest(session: Session, pointers: Pointers) -> int:
     content_id = blobs.put(session, blobs.as_json(sorted(pointers.items())))
     row = session.scalar(select(ManifestRow).filter_by(content_id=content_id))
     if row is None:
-        outcomes = Counter(row.outcome for row in result_rows(session, pointers).values())
-        row = ManifestRow(content_id=content_id, outcomes=dict(outcomes), indexed=False)
+        row = ManifestRow(content_id=content_id, indexed=False)
         session.add(row)
         session.flush()
     return row.id
 
 
 def load_manifest(session: Session, manifest_id: int) -> Pointers:
-    return dict(blobs.get_json(session, session.get_one(ManifestRow, manifest_id).content_id))
+    return load_manifests(session, [manifest_id])[manifest_id]
+
+
+def load_manifests(session: Session, manifest_ids: Iterable[int]) -> dict[int, Pointers]:
+    def load(missing: set[int]) -> dict[int, Pointers]:
+        rows = blobs.rows_among(session, _MANIFESTS, ManifestRow.id, missing)
+        contents = blobs.get_all_json(session, (content_id for _, content_id in rows))
+        return {manifest_id: dict(contents[content_id]) for manifest_id, content_id in rows}
+
+    return {i: dict(found) for i, found in _once(session, "manifests", manifest_ids, load).items()}
 
 
 def load_cells(session: Session, cell_ids: Iterable[int]) -> dict[int, Cell]:
-    known: dict[int, Cell] = session.info.setdefault("cells", {})
-    wanted = set(cell_ids)
-    if missing := wanted - known.keys():
-        query = select(CellRow.id, *(getattr(CellRow, field.name) for field in fields(Cell)))
-        known |= {
-            row[0]: Cell(*row[1:]) for row in blobs.rows_among(session, query, CellRow.id, missing)
-        }
-    return {cell_id: known[cell_id] for cell_id in sorted(wanted)}
+    def load(missing: set[int]) -> dict[int, Cell]:
+        rows = blobs.rows_among(session, _CELLS, CellRow.id, missing)
+        return {row[0]: Cell._make(row[1:]) for row in rows}
+
+    return _once(session, "cells", cell_ids, load)
 
 
 def result_rows(session: Session, pointers: Pointers) -> dict[int, Stored]:
     """Keyed by cell id."""
-    query = select(*(getattr(ResultRow, name) for name in Stored._fields))
-    found = blobs.rows_among(session, query, ResultRow.id, pointers.values())
-    return {row.cell_id: row for row in map(Stored._make, found)}
+
+    def load(missing: set[int]) -> dict[int, Stored]:
+        rows = blobs.rows_among(session, _RESULTS, ResultRow.id, missing)
+        return {row[0]: Stored._make(row[1:]) for row in rows}
+
+    return {row.cell_id: row for row in _once(session, "results", pointers.values(), load).values()}
+
+
+def _once(
+    session: Session, kind: str, ids: Iterable[int], load: Callable[[set[int]], dict[int, _Row]]
+) -> dict[int, _Row]:
+    """Rows in the order of their ids. A session reads each only once."""
+    known: dict[int, _Row] = session.info.setdefault(kind, {})
+    wanted = set(ids)
+    if missing := wanted.difference(known):
+        known |= load(missing)
+    return {row_id: known[row_id] for row_id in sorted(wanted)}
 
 
 def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:
+    """Cells with equal facts share one object."""
     cells, rows = load_cells(session, pointers), result_rows(session, pointers)
-    facts = blobs.get_all(session, (row.facts_id for row in rows.values()))
+    facts = blobs.get_all_json(session, (row.facts_id for row in rows.values()))
     return {
         cells[cell_id]: Result(
-            Outcome(row.outcome), json.loads(facts[row.facts_id]), row.message, row.attempted
+            Outcome(row.outcome), facts[row.facts_id], row.message, row.attempted
         )
         for cell_id, row in sorted(rows.items(), key=lambda item: cells[item[0]])
     }

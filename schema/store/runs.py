@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session, defer
 
 from kerneldrift.schema.store.tables import RunRow, now
@@ -34,9 +35,11 @@ def newest_first(session: Session, limit: int = MAX_KEPT) -> list[RunRow]:
     return list(session.scalars(query.limit(limit)))
 
 
-def last_success(session: Session, track: str) -> RunRow | None:
-    """The last nightly that measured the track's tip."""
-    return next((run for run in newest_first(session) if run.troubles.get(track, "") is None), None)
+def last_success(session: Session, track: str) -> datetime | None:
+    """When a nightly last measured the track's tip."""
+    ended = func.coalesce(RunRow.finished_at, RunRow.started_at)
+    with session.execute(select(RunRow.troubles, ended).order_by(RunRow.id.desc())) as rows:
+        return next((when for troubles, when in rows if troubles.get(track, "") is None), None)
 
 
 def log(session: Session, run_id: int, line: str) -> None:

@@ -137,8 +137,6 @@ class ManifestRow(Base):
     __tablename__ = "manifest"
     id: Mapped[Id]
     content_id: Mapped[BlobId] = mapped_column(unique=True)
-    # How many results have each outcome.
-    outcomes: Mapped[dict[str, Any]]
     # Whether its rows in fact_column are up to date.
     indexed: Mapped[bool] = mapped_column(index=True)
 
@@ -175,7 +173,7 @@ class EventRow(Base):
     """One event on a track. Rows are rewritten as ranges narrow, but never deleted."""
 
     __tablename__ = "event"
-    __table_args__ = (Index(None, "track_id", "key"),)
+    __table_args__ = (Index(None, "track_id", "key"), Index(None, "track_id", "retired"))
     id: Mapped[Id]
     track_id: Mapped[int] = mapped_column(ForeignKey("track.id"))
     # The revision on the line that brought it. Inside a merge, `after` is another commit.

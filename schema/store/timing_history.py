@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
 from kerneldrift.schema.store import blobs, measurements, timings
-from kerneldrift.schema.store.results import load_cells, load_manifest
+from kerneldrift.schema.store.results import load_cells, load_manifests
 from kerneldrift.schema.store.tables import BlobRow, DeviceRow, RevisionRow, TimingRow
 from kerneldrift.schema.store.timeline import Column
 from kerneldrift.schema.timings import Device
@@ -57,10 +57,10 @@ def along(
     ends = [
         next((p.manifest_id for p in column[::-1] if p.manifest_id), None) for column in columns
     ]
+    manifests = load_manifests(session, filter(None, ends if timed else ()))
     pointers = {
-        manifest_id: {i: r for i, r in load_manifest(session, manifest_id).items() if i in timed}
-        for manifest_id in (set(ends) if timed else ())
-        if manifest_id
+        manifest_id: {cell_id: found[cell_id] for cell_id in timed & found.keys()}
+        for manifest_id, found in manifests.items()
     }
     result_ids = {result_id for found in pointers.values() for result_id in found.values()}
     binary_of = timings.binaries_of_results(session, result_ids)

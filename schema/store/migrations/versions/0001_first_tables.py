@@ -75,7 +75,6 @@ def upgrade() -> None:
         "manifest",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("content_id", sa.Integer(), nullable=False),
-        sa.Column("outcomes", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("indexed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["content_id"], ["blob.id"], name=op.f("fk_manifest_content_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_manifest")),
@@ -229,6 +228,9 @@ def upgrade() -> None:
     op.create_index(op.f("ix_event_reverts"), "event", ["reverts"], unique=False)
     op.create_index(op.f("ix_event_step_id"), "event", ["step_id"], unique=False)
     op.create_index(op.f("ix_event_track_id_event_key"), "event", ["track_id", "key"], unique=False)
+    op.create_index(
+        op.f("ix_event_track_id_event_retired"), "event", ["track_id", "retired"], unique=False
+    )
     op.create_table(
         "fact_column",
         sa.Column("key", sa.Text(), nullable=False),
