@@ -6,6 +6,7 @@ Everything here takes time linear in its input, and accepts any text.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 _DELIMITER = re.compile(r'"[^"]*"?|[\s,;()\[\]{}<>]')
 _TYPE = re.compile(
@@ -13,10 +14,15 @@ _TYPE = re.compile(
     r"|metadata|opaque|[ib]\d+|\.\.\.)\**$|[%{\[<]|target\("
 )
 _TAKES_A_WORD = ("align", "cc", "section", "partition", "gc", "code_model")
+_MAX_REMEMBERED_CHARACTERS = 4000
 
 
 def terms(text: str) -> list[str]:
     """Splits at spaces outside brackets and quotes. A comma is a term; a comment is dropped."""
+    return list((_remembered if len(text) < _MAX_REMEMBERED_CHARACTERS else _split)(text))
+
+
+def _split(text: str) -> list[str]:
     found = []
     depth = start = 0
     end = len(text)
@@ -34,6 +40,10 @@ def terms(text: str) -> list[str]:
             start = match.end()
     found.append(text[start:end].rstrip())
     return [term for term in found if term]
+
+
+# The cells of a matrix have most of their attributes, arguments and metadata in common.
+_remembered = lru_cache(maxsize=4096)(_split)
 
 
 def comma_separated(words: Sequence[str]) -> list[list[str]]:

@@ -24,7 +24,7 @@ _REPEATED = re.compile(
     r"|inst_pref_size|name|symbol"
 )
 _VERSION_BY_METADATA = {"1,0": "3", "1,1": "4", "1,2": "5"}
-_COMMENT = re.compile(r"; (\w+)(?::| =) (\S+)")
+_COMMENT = re.compile(rf"; ({'|'.join(_RESOURCE_COMMENTS)})(?::| =) (\S+)")
 _FUNCTION = re.compile(r'\.type\s+"?([^\s",]+)"?,@function')
 _FIELD = re.compile(r"( *)(- )?(?:\.([\w.]+):|amdhsa\.(\w+):)?\s*(.*)")
 _CLASSIFIER = Classifier(
@@ -46,11 +46,15 @@ _CLASSIFIER = Classifier(
 def read_amdgpu(text: str) -> Facts:
     facts: Facts = defaultdict(dict)
     code, _, rest = text.partition(".amdgpu_metadata")
-    mnemonics: dict[str, Counter[str]] = defaultdict(Counter)
+    mnemonics: dict[str, list[str]] = defaultdict(list)
     function = kernel = None
-    for line in map(str.strip, code.split("\n")):
-        word, operand, *_ = [*line.split(maxsplit=1), "", ""]
-        if match := _FUNCTION.match(line):
+    for line in filter(None, map(str.strip, code.split("\n"))):
+        word = line.split(maxsplit=1)[0]
+        operand = line[len(word) :].lstrip()
+        if word[0].isalpha():
+            if function and "_" in word and word[-1] != ":":
+                mnemonics[function].append(word)
+        elif word == ".type" and (match := _FUNCTION.match(line)):
             function = match[1]
         elif word == ".amdgcn_target":
             facts[MODULE]["assembly-target"] = operand.strip('"')
@@ -62,12 +66,9 @@ def read_amdgpu(text: str) -> Facts:
             if not _REPEATED.fullmatch(name := word.removeprefix(".amdhsa_")):
                 facts[kernel][f"descriptor:{name}"] = _number(operand)
         elif function and (match := _COMMENT.match(line)):
-            if resource := _RESOURCE_COMMENTS.get(match[1]):
-                facts[function][f"resource:{resource}"] = _number(match[2])
-        elif function and "_" in word and word[0].isalpha() and not word.endswith(":"):
-            mnemonics[function][word] += 1
-    for name, counts in mnemonics.items():
-        facts[name] |= _CLASSIFIER.facts(counts)
+            facts[function][f"resource:{_RESOURCE_COMMENTS[match[1]]}"] = _number(match[2])
+    for name, used in mnemonics.items():
+        facts[name] |= _CLASSIFIER.facts(Counter(used))
     _read_metadata(rest.partition(".end_amdgpu_metadata")[0], facts)
     return facts
 

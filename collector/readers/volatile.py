@@ -2,17 +2,20 @@
 
 import re
 
+# Each has a word that it needs, which is far quicker to look for than the pattern.
 _REPLACEMENTS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
+    (word, re.compile(pattern), replacement)
+    for word, pattern, replacement in [
         # The device number and inode of the source.
-        (r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_", "__omp_offloading_0_0_"),
-        (r'= !\{i32 0, i32 -?\d+, i32 -?\d+, !"', '= !{i32 0, i32 0, i32 0, !"'),
+        ("__omp_", r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_", "__omp_offloading_0_0_"),
+        ("!{", r'= !\{i32 0, i32 -?\d+, i32 -?\d+, !"', '= !{i32 0, i32 0, i32 0, !"'),
         # Hashes of the path and the command line.
-        (r"(__hip_(?:cuid|fatbin|gpubin_handle)_)[0-9a-f]{0,16}\b", r"\g<1>0"),
-        (r"(\.static\.|__static__|\.intern\.|__intern__|__nv_)[0-9a-f]{12,16}\b", r"\g<1>0"),
-        (r"(_QQclX?)[0-9a-fA-F]{16,}\b", r"\g<1>0"),
-        (r'"[^"\n]{0,80}[cf]lang(?:-new)? version [^"\n]{0,400}"', '"compiler"'),
+        ("__hip_", r"(__hip_(?:cuid|fatbin|gpubin_handle)_)[0-9a-f]{0,16}\b", r"\g<1>0"),
+        ("static", r"(\.static\.|__static__)[0-9a-f]{12,16}\b", r"\g<1>0"),
+        ("intern", r"(\.intern\.|__intern__)[0-9a-f]{12,16}\b", r"\g<1>0"),
+        ("__nv_", r"(__nv_)[0-9a-f]{12,16}\b", r"\g<1>0"),
+        ("_QQcl", r"(_QQclX?)[0-9a-fA-F]{16,}\b", r"\g<1>0"),
+        (" version ", r'"[^"\n]{0,80}[cf]lang(?:-new)? version [^"\n]{0,400}"', '"compiler"'),
     ]
 ]
 _STRING = re.compile(r'^(@[^ \n]+) = ([^\[\n]*)\[(\d+) x i8\] c"([^"\n]*)"', re.MULTILINE)
@@ -20,9 +23,10 @@ _TYPED_USE = re.compile(r"(\[\d+ x i8\], )?\[\d+ x i8\]((?: addrspace\(\d+\))?\*
 
 
 def scrub(text: str) -> str:
-    for pattern, replacement in _REPLACEMENTS:
-        text = pattern.sub(replacement, text)
-    return _resize_strings(text)
+    for word, pattern, replacement in _REPLACEMENTS:
+        if word in text:
+            text = pattern.sub(replacement, text)
+    return _resize_strings(text) if ' x i8] c"' in text else text
 
 
 def _resize_strings(text: str) -> str:
