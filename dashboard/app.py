@@ -1,7 +1,9 @@
 """The app factory."""
 
 from flask import Flask, Response, g, jsonify, render_template, request, send_file
+from flask.json.provider import DefaultJSONProvider
 from flask.typing import ResponseReturnValue
+from pydantic_core import to_json
 from werkzeug.exceptions import BadRequest, HTTPException
 
 from kerneldrift.dashboard import templating
@@ -49,8 +51,14 @@ _HEADERS = {
 }
 
 
+class _FastJson(DefaultJSONProvider):
+    def dumps(self, obj: object, **kwargs: object) -> str:
+        return to_json(obj).decode()
+
+
 def create_app(settings: Settings) -> Flask:
     app = Flask(__package__)
+    app.json = _FastJson(app)
     app.config.update(KERNELDRIFT=settings, MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES)
     templating.install(app.jinja_env)
     for view in _VIEWS:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from flask import url_for
 
+from kerneldrift.dashboard.request_state import here
+from kerneldrift.dashboard.templating import revision_url
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.store.browsing import Mark
 from kerneldrift.schema.store.timeline import Column
@@ -23,6 +25,11 @@ def span_of(column: Column) -> dict[str, int]:
     return {"from": column[0].position, "to": column[-1].position}
 
 
+def column_links(track: str, columns: Sequence[Column]) -> list[str]:
+    """A column of several revisions opens out into them."""
+    return [here(**span_of(c)) if len(c) > 1 else revision_url(track, c[0].name) for c in columns]
+
+
 def link_to(track: str, column: Column, marks: Sequence[Mark], **filters: str) -> str:
     """The event if there is one, and else their list."""
     if len(marks) == 1:
@@ -34,3 +41,7 @@ def column_document(column: Column) -> Document:
     names = {"first": column[0].name, "last": column[-1].name}
     unbuilt = sum(point.manifest_id is None for point in column)
     return span_of(column) | names | {"revisions": len(column), "unbuilt": unbuilt}
+
+
+def columns_document(columns: Sequence[Column]) -> Document:
+    return {"columns": [column_document(column) for column in columns]}

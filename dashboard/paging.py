@@ -1,8 +1,9 @@
 """Lists in pages, by `offset` and `limit`."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from pydantic_core import to_json
 
 from kerneldrift.dashboard.request_state import here, number
 from kerneldrift.schema.documents import Document
@@ -19,8 +20,8 @@ class Page:
     total: int
 
     @classmethod
-    def requested(cls, total: int, default_limit: int = 100) -> "Page":
-        return cls(number("offset", 0), number("limit", default_limit, 1, MAX_LIMIT), total)
+    def requested(cls, total: int, default_limit: int = 100, most: int = MAX_LIMIT) -> "Page":
+        return cls(number("offset", 0), number("limit", default_limit, 1, most), total)
 
     @property
     def end(self) -> int:
@@ -43,7 +44,7 @@ class Page:
         kept: list[Document] = []
         size = 0
         for item in items:
-            size += len(json.dumps(item))
+            size += len(to_json(item))
             if kept and size > MAX_BYTES:
                 break
             kept.append(item)

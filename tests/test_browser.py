@@ -85,6 +85,12 @@ def test_a_tile_of_the_heat_map_leads_to_its_event(page):
     expect(page.get_by_role("heading", level=1)).to_contain_text("Miscompile")
 
 
+def test_a_point_of_a_line_leads_to_its_revision(page):
+    page.goto("/facts?key=resource:vgprs&kernel=opencl-saxpy&level=O2")
+    click_on(page, page.locator(".scatterlayer .point").first)
+    expect(page).to_have_url(re.compile(r"/revisions/releases@20\.1\.8$"))
+
+
 def test_every_page_fits_a_phone_in_the_dark(page):
     page.set_viewport_size({"width": 380, "height": 800})
     page.emulate_media(color_scheme="dark")

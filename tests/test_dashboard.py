@@ -154,8 +154,40 @@ def test_a_long_range_is_summarised_without_losing_a_change(workspace, monkeypat
         assert row["states"] == ["unchanged", "attribute"] and len(row["events"][1]) == 2
         (figure,) = figures(client.get("/facts?key=noinline"))
         assert figure["data"][1]["text"] == ["◆"]
-        (figure,) = figures(client.get(figure["data"][0]["customdata"][0][1]))
+        (figure,) = figures(client.get(figure["layout"]["meta"][1]))
         assert "present" in figure["data"][1]["text"]
+
+
+def test_a_spike_in_a_number_is_marked_even_when_its_column_hides_it(workspace, monkeypatch):
+    monkeypatch.setattr(timeline, "MAX_COLUMNS", 2)
+    flags = dict.fromkeys("abcdef", "") | {"e": "-O0"}
+    kernel = PROBE_KERNEL.replace("spir64", "amdgcn-amd-amdhsa:gfx906")
+    workspace.configure(workspace.installed(**flags), kernel)
+    workspace.run("collect")
+    with site(workspace) as client:
+        (figure,) = figures(client.get("/facts?key=instructions:total"))
+        line, marks = figure["data"]
+        assert len(set(line["y"])) == 1 and marks["x"] == [1]
+        monkeypatch.setattr(timeline, "MAX_COLUMNS", 3)
+        (figure,) = figures(client.get(figure["layout"]["meta"][1]))
+        before, spike, after = figure["data"][0]["y"]
+        assert before == after < spike
+        (lane,) = client.get("/api/v1/facts?key=instructions:total").json["lanes"]
+        assert [stretch["changed"] for stretch in lane["stretches"]] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("/tracks/releases?language=opencl&target=nvptx64-nvidia-cuda", "rows"),
+        ("/facts?key=calling-convention", "lanes"),
+    ],
+)
+def test_the_rows_of_charts_are_paged(client, path, name):
+    whole = client.get(f"/api/v1{path}").json
+    first = client.get(f"/api/v1{path}&limit=2").json
+    assert first[name] + client.get(first["next"]).json[name] == whole[name][:4]
+    assert first["total"] == len(whole[name]) >= 4
 
 
 @pytest.mark.both_databases

@@ -4,10 +4,11 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine, func, select, text
+from sqlalchemy import create_engine, func, select, text, update
 
+from kerneldrift.schema.store import fact_index
 from kerneldrift.schema.store.database import FORMAT, MIGRATIONS, Database, upgrade
-from kerneldrift.schema.store.tables import Base, BlobRow, ManifestRow, ResultRow
+from kerneldrift.schema.store.tables import Base, BlobRow, FactColumnRow, ManifestRow, ResultRow
 from tests.support.workspace import PROBE_KERNEL
 from tests.test_dashboard import PAGES, site
 
@@ -45,6 +46,25 @@ def test_a_quiet_revision_stores_no_output(workspace):
     before = sizes()
     workspace.configure(workspace.installed(a=None, b=""), PROBE_KERNEL)
     assert sizes() == before
+
+
+@pytest.mark.both_databases
+def test_an_index_that_was_patched_equals_one_made_afresh(workspace):
+    flags = {"a": "", "b": "-DQ1", "c": "-DQ5", "d": "-DQ3", "e": "-DQ3 -DQ4"}
+    other = PROBE_KERNEL.replace('name = "probe"', 'name = "other"') + 'flags = ["-DQ2"]'
+    workspace.configure(workspace.installed(**flags), PROBE_KERNEL, other)
+    workspace.run("collect")
+    workspace.configure(workspace.installed(**flags), PROBE_KERNEL)
+    workspace.run("collect")
+    with workspace.project() as project:
+        with project.database.reading() as session:
+            patched = set(session.execute(select(FactColumnRow.__table__)))
+        for manifest_id in {row.manifest_id for row in patched}:
+            with project.database.writing() as session:
+                session.execute(update(ManifestRow).values(indexed=False))
+                fact_index._index(session, manifest_id)
+                assert set(session.execute(select(FactColumnRow.__table__))) == patched
+    assert len({row.manifest_id for row in patched}) == 10
 
 
 def test_reading_does_not_wait_for_a_writer(workspace):

@@ -128,7 +128,10 @@ def test_a_bundle_runs_without_kerneldrift_and_imports_once(timed, bench, tmp_pa
     environment = os.environ | bench.environment | {"PYTHONPATH": str(tmp_path)}
     command = [sys.executable, "my bundle", "--out", "results.json"]
     subprocess.run(command, cwd=tmp_path, env=environment, check=True)
-    assert "2 new timings" in timed.run("import", tmp_path / "results.json").out
+    with site(timed) as client:
+        assert "run slower" not in client.get("/compare?a=local@a&b=local@b").text
+        assert "2 new timings" in timed.run("import", tmp_path / "results.json").out
+        assert "run slower" in client.get("/compare?a=local@a&b=local@b").text
     events = timed.json("events")
     assert [event["key"] for event in timing_events(timed)] == ["time"]
     resaved = (tmp_path / "results.json").read_text().encode("utf-8-sig")

@@ -23,6 +23,7 @@ class Tile(NamedTuple):
 
 def grid(
     columns: Sequence[Column],
+    links: Sequence[str],
     rows: Sequence[tuple[str, Sequence[Tile | None]]],
     colours: Mapping[str, str],
     unnamed: Collection[str] | None = None,
@@ -40,9 +41,6 @@ def grid(
         for edge in (0, 1)
     ]
 
-    def field(name: str) -> list[list[str]]:
-        return [[getattr(tile, name) if tile else "" for tile in tiles] for _, tiles in rows]
-
     heat_map = {
         "type": "heatmap",
         "z": [[levels[tile.kind] if tile else None for tile in tiles] for _, tiles in rows],
@@ -52,10 +50,10 @@ def grid(
         "showscale": False,
         "xgap": 0 if unnamed else 2 if len(columns) < 50 else 1,
         "ygap": 2,
-        "hovertext": field("hover"),
+        "hovertext": [[tile.hover if tile else "" for tile in tiles] for _, tiles in rows],
         "hoverinfo": "text",
         "hoverongaps": False,
-        "customdata": field("link"),
+        "customdata": [[tile.link if tile else "" for tile in tiles] for _, tiles in rows],
     }
     texts = [(y, *text) for y, (_, tiles) in enumerate(rows) for text in _texts(tiles, unnamed)]
     inks = {kind: _ink_on(colour) for kind, colour in colours.items()}
@@ -77,7 +75,7 @@ def grid(
         "ticks": "",
     }
     traces = [heat_map, labels, *legend(colours.items())]
-    return render(traces, columns, 110 + _ROW_PIXELS * len(rows), yaxis=y_axis)
+    return render(traces, columns, 110 + _ROW_PIXELS * len(rows), yaxis=y_axis, meta=links)
 
 
 def _texts(

@@ -1,14 +1,14 @@
 """What all figures share: colours, axes and the way to the browser.
 
-A point's `customdata` is a link, which the page's script follows on a click.
+On a click, the page's script follows the point's `customdata`, or else its column's link in `meta`.
 """
 
 import html
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from plotly.io.json import to_json_plotly
 
@@ -34,8 +34,16 @@ SERIES_COLOURS = (
     *("#999933", "#aa4499", "#44aa99", "#882255", "#ddcc77", "#6655cc"),
 )
 FAINT = "rgba(128,140,160,0.16)"
+SERIES_SYMBOLS = ("circle", "square", "diamond", "x", "triangle-up")
+FLAG_AXIS = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
 _MAX_TICKS = 14
 _HOVER_WIDTH = 70
+
+
+class Flag(NamedTuple):
+    colour: str
+    hover: str
+    link: str = ""
 
 
 def plain(text: str) -> str:
@@ -71,6 +79,26 @@ def legend(entries: Iterable[tuple[str, str]]) -> list[Trace]:
         }
         for name, colour in entries
     ]
+
+
+def flags(name: str, symbol: str, found: Mapping[int, Flag]) -> Trace:
+    """Markers along the top of a chart, by column. The layout needs `yaxis2=FLAG_AXIS`."""
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": name,
+        "yaxis": "y2",
+        "x": list(found),
+        "y": [0.98] * len(found),
+        "marker": {
+            "symbol": symbol,
+            "size": 12 if len(found) < 30 else 7,
+            "color": [flag.colour for flag in found.values()],
+        },
+        "hovertext": [flag.hover for flag in found.values()],
+        "hoverinfo": "text",
+        "customdata": [flag.link for flag in found.values()],
+    }
 
 
 def render(traces: Sequence[Trace], columns: Sequence[Column], height: int, **layout: Any) -> str:

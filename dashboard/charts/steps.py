@@ -4,8 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 
 from kerneldrift.dashboard.charts.rendering import (
+    FLAG_AXIS,
     SERIES_COLOURS,
+    SERIES_SYMBOLS,
+    Flag,
     column_label,
+    flags,
     hover,
     plain,
     render,
@@ -14,9 +18,15 @@ from kerneldrift.schema.store.timeline import Column
 
 
 def step_lines(
-    columns: Sequence[Column], series: Mapping[str, Sequence[int | None]], title: str
+    columns: Sequence[Column],
+    links: Sequence[str],
+    series: Mapping[str, Sequence[int | None]],
+    moved: Mapping[int, Sequence[str]],
+    title: str,
 ) -> str:
-    styles = zip(cycle(SERIES_COLOURS), cycle(("circle", "square", "diamond", "x", "triangle-up")))
+    """`moved` names the lanes that changed in each column, which the lines alone may not show."""
+    styles = zip(cycle(SERIES_COLOURS), cycle(SERIES_SYMBOLS))
+    labels = list(map(column_label, columns))
     traces = [
         {
             "type": "scatter",
@@ -26,13 +36,19 @@ def step_lines(
             "line": {"shape": "hv", "color": colour},
             "marker": {"symbol": symbol},
             "hovertext": [
-                hover(name, f"{column_label(column)}: {value}")
-                for column, value in zip(columns, values, strict=True)
+                hover(name, f"{label}: {value}")
+                for label, value in zip(labels, values, strict=True)
             ],
             "hoverinfo": "text",
         }
         for (name, values), (colour, symbol) in zip(series.items(), styles, strict=False)
     ]
+    changes = {x: Flag("#7b8696", hover(labels[x], ", ".join(lanes))) for x, lanes in moved.items()}
     return render(
-        traces, columns, 460, yaxis={"title": {"text": plain(title)}, "rangemode": "tozero"}
+        [*traces, flags("a cell changed", "diamond", changes)],
+        columns,
+        460,
+        meta=links,
+        yaxis={"title": {"text": plain(title)}, "rangemode": "tozero"},
+        yaxis2=FLAG_AXIS,
     )

@@ -19,7 +19,8 @@ function startCharts(charts) {
     drawCharts(charts);
     for (const element of charts) {
       element.on("plotly_click", ({ points }) => {
-        if (points[0].customdata) location.assign(points[0].customdata);
+        const link = points[0].customdata || element.layout.meta?.[Math.round(points[0].x)];
+        if (link) location.assign(link);
       });
       element.parentElement.scrollLeft = element.scrollWidth;
     }

@@ -17,6 +17,7 @@ from kerneldrift.dashboard.views.revision import built_manifest, recent_refs
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.events import Event, RecordedEvent
 from kerneldrift.schema.judge.policy import Policy
+from kerneldrift.schema.store import timings
 from kerneldrift.schema.store.database import Database
 from kerneldrift.schema.store.events import as_revision
 from kerneldrift.schema.store.results import load_manifest
@@ -49,7 +50,8 @@ def _compared() -> tuple[list[RecordedEvent], int]:
         abort(400, "Give two revisions, as a=TRACK@NAME&b=TRACK@NAME.")
     before, after, chosen = revision_named(a), revision_named(b), event_filter()
     manifests = built_manifest(before), built_manifest(after)
-    found, shared = _judged(settings().database, settings().policy, *manifests)
+    state = settings().database, settings().policy, timings.newest_run(session())
+    found, shared = _judged(*state, *manifests)
     words = (chosen.text or "").lower().split()
     return [
         RecordedEvent(event, as_revision(before), as_revision(after))
@@ -61,7 +63,9 @@ def _compared() -> tuple[list[RecordedEvent], int]:
 
 
 @lru_cache(maxsize=4)
-def _judged(_database: Database, policy: Policy, a: int, b: int) -> tuple[list[Event], int]:
-    """A manifest never changes, so filtering and paging need not judge again."""
+def _judged(
+    _database: Database, policy: Policy, _timing_run: int | None, a: int, b: int
+) -> tuple[list[Event], int]:
+    """Kept for filtering and paging, until more timings arrive. A manifest never changes."""
     old, new = load_manifest(session(), a), load_manifest(session(), b)
     return events_between(session(), old, new, policy), len(old.keys() & new.keys())

@@ -1,18 +1,20 @@
 """One key along a track: a lane for each language and target, or step lines for numbers."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
 
 from flask import Blueprint, abort, render_template, url_for
 
-from kerneldrift.dashboard import marking
+from kerneldrift.dashboard import fact_readings, marking
 from kerneldrift.dashboard.charts.grid import Tile, grid
 from kerneldrift.dashboard.charts.rendering import FAINT, SERIES_COLOURS, hover
 from kerneldrift.dashboard.charts.steps import step_lines
-from kerneldrift.dashboard.request_state import chosen_track, event_filter, here, session, text
+from kerneldrift.dashboard.fact_readings import Reading, Samples, readings
+from kerneldrift.dashboard.paging import Page
+from kerneldrift.dashboard.request_state import chosen_track, event_filter, session, text
 from kerneldrift.dashboard.templating import lane_label
 from kerneldrift.schema.cells import Cell, Lane
 from kerneldrift.schema.documents import Document
@@ -20,8 +22,6 @@ from kerneldrift.schema.errors import suggest
 from kerneldrift.schema.judge.respellings import canonical
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import events, fact_history, timeline
-from kerneldrift.schema.store.fact_history import Sample
-from kerneldrift.schema.store.fact_index import Values
 from kerneldrift.schema.store.timeline import Column
 from kerneldrift.schema.wording import counted, value_of
 
@@ -39,13 +39,7 @@ _ABSENT, _NO_OUTPUT, _OTHER, _UNBUILT = "absent", "no output", "other values", "
 _MAX_LINES = 12
 _SHOWN_EVENTS = 20
 
-
-@dataclass(frozen=True)
-class _Reading:
-    """A lane in one column. `counts` tells how many cells have each value."""
-
-    counts: Counter[str | None]
-    moved: bool
+_Readings = dict[Lane, list[Reading | None]]
 
 
 @blueprint.get("/facts")
@@ -55,11 +49,15 @@ def page() -> str:
     if key is None or track is None:
         return render_template("facts.html", known=known, matching=matching, key=key)
     columns, lanes = _history(track.id, key)
-    series = _series(lanes) if key.startswith(_NUMBERS) else {}
+    links = marking.column_links(track.name, columns)
+    by_lane = {lane: readings(samples) for lane, samples in lanes.items()}
+    series = fact_readings.lines(lanes) if key.startswith(_NUMBERS) else {}
     if series:
-        chart = step_lines(columns, dict(list(series.items())[:_MAX_LINES]), key)
+        shown = dict(list(series.items())[:_MAX_LINES])
+        chart = step_lines(columns, links, shown, _moved(by_lane), key)
     else:
-        chart = _lanes_chart(track.name, key, columns, lanes) if lanes else ""
+        chart = _lanes_chart(track.name, key, columns, links, by_lane) if lanes else ""
+    latest = {lane_label(lane): row[-1].counts for lane, row in by_lane.items() if row[-1]}
     query = replace(event_filter(track.name), key=key).query().limit(_SHOWN_EVENTS)
     found = events.without_changes(session(), session().scalars(query))
     return render_template(
@@ -71,7 +69,7 @@ def page() -> str:
         chart=chart,
         series=len(series),
         most_series=_MAX_LINES,
-        latest={} if series else _latest(lanes),
+        latest={} if series else latest,
         found=found,
     )
 
@@ -83,15 +81,13 @@ def api() -> Document:
     if key is None:
         return {"keys": matching}
     columns, lanes = _history(track.id if track else 0, key)
-    return {
-        "key": key,
-        "track": track and track.name,
-        "columns": [marking.column_document(column) for column in columns],
-        "lanes": [
-            lane._asdict() | {"stretches": _stretches(_readings(samples))}
-            for lane, samples in lanes.items()
-        ],
-    }
+    window = Page.requested(len(lanes))
+    documents = (
+        lane._asdict() | {"stretches": _stretches(readings(samples))}
+        for lane, samples in list(lanes.items())[window.window]
+    )
+    about = {"key": key, "track": track and track.name} | marking.columns_document(columns)
+    return about | window.document("lanes", documents)
 
 
 def _chosen_key(known: Sequence[str]) -> tuple[str | None, list[str]]:
@@ -108,7 +104,7 @@ def _chosen_key(known: Sequence[str]) -> tuple[str | None, list[str]]:
     return None, matching
 
 
-def _history(track_id: int, key: str) -> tuple[list[Column], dict[Lane, list[Sample | None]]]:
+def _history(track_id: int, key: str) -> tuple[list[Column], dict[Lane, Samples]]:
     chosen, kernel, level = event_filter(), text("kernel"), text("level")
     columns = timeline.columns(session(), track_id, chosen.first, chosen.last)
     side = text("side") or "device"
@@ -121,89 +117,37 @@ def _history(track_id: int, key: str) -> tuple[list[Column], dict[Lane, list[Sam
         named = kernel is None or kernel in cell.kernel or fnmatchcase(cell.kernel, kernel)
         return named and (level or cell.level).lower() == cell.level.lower()
 
-    if kernel or level:
-        lanes = {lane: _narrowed(samples, wanted) for lane, samples in lanes.items()}
-    return columns, {
-        lane: samples
+    chosen_lanes = {
+        lane: fact_readings.narrowed(samples, wanted) if kernel or level else samples
         for lane, samples in lanes.items()
-        if any(s.varied for s in samples if s)
-        or any(v is not None for s in samples if s for found in s.values.values() for v in found)
     }
+    return columns, {lane: s for lane, s in chosen_lanes.items() if fact_readings.has_fact(s)}
 
 
-def _narrowed(samples: list[Sample | None], wanted: Callable[[Cell], bool]) -> list[Sample | None]:
-    kept = {
-        id(s.values): {cell: values for cell, values in s.values.items() if wanted(cell)}
-        for s in samples
-        if s
-    }
-    return [
-        Sample(kept[id(s.values)], s.varied) if s and kept[id(s.values)] else None for s in samples
-    ]
-
-
-def _readings(samples: Sequence[Sample | None]) -> list[_Reading | None]:
-    """A cell that starts or stops giving output has not moved."""
-    readings: list[_Reading | None] = []
-    last_values: dict[Cell, Values] = {}
-    previous, counts = None, Counter[str | None]()
-    for sample in samples:
-        moved = False
-        if sample and sample.values is not previous:
-            previous = sample.values
-            counts = Counter(value for values in previous.values() for value in values)
-            shown = {cell: values for cell, values in previous.items() if values}
-            moved = any(last_values.get(cell, values) != values for cell, values in shown.items())
-            last_values |= shown
-        readings.append(_Reading(counts, moved or sample.varied) if sample else None)
-    return readings
-
-
-def _stretches(readings: Sequence[_Reading | None]) -> list[Document]:
+def _stretches(row: Sequence[Reading | None]) -> list[Document]:
     """Each holds from its column until the next one's."""
     stretches, previous = [], None
-    for index, reading in enumerate(readings):
-        counts = reading and reading.counts
-        if not index or counts != previous or (reading and reading.moved):
-            values = (
-                [{"value": v, "cells": n} for v, n in reading.counts.items()] if reading else None
-            )
-            stretches.append({"column": index, "values": values})
+    for index, reading in enumerate(row):
+        counts = reading and reading.counts.items()
+        if not index or (reading and reading.moved) or counts != previous:
+            values = None if counts is None else [{"value": v, "cells": n} for v, n in counts]
+            changed = bool(reading and reading.moved)
+            stretches.append({"column": index, "changed": changed, "values": values})
         previous = counts
     return stretches
 
 
-def _latest(lanes: dict[Lane, list[Sample | None]]) -> dict[str, Counter[str | None]]:
-    last = {lane: _readings(samples[-1:])[0] for lane, samples in lanes.items()}
-    return {lane_label(lane): reading.counts for lane, reading in last.items() if reading}
-
-
-def _series(lanes: dict[Lane, list[Sample | None]]) -> dict[str, list[int | None]]:
-    """A line for each cell: optimised ones first, then those that moved most."""
-    lines: dict[tuple[str, str, str, str], list[int | None]] = {}
-    for samples in lanes.values():
-        for cell in {cell for sample in samples if sample for cell in sample.values}:
-            line = lines.setdefault(cell.slot, [None] * len(samples))
-            previous, figure = None, None
-            for index, sample in enumerate(samples):
-                if sample and (values := sample.values.get(cell)):
-                    if values != previous:
-                        numbers = (int(value) for value in values if value and value.isdecimal())
-                        previous, figure = values, max(numbers, default=None)
-                    line[index] = figure
-    spreads = {
-        slot: max(known) - min(known)
-        for slot, values in lines.items()
-        if (known := [value for value in values if value is not None])
-    }
-    ranked = sorted(
-        spreads, key=lambda slot: (slot[2] == "O0", lines[slot][-1] is None, -spreads[slot], slot)
-    )
-    return {f"{s[0]} {s[1].partition(':')[2] or s[1]} {s[2]}": lines[s] for s in ranked}
+def _moved(by_lane: _Readings) -> dict[int, list[str]]:
+    moved = defaultdict(list)
+    for lane, row in by_lane.items():
+        label = lane_label(lane)
+        for index in (index for index, reading in enumerate(row) if reading and reading.moved):
+            moved[index].append(label)
+    return moved
 
 
 def _lanes_chart(
-    track: str, key: str, columns: Sequence[Column], lanes: dict[Lane, list[Sample | None]]
+    track: str, key: str, columns: Sequence[Column], links: Sequence[str], by_lane: _Readings
 ) -> str:
     """Two spellings of one value share a colour, and the name of the newer."""
 
@@ -212,32 +156,32 @@ def _lanes_chart(
         spelt = {} if value is None else canonical({key: value})
         return tuple((k, f.meaning) for k, f in sorted(spelt.items()) if f.meaning is not None)
 
-    readings = {lane: _readings(samples) for lane, samples in lanes.items()}
+    # Columns in which a lane is the same share their counts.
+    tallies = {id(r.counts): r.counts for row in by_lane.values() for r in reversed(row) if r}
     names: dict[object, str] = {(): _ABSENT}
-    for counts in (r.counts for row in readings.values() for r in reversed(row) if r):
-        for value in counts:
-            names.setdefault(meaning(value), value_of(value, 40))
-    kinds: Counter[str] = Counter()
-    rows = []
-    zooms = [here(**marking.span_of(c)) if len(c) > 1 else "" for c in columns]
-    for lane, row in readings.items():
-        tiles: list[Tile | None] = []
-        for column, zoom, reading in zip(columns, zooms, row, strict=True):
-            if reading is None:
-                unbuilt = not any(point.manifest_id for point in column)
-                tiles.append(Tile(_UNBUILT, "x", _UNBUILT) if unbuilt else None)
-                continue
-            present = sorted({names[meaning(value)] for value in reading.counts})
-            kind = " + ".join(present) or _NO_OUTPUT
-            kinds[kind] += 1
-            tally = [f"{value_of(v)}: {counted(n, 'cell')}" for v, n in reading.counts.items()]
-            link = zoom
-            if reading.moved and not zoom:
-                filters = {"language": lane.language, "target": lane.target, "q": key}
-                link = url_for("events.page", track=track, **filters, **marking.span_of(column))  # type: ignore[arg-type]
-            text = hover(short_name(column[-1].name), *tally[:4])
-            tiles.append(Tile(kind, "◆" * reading.moved, text, link))
-        rows.append((lane_label(lane), tiles))
+    described = {}
+    for identity, counts in tallies.items():
+        present = sorted({names.setdefault(meaning(v), value_of(v, 40)) for v in counts})
+        tally = [f"{value_of(v)}: {counted(n, 'cell')}" for v, n in counts.most_common(4)]
+        described[identity] = " + ".join(present) or _NO_OUTPUT, hover(*tally)
+    labels = [hover(short_name(column[-1].name)) for column in columns]
+    blanks = [
+        None if any(point.manifest_id for point in column) else Tile(_UNBUILT, "x", _UNBUILT)
+        for column in columns
+    ]
+
+    def tile(lane: Lane, x: int, reading: Reading) -> Tile:
+        (kind, tally), link = described[id(reading.counts)], ""
+        if reading.moved and len(columns[x]) == 1:
+            filters = {"language": lane.language, "target": lane.target, "q": key}
+            link = url_for("events.page", track=track, **filters, **marking.span_of(columns[x]))  # type: ignore[arg-type]
+        return Tile(kind, "◆" * reading.moved, f"{labels[x]}<br>{tally}", link)
+
+    rows = [
+        (lane_label(lane), [tile(lane, x, r) if r else blanks[x] for x, r in enumerate(row)])
+        for lane, row in by_lane.items()
+    ]
+    kinds = Counter(found.kind for _, tiles in rows for found in tiles if found)
     neutral = {_ABSENT: FAINT, _NO_OUTPUT: "rgba(128,140,160,0.05)", _UNBUILT: "#3b424e"}
     common = [kind for kind, _ in kinds.most_common() if kind not in neutral]
     colours = dict(zip(common, SERIES_COLOURS, strict=False)) | {_OTHER: "#9aa5b4"} | neutral
@@ -245,4 +189,4 @@ def _lanes_chart(
         (label, [t if not t or t.kind in colours else t._replace(kind=_OTHER) for t in tiles])
         for label, tiles in rows
     ]
-    return grid(columns, rows, colours, unnamed=neutral)
+    return grid(columns, links, rows, colours, unnamed=neutral)

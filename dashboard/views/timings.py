@@ -6,12 +6,16 @@ from dataclasses import replace
 from flask import Blueprint, render_template, url_for
 
 from kerneldrift.dashboard import marking
+from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, Flag, hover
 from kerneldrift.dashboard.charts.timing import timing_lines
+from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import choice, chosen_track, event_filter, session, text
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
+from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.timings import RESULT, TIME, duration
 from kerneldrift.schema.store import browsing, events, timeline, timing_history
+from kerneldrift.schema.store.browsing import Mark
 from kerneldrift.schema.store.tables import EventRow
 from kerneldrift.schema.store.timeline import Column
 from kerneldrift.schema.store.timing_history import Reading
@@ -19,6 +23,7 @@ from kerneldrift.schema.timings import Device
 
 blueprint = Blueprint("timings", __name__)
 
+_MAX_DEVICES = 3
 _MAX_LINES = 12
 _SHOWN_EVENTS = 20
 
@@ -33,25 +38,26 @@ def page() -> str:
     marks = [
         m for key in (RESULT, TIME) for m in browsing.marks(session(), replace(chosen, key=key))
     ]
+    window = Page.requested(len(by_device), _MAX_DEVICES, _MAX_DEVICES)
+    links = marking.column_links(track.name, columns) if track else []
     charts = []
-    for device, series in by_device.items():
+    for device, series in list(by_device.items())[window.window]:
         own = marking.by_column(columns, [mark for mark in marks if device.name in mark.summary])
-        flags = {
-            x: (found[0].severity, found[0].summary, url_for("event.page", event_id=found[0].id))
-            for x, found in enumerate(own)
-            if found
-        }
+        flags = {x: _flag(columns[x], found) for x, found in enumerate(own) if found}
         lines = {_label(cell, list(series)): series[cell] for cell in sorted(series)[:_MAX_LINES]}
         newest = {
             str(cell): next(r for r in reversed(series[cell]) if r) for cell in sorted(series)
         }
-        charts.append((device, timing_lines(columns, lines, flags, relative=relative), newest))
+        charts.append(
+            (device, timing_lines(columns, links, lines, flags, relative=relative), newest)
+        )
     query = chosen.query().where(EventRow.key.in_([RESULT, TIME])).limit(_SHOWN_EVENTS)
     found = events.without_changes(session(), session().scalars(query))
     return render_template(
         "timings.html",
         track=track,
         charts=charts,
+        page=window,
         relative=relative,
         found=found,
         most_lines=_MAX_LINES,
@@ -62,16 +68,23 @@ def page() -> str:
 @blueprint.get("/api/v1/timings")
 def api() -> Document:
     columns, by_device = _history()
-    return {
-        "columns": [marking.column_document(column) for column in columns],
-        "series": [
-            cell_document(cell)
-            | {"device": device.name, "device_type": device.type}
-            | {"points": [reading and _point(reading) for reading in readings]}
-            for device, series in by_device.items()
-            for cell, readings in sorted(series.items())
-        ],
-    }
+    lines = [(d, *line) for d, series in by_device.items() for line in sorted(series.items())]
+    window = Page.requested(len(lines), 50)
+    documents = (
+        cell_document(cell)
+        | {"device": device.name, "device_type": device.type}
+        | {"points": [reading and _point(reading) for reading in readings]}
+        for device, cell, readings in lines[window.window]
+    )
+    return marking.columns_document(columns) | window.document("series", documents)
+
+
+def _flag(column: Column, marks: Sequence[Mark]) -> Flag:
+    """A column of several revisions and events opens out instead of leading to one."""
+    worst, more = marks[0], [f"and {len(marks) - 1} more"] * (len(marks) > 1)
+    link = "" if more and len(column) > 1 else url_for("event.page", event_id=worst.id)
+    text = hover(f"{worst.severity}: {worst.summary}", *more)
+    return Flag(SEVERITY_COLOURS[Severity(worst.severity)], text, link)
 
 
 def _history() -> tuple[list[Column], dict[Device, _Series]]:

@@ -9,9 +9,10 @@ from flask import Blueprint, render_template, request
 from kerneldrift.dashboard import marking
 from kerneldrift.dashboard.charts.grid import Tile, grid
 from kerneldrift.dashboard.charts.rendering import FAINT, SEVERITY_COLOURS, hover
-from kerneldrift.dashboard.request_state import event_filter, here, session, track_named
-from kerneldrift.dashboard.templating import lane_label, revision_url
-from kerneldrift.schema.cells import Lane
+from kerneldrift.dashboard.paging import MAX_LIMIT, Page
+from kerneldrift.dashboard.request_state import event_filter, session, track_named
+from kerneldrift.dashboard.templating import lane_label
+from kerneldrift.schema.cells import Cell, Lane
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.results import Outcome
@@ -19,7 +20,7 @@ from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import browsing, events, fact_history, timeline
 from kerneldrift.schema.store.browsing import EventFilter, Mark
 from kerneldrift.schema.store.fact_history import Sample
-from kerneldrift.schema.store.fact_index import OUTCOME
+from kerneldrift.schema.store.fact_index import OUTCOME, Values
 from kerneldrift.schema.store.timeline import Column
 
 blueprint = Blueprint("track", __name__)
@@ -42,6 +43,10 @@ _GLYPHS = {
     **{_UNSUPPORTED: "/", _FAILING: "!", _UNBUILT: "x"},
 }
 _MAX_HOVER_CHARACTERS = 110
+_MAX_DRAWN_ROWS = 60
+
+# A lane, and perhaps one kernel and level in it.
+_Place = tuple[Lane, tuple[str, str] | None]
 
 
 @dataclass(frozen=True)
@@ -60,19 +65,16 @@ class _Row:
 
 @blueprint.get("/tracks/<name>")
 def page(name: str) -> str:
-    chosen = event_filter(name)
-    columns, rows = _heat_map(chosen)
-    # A column of several revisions opens out into them.
-    links = [
-        here(**marking.span_of(c)) if len(c) > 1 else revision_url(name, c[0].name) for c in columns
-    ]
-    drawn = [(row.label, _tiles(columns, links, row)) for row in rows]
+    columns, lanes, window, rows = _heat_map(event_filter(name), _MAX_DRAWN_ROWS)
+    names = [short_name(column[-1].name) for column in columns]
+    drawn = [(row.label, _tiles(columns, names, row)) for row in rows]
     return render_template(
         "track.html",
         track=track_named(name),
         columns=columns,
-        chart=grid(columns, drawn, _COLOURS) if rows else None,
-        lanes={lane_label(row.lane): row.lane for row in rows if row.lane.side == "device"},
+        chart=grid(columns, marking.column_links(name, columns), drawn, _COLOURS) if rows else None,
+        page=window,
+        lanes={lane_label(lane): lane for lane in lanes if lane.side == "device"},
         glyphs=_GLYPHS,
         left_behind=browsing.off_the_line(session(), track_named(name)),
     )
@@ -80,67 +82,76 @@ def page(name: str) -> str:
 
 @blueprint.get("/api/v1/tracks/<name>")
 def api(name: str) -> Document:
-    columns, rows = _heat_map(event_filter(name))
-    return {
-        "columns": [marking.column_document(column) for column in columns],
-        "rows": [
-            row.lane._asdict()
-            | dict(zip(("kernel", "level"), row.cell or (None, None), strict=True))
-            | {"states": row.states, "events": [[m.id for m in marks] for marks in row.marks]}
-            for row in rows
-        ],
-    }
+    columns, _, window, rows = _heat_map(event_filter(name), MAX_LIMIT)
+    documents = (
+        row.lane._asdict()
+        | dict(zip(("kernel", "level"), row.cell or (None, None), strict=True))
+        | {"states": row.states, "events": [[m.id for m in marks] for marks in row.marks]}
+        for row in rows
+    )
+    return marking.columns_document(columns) | window.document("rows", documents)
 
 
-def _heat_map(chosen: EventFilter) -> tuple[list[Column], list[_Row]]:
+def _heat_map(chosen: EventFilter, most: int) -> tuple[list[Column], list[Lane], Page, list[_Row]]:
+    """The rows are those of the page."""
     assert chosen.track
     columns = timeline.columns(session(), track_named(chosen.track).id, chosen.first, chosen.last)
     outcomes = fact_history.history(session(), columns, OUTCOME, chosen.admits)
-    marks = browsing.marks(session(), chosen)
     by_cell = bool(chosen.language and chosen.target)
-    placed: dict[tuple[str, tuple[str, str] | None], list[Mark]] = defaultdict(list)
-    touched = events.cells_touched(session(), [m.changes_id for m in marks]) if by_cell else {}
-    for mark in marks:
-        if by_cell:
-            for changed in touched[mark.changes_id]:
-                placed[str(changed.lane), (changed.kernel, changed.level)].append(mark)
-        else:
-            for lane_name in mark.lanes.split("\n")[1:-1]:
-                placed[lane_name, None].append(mark)
-    rows = []
+    places: list[_Place] = []
     for lane, samples in outcomes.items():
-        cells = {(c.kernel, c.level) for sample in samples if sample for c in sample.values}
-        for cell in sorted(cells) if by_cell else [None]:
-            found = marking.by_column(columns, placed[str(lane), cell])
-            states = [
-                here_marks[0].severity if here_marks else _state(column, sample, cell)
-                for column, sample, here_marks in zip(columns, samples, found, strict=True)
-            ]
-            rows.append(_Row(lane, cell, states, found))
-    return columns, rows
+        cells = {(c.kernel, c.level) for values in _distinct(samples).values() for c in values}
+        places += [(lane, cell) for cell in sorted(cells)] if by_cell else [(lane, None)]
+    window = Page.requested(len(places), _MAX_DRAWN_ROWS, most)
+    placed = _placed(browsing.marks(session(), chosen), by_cell=by_cell)
+    blanks = [None if any(point.manifest_id for point in c) else _UNBUILT for c in columns]
+    rows = []
+    for lane, cell in places[window.window]:
+        found = marking.by_column(columns, placed[lane, cell])
+        quiet = {i: _state(values, cell) for i, values in _distinct(outcomes[lane]).items()}
+        states = [
+            marks[0].severity if marks else quiet[id(sample.values)] if sample else blank
+            for marks, sample, blank in zip(found, outcomes[lane], blanks, strict=True)
+        ]
+        rows.append(_Row(lane, cell, states, found))
+    return columns, list(outcomes), window, rows
 
 
-def _state(column: Column, sample: Sample | None, cell: tuple[str, str] | None) -> str | None:
-    if sample is None:
-        return None if any(point.manifest_id for point in column) else _UNBUILT
-    seen = {values[0] for c, values in sample.values.items() if cell in (None, (c.kernel, c.level))}
+def _distinct(samples: Sequence[Sample | None]) -> dict[int, dict[Cell, Values]]:
+    return {id(sample.values): sample.values for sample in samples if sample}
+
+
+def _placed(marks: Sequence[Mark], *, by_cell: bool) -> dict[_Place, list[Mark]]:
+    placed: dict[_Place, list[Mark]] = defaultdict(list)
+    if by_cell:
+        touched = events.cells_touched(session(), [mark.changes_id for mark in marks])
+        for mark in marks:
+            for cell in touched[mark.changes_id]:
+                placed[cell.lane, (cell.kernel, cell.level)].append(mark)
+    else:
+        for mark in marks:
+            for lane in mark.lanes.split("\n")[1:-1]:
+                placed[Lane.parse(lane), None].append(mark)
+    return placed
+
+
+def _state(outcomes: dict[Cell, Values], cell: tuple[str, str] | None) -> str | None:
+    seen = {values[0] for c, values in outcomes.items() if cell in (None, (c.kernel, c.level))}
     if seen - {Outcome.OK.value, Outcome.UNSUPPORTED.value}:
         return _FAILING
     return _UNCHANGED if Outcome.OK.value in seen else _UNSUPPORTED if seen else None
 
 
-def _tiles(columns: Sequence[Column], links: Sequence[str], row: _Row) -> list[Tile | None]:
+def _tiles(columns: Sequence[Column], names: Sequence[str], row: _Row) -> list[Tile | None]:
     tiles: list[Tile | None] = []
-    for column, link, state, marks in zip(columns, links, row.states, row.marks, strict=True):
-        if state is None:
-            tiles.append(None)
-            continue
-        lines = [f"{short_name(column[-1].name)}: {state}"]
+    event_pages = f"{request.script_root}/events/"  # Not url_for, thousands of times.
+    for column, name, state, marks in zip(columns, names, row.states, row.marks, strict=True):
+        lines, link = [f"{name}: {state}"], ""
         if marks:
             lines.append(shorten(marks[0].summary, _MAX_HOVER_CHARACTERS))
             lines += [f"and {len(marks) - 1} more"] if len(marks) > 1 else []
             # The colour is the worst event's, so that is where a click leads.
             if len(column) == 1 or len(marks) == 1:
-                link = f"{request.script_root}/events/{marks[0].id}"
-        tiles.append(Tile(state, _GLYPHS.get(state, ""), hover(*lines), link))
+                link = f"{event_pages}{marks[0].id}"
+        tiles.append(Tile(state, _GLYPHS.get(state, ""), hover(*lines), link) if state else None)
     return tiles

@@ -37,7 +37,7 @@ def findings_over_spans(
 ) -> dict[RevisionRow, list[Finding]]:
     """By earlier revision, what neither this step's findings (`told`) nor any event explains."""
     found: dict[RevisionRow, list[Finding]] = defaultdict(list)
-    if revision.position is None or not timings.any_recorded(session):
+    if revision.position is None or not timings.newest_run(session):
         return {}
     settled = {f.change.cell for f in told if f.change.key in (TIME, RESULT)}
     before = timings.binaries(session, old)

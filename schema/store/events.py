@@ -52,8 +52,14 @@ def changes_of(session: Session, changes_ids: Sequence[int]) -> Iterator[tuple[C
 
 
 def cells_touched(session: Session, changes_ids: Sequence[int]) -> dict[int, set[Cell]]:
-    found = zip(changes_ids, changes_of(session, changes_ids), strict=True)
-    return {changes_id: {change.cell for change in changes} for changes_id, changes in found}
+    touched: dict[int, set[Cell]] = {}
+    for batch in blobs.in_batches(changes_ids, 4 * _EVENTS_AT_A_TIME):
+        ids = {
+            i: {row[0] for row in rows} for i, rows in blobs.get_all_json(session, batch).items()
+        }
+        cells = load_cells(session, set[int]().union(*ids.values()))
+        touched |= {i: {cells[cell_id] for cell_id in found} for i, found in ids.items()}
+    return touched
 
 
 def following_from(session: Session, row: EventRow) -> list[EventRow]:

@@ -7,7 +7,7 @@ share their timings, and can never differ.
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from kerneldrift.schema.errors import InputError
@@ -67,16 +67,11 @@ def binaries(session: Session, pointers: Pointers) -> dict[int, int]:
 
 def binaries_of_results(session: Session, result_ids: Iterable[int]) -> dict[int, int]:
     query = select(ResultRow.id, ResultRow.binary_id).where(ResultRow.binary_id.is_not(None))
-    return {
-        result_id: binary_id
-        for batch in blobs.in_batches(result_ids)
-        for result_id, binary_id in session.execute(query.where(ResultRow.id.in_(batch)))
-        if binary_id
-    }
+    return dict(blobs.rows_among(session, query, ResultRow.id, result_ids))
 
 
-def any_recorded(session: Session) -> bool:
-    return session.scalar(select(TimingRow.id).limit(1)) is not None
+def newest_run(session: Session) -> int | None:
+    return session.scalar(select(func.max(TimingRunRow.id)))
 
 
 def meetings(
@@ -100,7 +95,7 @@ def meetings(
 
 def trials(session: Session, old: Pointers, new: Pointers) -> Iterator[Trial]:
     changed = {i: result for i, result in new.items() if old.get(i, result) != result}
-    if changed and any_recorded(session):
+    if changed and newest_run(session):
         before = binaries(session, {cell_id: old[cell_id] for cell_id in changed})
         for cell_id, binary_id in binaries(session, changed).items():
             if before.get(cell_id, binary_id) != binary_id:

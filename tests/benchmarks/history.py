@@ -30,7 +30,7 @@ def run(folder):
         tracks = SyntheticTrack(young), SyntheticTrack(old)
         for track, length in zip(tracks, (MEASURED, REVISIONS), strict=True):
             while track.position < length:
-                track.add(whole=False)
+                track.add_night()
         timed = [[_seconds(track.add) for track in tracks] for _ in range(MEASURED)]
         at_100, at_10000 = (mean(column) for column in zip(*timed, strict=True))
         yield (
@@ -108,6 +108,7 @@ def _pages(site):
         "event": lambda: f"/events/{generator.randrange(1, 900)}",
         "track": lambda: f"/tracks/{TRACK}",
         "track, single cells": lambda: f"/tracks/{TRACK}?{lane}",
+        "track, a triple's cells": lambda: f"/tracks/{TRACK}?{lane.rpartition(':')[0]}",
         "fact, by value": lambda: f"/facts?track={TRACK}&key=attribute:amdgpu-ieee",
         "fact, a number": lambda: f"/facts?track={TRACK}&key=resource:vgprs",
         "compare, 100 apart": lambda: _compare((place := anywhere()) - 100, place),
@@ -115,16 +116,19 @@ def _pages(site):
         "parity": lambda: f"/parity?ref={TRACK}@{name_of(anywhere())}",
         "revision": lambda: f"/revisions/{TRACK}@{name_of(anywhere())}",
         "timings": lambda: f"/timings?track={TRACK}",
+        "runs": lambda: f"/runs?offset={generator.randrange(900)}",
+        "run": lambda: f"/runs/{generator.randrange(100, 900)}",
+        "feed": lambda: "/feed.atom",
     }
     yield "| View | Page, ms at the 95th percentile | API | Largest answer, KB |"
     yield "| --- | --- | --- | --- |"
     for name, path in pages.items():
-        answers = [
-            [_get(site + root + path()) for _ in range(REQUESTS)] for root in ("", "/api/v1")
-        ]
-        page, api = (
-            quantiles((s for s, _ in found), n=20, method="inclusive")[-1] * 1000
-            for found in answers
-        )
+        roots = ("",) if name == "feed" else ("", "/api/v1")
+        answers = [[_get(site + root + path()) for _ in range(REQUESTS)] for root in roots]
+        page, api, *_ = *(f"{_slow_end(found) * 1000:.0f}" for found in answers), ""
         largest = max(size for found in answers for _, size in found)
-        yield f"| {name} | {page:.0f} | {api:.0f} | {largest // 1000} |"
+        yield f"| {name} | {page} | {api} | {largest // 1000} |"
+
+
+def _slow_end(answers):
+    return quantiles((seconds for seconds, _ in answers), n=20, method="inclusive")[-1]

@@ -7,16 +7,21 @@ from datetime import datetime, timedelta
 
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.jobs.collecting import Collector
+from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.results import is_entry_point
 from kerneldrift.schema.revisions import Revision, ToolchainId
-from kerneldrift.schema.store import line, measurements, results
+from kerneldrift.schema.store import line, measurements, results, runs, timings
 from kerneldrift.schema.store.measurements import Measurement
+from kerneldrift.schema.timings import CellTimings, Device, Timing, TimingRun
 
 CELLS = 500
 TRACK = "synthetic"
 # One revision in ten moves the registers of three cells, and one in a hundred a lane's attribute.
 CHANGE_EVERY = 10
 ATTRIBUTE_EVERY = 100
+# With each change, one timed cell gets a new binary, and one such binary in twenty is slower.
+SLOWDOWN_EVERY = 200
+_DEVICES = {"amdgcn": "Synthetic AMD GPU", "nvptx": "Synthetic NVIDIA GPU", "spir": "Synthetic CPU"}
 CONFIGURATION = """
 [matrix]
 extra_targets = ["amdgcn-amd-amdhsa:gfx942", "nvptx64-nvidia-cuda:sm_90"]
@@ -37,7 +42,7 @@ class SyntheticTrack:
         with project.database.reading() as session:
             newest = line.newest(session, TRACK)
             self.position = newest.position if newest else 0
-            self.pointers = dict(sorted(real.pointers.items())[:CELLS])
+            self.pointers = dict(sorted(real.pointers.items())[-CELLS:])
             if newest:
                 self.pointers = measurements.current(session, newest).pointers
             assert len(self.pointers) == CELLS
@@ -50,11 +55,29 @@ class SyntheticTrack:
         self._on_amd = [
             i for i, c in self.cells.items() if c.family == "amdgcn" and c.side == "device"
         ]
+        self._timed = [i for i, (_, output) in self.compiled.items() if output.binary]
+        self._before = {}
+
+    def add_night(self):
+        """One more revision and, if it brings new binaries, their timings and a nightly's record."""
+        self.add(whole=False)
+        if self._before or self.position == 1:
+            timed = self._before or dict.fromkeys(self._timed)
+            found = [self._timings(cell_id, old) for cell_id, old in timed.items()]
+            with self.project.database.writing() as session:
+                timings.record(session, TimingRun(format=1, run=str(self.position), results=found))
+                run_id = runs.start(session, [TRACK])
+                runs.note_trouble(session, run_id, TRACK, None)
+                runs.log(session, run_id, "A synthetic night.\n" * 200)
+                runs.finish(session, run_id, succeeded=True)
+            self.project.judged_database()
 
     def add(self, *, whole=True):
         """Records and judges one more revision. Unless `whole`, only changed cells are hashed."""
         self.position += 1
         changed = self._plant()
+        self._before = self._plant_binary() if changed else {}
+        changed += self._before
         revision = Revision(
             name_of(self.position),
             self.position,
@@ -93,3 +116,36 @@ class SyntheticTrack:
             )
             self.compiled[cell_id] = replace(result, facts=facts), marked
         return changed
+
+    def _plant_binary(self):
+        cell_id = random.Random(self.position).choice(self._timed)
+        result, output = self.compiled[cell_id]
+        slowdowns = _slowdowns(output.binary) + (self.position % SLOWDOWN_EVERY == 0)
+        binary = f"planted {self.position} {slowdowns}".encode()
+        self.compiled[cell_id] = result, replace(output, binary=binary)
+        return {cell_id: output.binary}
+
+    def _timings(self, cell_id, old):
+        generator, cell = random.Random(self.position), self.cells[cell_id]
+        binaries = {self.position - 1: old, self.position: self.compiled[cell_id][1].binary}
+        variants = [
+            Timing(
+                binary=digest_of_bytes(binary),
+                entry="timed",
+                revisions=[f"{TRACK}@{name_of(position)}"],
+                status="ok",
+                message="",
+                samples_seconds=[
+                    1e-3 * 1.2 ** _slowdowns(binary) * generator.gauss(1, 0.01) for _ in range(24)
+                ],
+            )
+            for position, binary in binaries.items()
+            if binary
+        ]
+        kind = "cpu" if cell.family == "spir" else "gpu"
+        device = Device(name=_DEVICES[cell.family], type=kind, driver="synthetic")
+        return CellTimings(device=device, cell=cell.digest, variants=variants)
+
+
+def _slowdowns(binary):
+    return int(binary.split()[-1]) if binary.startswith(b"planted") else 0
