@@ -98,6 +98,12 @@ class Clone:
         excluded = [f"^{after}"] if after else []
         return self._git("rev-list", "--first-parent", "--reverse", tip, *excluded).split()
 
+    def line_file(self, branch: str) -> Path:
+        """Where to keep a branch's line. A shallow history that deepens gets another."""
+        shallow = self._ready / "shallow"
+        roots = shallow.read_text() if shallow.exists() else ""
+        return self._ready / f"line-{digest_of([branch, roots])[:16]}"
+
     def commit(self, name: str) -> Commit:
         return self._log("-1", name)[0][0]
 

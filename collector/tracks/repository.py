@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kerneldrift.collector.tracks.building import BuildLimits, Workshop, programs_in
 from kerneldrift.collector.tracks.clone import Clone, Commit, is_repository
+from kerneldrift.collector.tracks.first_parents import FirstParentLine
 from kerneldrift.collector.tracks.recipe import Recipe, agrees, covers
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
 from kerneldrift.collector.tracks.track import Programs
@@ -71,22 +72,22 @@ class RepositoryTrack:
 
     def revision(self, commit: Commit) -> Revision:
         parent = next(iter(commit.parents), None)
-        position = self._line.get(commit.name)
+        position = self._line.positions([commit.name])[commit.name]
         return Revision(
             commit.name, position, parent, commit.subject, commit.author, commit.committed_at
         )
 
     def at(self, position: int) -> Revision:
-        return self.revision(self.clone.commit(list(self._line)[position - 1]))
+        return self.revision(self.clone.commit(self._line.at(position)))
 
     def is_cached(self, revision: Revision) -> bool:
         return self.toolchains.has(self._key(revision))
 
     def positions(self, names: Iterable[str]) -> dict[str, int | None]:
-        return {name: self._line.get(name) for name in names}
+        return self._line.positions(names)
 
     def line_id(self) -> str:
-        return next(reversed(self._line))
+        return self._line.tip
 
     def identify(self, revision: Revision) -> ToolchainId:
         unread = self.unread()
@@ -155,11 +156,9 @@ class RepositoryTrack:
         return self._workshop.folder / "read-after-all"
 
     @cached_property
-    def _line(self) -> dict[str, int]:
+    def _line(self) -> FirstParentLine:
         tip = self.clone.last_fetched(self.branch) or self._fetch_branch()
-        return {
-            name: place for place, name in enumerate(self.clone.first_parent_line(tip), start=1)
-        }
+        return FirstParentLine(self.clone, self.branch, tip)
 
     def _fetch_branch(self) -> str:
         """Once, so that one command sees one line."""
@@ -169,7 +168,7 @@ class RepositoryTrack:
                 f"tracks.{self.name}.branch: the repository has no branch '{self.branch}'. "
                 "Name one that it has."
             )
-        if not self._fetched:
-            vars(self).pop("_line", None)
+        if "_line" in vars(self) and self._line.tip != tip:
+            del self._line
         self._fetched = True
         return tip

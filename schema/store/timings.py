@@ -7,8 +7,8 @@ share their timings, and can never differ.
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
-from sqlalchemy import func, select, update
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import bindparam, func, select, update
+from sqlalchemy.orm import Session
 
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.judge.speed import median_interval
@@ -25,6 +25,15 @@ from kerneldrift.schema.store.tables import (
     TimingRunRow,
 )
 from kerneldrift.schema.timings import Device, Timing, TimingRun
+
+_OLD, _NEW = TimingRow.__table__.alias().c, TimingRow.__table__.c
+_MEETINGS = (
+    select(_OLD.id, _NEW.id, _OLD.binary_id)
+    .where(_NEW.cell_id == bindparam("cell"), _NEW.binary_id == bindparam("binary"))
+    .where(*(_OLD[name] == _NEW[name] for name in ("cell_id", "run_id", "device_id")))
+    .where(_OLD.binary_id != _NEW.binary_id)
+    .order_by(_NEW.run_id, _OLD.id)
+)
 
 
 def record(session: Session, run: TimingRun) -> int:
@@ -78,19 +87,13 @@ def meetings(
     session: Session, cell_id: int, new_binary: int, old_binary: int | None = None
 ) -> list[tuple[TimingRow, TimingRow]]:
     """Old and new rows: the latest run for each model of device and each old binary."""
-    old = aliased(TimingRow)
-    query = select(old, TimingRow).filter(
-        TimingRow.cell_id == cell_id, TimingRow.binary_id == new_binary
+    pairs = session.connection().execute(_MEETINGS, {"cell": cell_id, "binary": new_binary}).all()
+    rows = (
+        (session.get_one(TimingRow, was), session.get_one(TimingRow, now))
+        for was, now, binary_id in pairs
+        if old_binary in (None, binary_id)
     )
-    query = query.join(
-        old,
-        (old.run_id == TimingRow.run_id)
-        & (old.cell_id == cell_id)
-        & (old.device_id == TimingRow.device_id),
-    )
-    query = query.where(old.binary_id == old_binary if old_binary else old.binary_id != new_binary)
-    found = session.execute(query.order_by(TimingRow.run_id))
-    return list({(was.device.name, was.binary_id): (was, now) for was, now in found}.values())
+    return list({(was.device.name, was.binary_id): (was, now) for was, now in rows}.values())
 
 
 def trials(session: Session, old: Pointers, new: Pointers) -> Iterator[Trial]:
