@@ -29,7 +29,8 @@ class Batch:
         with track.programs(self.revision) as programs:
             toolchain = Toolchain.probe(programs, self.limits)
             self.compiler = toolchain.version
-            late = self._compile_all(toolchain, jobs or _usable_cores(), tick)
+            # One more than the cores, to fill the gaps between one compiler and the next.
+            late = self._compile_all(toolchain, jobs or _usable_cores() + 1, tick)
             # A busy or suspended machine is no hang. Once one is confirmed, all are believed.
             for cell_id in sorted(late):
                 late[cell_id] = compile_cell(self.requests[cell_id], toolchain, self.limits)

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -81,6 +82,7 @@ def _expand(template: Sequence[str], target: Target, level: str) -> Iterator[str
             yield from item.format_map(values).split()
 
 
+@cache
 def _ptx_version(processor: str) -> int:
     def generation(name: str) -> tuple[int, str]:
         match = re.fullmatch(r"sm_(\d+)(\w*)", name)

@@ -46,9 +46,10 @@ def readings(samples: Samples) -> list[Reading | None]:
         moved = False
         if sample and sample.values is not previous:
             previous, counts = sample.values, Counter(chain(*sample.values.values()))
-            for cell, values in previous.items():
-                if values and last_values.setdefault(cell, values) != values:
-                    last_values[cell], moved = values, True
+            shown = previous if all(previous.values()) else {c: v for c, v in previous.items() if v}
+            # The two agree unless a cell that both have differs.
+            before, last_values = shown | last_values, last_values | shown
+            moved = before != last_values
         found.append(Reading(counts, moved or sample.varied) if sample else None)
     return found
 

@@ -27,7 +27,15 @@ def span_of(column: Column) -> dict[str, int]:
 
 def column_links(track: str, columns: Sequence[Column]) -> list[str]:
     """A column of several revisions opens out into them."""
-    return [here(**span_of(c)) if len(c) > 1 else revision_url(track, c[0].name) for c in columns]
+    # Flask builds only the part that they share, being slow at it.
+    start = here(**{"from": None, "to": None})
+    start += "&" if "?" in start else "?"
+    return [
+        f"{start}from={c[0].position}&to={c[-1].position}"
+        if len(c) > 1
+        else revision_url(track, c[0].name)
+        for c in columns
+    ]
 
 
 def link_to(track: str, column: Column, marks: Sequence[Mark], **filters: str) -> str:

@@ -12,14 +12,21 @@ from kerneldrift.jobs.project import Project, config_path
 
 def create_app() -> Flask:
     """Reads $KERNELDRIFT_CONFIG, then ./kerneldrift.toml."""
-    return app_for(Project(config_path()))
+    return ready_to_serve(Project(config_path()))
+
+
+def ready_to_serve(project: Project) -> Flask:
+    """Spares the first requests some work that is done once."""
+    made = app_for(project)
+    for name in made.jinja_env.list_templates():
+        made.jinja_env.get_template(name)
+    # The collector would otherwise walk every library's objects in the middle of a request.
+    gc.freeze()
+    return made
 
 
 def app_for(project: Project) -> Flask:
     token = os.environ.get("KERNELDRIFT_TRIAGE_TOKEN", "").strip() or None
-    made = app.create_app(
+    return app.create_app(
         Settings(project.judged_database(), project.policy, project.repositories, token)
     )
-    # The collector would otherwise walk every library's objects in the middle of a request.
-    gc.freeze()
-    return made

@@ -16,7 +16,11 @@ _Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _Seconds = Annotated[float, Field(ge=1e-12, le=1e6, allow_inf_nan=False)]
 
 
-class Device(BaseModel, frozen=True):
+class _Model(BaseModel, defer_build=True):
+    """Built at first use, since most commands read no results."""
+
+
+class Device(_Model, frozen=True):
     name: _Words
     type: Literal["gpu", "cpu"]
     driver: _Words
@@ -25,7 +29,7 @@ class Device(BaseModel, frozen=True):
         return f"{self.name} (a CPU)" if self.type == "cpu" else self.name
 
 
-class Timing(BaseModel):
+class Timing(_Model):
     """One binary in one run. Sample n of each binary of a cell comes from round n."""
 
     binary: _Digest
@@ -36,7 +40,7 @@ class Timing(BaseModel):
     samples_seconds: Annotated[list[_Seconds], Field(max_length=10_000)]
 
 
-class CellTimings(BaseModel):
+class CellTimings(_Model):
     device: Device
     cell: _Digest
     variants: list[Timing]
@@ -51,7 +55,7 @@ class CellTimings(BaseModel):
         return self
 
 
-class TimingRun(BaseModel):
+class TimingRun(_Model):
     format: Literal[1]
     run: _Words
     results: list[CellTimings]

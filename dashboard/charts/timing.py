@@ -28,7 +28,7 @@ def timing_lines(
     relative: bool,
 ) -> str:
     traces, breaks = [], set()
-    labels, is_dense = list(map(column_label, columns)), len(columns) >= 40
+    labels, is_dense = [hover(column_label(column)) for column in columns], len(columns) >= 40
     styles = zip(cycle(SERIES_COLOURS), cycle(SERIES_SYMBOLS))
     for number, ((name, readings), (colour, symbol)) in enumerate(
         zip(series.items(), styles, strict=False)
@@ -37,32 +37,30 @@ def timing_lines(
         shift = (number - (len(series) - 1) / 2) * min(0.008 * len(columns), 0.6 / len(series))
         known = [(x, reading) for x, reading in enumerate(readings) if reading]
         breaks |= {x for (_, was), (x, now) in pairwise(known) if was.baseline != now.baseline}
-        points = [(x, r.median, r.low or 0, r.high or 0) for x, r in known if r.median]
-        scale = 1 / points[0][1] if relative and points else 1000
+        points = [(x, reading) for x, reading in known if reading.median]
+        scale = 1 / (points[0][1].median or 1) if relative and points else 1000
+        # Neighbouring columns mostly have one binary, and so one reading.
+        drawn = {reading: _drawn(reading, scale) for reading in {reading for _, reading in points}}
+        middles, above, below, texts = ([drawn[r][field] for _, r in points] for field in range(4))
+        title = hover(name)
         traces.append(
             {
                 "type": "scatter",
                 "mode": "lines" if is_dense and len(points) > 1 else "lines+markers",
                 "name": plain(name),
-                "x": [round(x + shift, 3) for x, *_ in points],
-                "y": [round(middle * scale, 5) for _, middle, _, _ in points],
+                "x": [round(x + shift, 3) for x, _ in points],
+                "y": middles,
                 "error_y": {
-                    "array": [round((high - middle) * scale, 5) for _, middle, _, high in points],
-                    "arrayminus": [
-                        round((middle - low) * scale, 5) for _, middle, low, _ in points
-                    ],
+                    "array": above,
+                    "arrayminus": below,
                     "thickness": 1,
                     "width": 0 if is_dense else 3,
                 },
                 "line": {"color": colour, "width": 1.5},
                 "marker": {"symbol": symbol},
                 "hovertext": [
-                    hover(
-                        name,
-                        labels[x],
-                        f"{duration(m)} ({duration(a)} to {duration(b)})",
-                    )
-                    for x, m, a, b in points
+                    f"{title}<br>{labels[x]}<br>{text}"
+                    for (x, _), text in zip(points, texts, strict=True)
                 ],
                 "hoverinfo": "text",
             }
@@ -77,3 +75,10 @@ def timing_lines(
         yaxis={"title": {"text": title}, "type": "linear" if relative else "log"},
         yaxis2=FLAG_AXIS,
     )
+
+
+def _drawn(reading: Reading, scale: float) -> tuple[float, float, float, str]:
+    """The median, how far its interval reaches above and below, and all that in words."""
+    middle, low, high = reading.median or 0, reading.low or 0, reading.high or 0
+    y, above, below = (round(value * scale, 5) for value in (middle, high - middle, middle - low))
+    return y, above, below, f"{duration(middle)} ({duration(low)} to {duration(high)})"

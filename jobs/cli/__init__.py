@@ -26,8 +26,6 @@ _COMMANDS = {
     "unattended": ("nightly", "doctor", "mail"),
     "transferring": ("export", "copy"),
 }
-# Imports and facts make many objects and few cycles, so Python's default of 700 wastes time.
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _LoadedOnDemand(click.Group):
@@ -99,8 +97,17 @@ def run(arguments: Sequence[str]) -> int:
         return NOT_COMPLETED
 
 
+def collect_garbage_rarely() -> None:
+    """Libraries and facts make many objects and few cycles, so Python's default wastes time."""
+    gc.disable()
+    import_module(f"{__name__}.terminal")
+    gc.freeze()
+    gc.set_threshold(100_000)
+    gc.enable()
+
+
 def main() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_garbage_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):  # An ASCII locale has no arrows.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -93,9 +93,9 @@ def _serve(project: Project, host: str, port: int) -> None:
     # Imported late: Flask and Plotly would slow every other command.
     from waitress.server import create_server
 
-    from kerneldrift.jobs.wsgi import app_for
+    from kerneldrift.jobs.wsgi import ready_to_serve
 
-    app = app_for(project)
+    app = ready_to_serve(project)
     try:
         server = create_server(app, host=host, port=port)
     except ValueError as error:

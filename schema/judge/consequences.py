@@ -10,7 +10,13 @@ from kerneldrift.schema.judge.knowledge import TABLES, Entry, matches
 
 def attach_consequences(findings_of_one_cell: Sequence[Finding]) -> list[Finding]:
     findings = sorted(findings_of_one_cell, key=lambda finding: finding.change.severity.rank)
-    for number, entry in enumerate(TABLES["consequences"] if len(findings) > 1 else ()):
+    keys = {finding.change.key for finding in findings}
+    led, followed = (
+        {number for key in keys for number in _entries(column, key)}
+        for column in ("follow", "keys")
+    )
+    for number in sorted(led & followed):
+        entry = TABLES["consequences"][number]
         leaders: dict[str, Finding] = {}
         for finding in findings:
             minor = entry.get("only_above_info") and finding.change.severity == Severity.INFO
@@ -33,9 +39,9 @@ def _scope(finding: Finding, entry: Entry) -> str:
 
 def _has_role(finding: Finding, number: int, column: str) -> bool:
     # A respelling neither explains a real change nor is explained by one.
-    return _listed(number, column, finding.change.key) and not finding.cause.is_respelling
+    return number in _entries(column, finding.change.key) and not finding.cause.is_respelling
 
 
 @lru_cache(maxsize=2**16)
-def _listed(number: int, column: str, key: str) -> bool:
-    return matches(key, TABLES["consequences"][number][column])
+def _entries(column: str, key: str) -> list[int]:
+    return [n for n, entry in enumerate(TABLES["consequences"]) if matches(key, entry[column])]

@@ -8,6 +8,7 @@ from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.figures import compare_figures, is_figure_key
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import symbol_family
+from kerneldrift.schema.judge.respellings import READ_TOGETHER
 from kerneldrift.schema.judge.signatures import compare_signatures, is_signature_key
 from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
 from kerneldrift.schema.judge.values import Subject, compare_values
@@ -34,17 +35,18 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
         meaningful = complete and cell.level != "O0" and is_entry_point(was) and is_entry_point(now)
         differing = {key for key, _ in was.items() ^ now.items()}
         findings: list[Finding] = []
-        if any(map(_is_plain, differing)):
-            findings += compare_values(subject, _plain(was), _plain(now))
+        if plain := set(filter(_is_plain, differing)):
+            plain |= READ_TOGETHER
+            findings += compare_values(subject, _only(was, plain), _only(now, plain))
         if any(map(is_signature_key, differing)):
             findings += compare_signatures(subject, was, now)
         if any(key.startswith("call:") for key in differing):
             findings += _compare_calls(
                 subject, _calls(was, match.renamed), _calls(now, {}), arrivals
             )
-        figures = set(filter(is_figure_key, differing))
-        before, after = ({key: side[key] for key in figures & side.keys()} for side in (was, now))
-        findings += compare_figures(subject, before, after, meaningful=meaningful)
+        if figures := set(filter(is_figure_key, differing)):
+            before, after = _only(was, figures), _only(now, figures)
+            findings += compare_figures(subject, before, after, meaningful=meaningful)
         internal = is_internal(was) and is_internal(now)
         for finding in findings:
             # A runtime finds the contents of a section whatever their linkage.
@@ -60,8 +62,8 @@ def _is_plain(key: str) -> bool:
     return not (is_signature_key(key) or is_figure_key(key) or key.startswith("call:"))
 
 
-def _plain(facts: Mapping[str, str]) -> dict[str, str]:
-    return {key: facts[key] for key in filter(_is_plain, facts)}
+def _only(facts: Mapping[str, str], keys: set[str]) -> dict[str, str]:
+    return {key: facts[key] for key in sorted(facts.keys() & keys)}
 
 
 def _calls(facts: Mapping[str, str], renamed: Mapping[str, str]) -> dict[str, str]:

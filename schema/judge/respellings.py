@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from kerneldrift.schema.judge.knowledge import TABLES, entries_for
@@ -62,15 +63,18 @@ def _opaque_pointers(facts: Mapping[str, str]) -> Iterator[Rewrite]:
             yield key, meaning, [key]
 
 
+_AXES = {
+    name: [f"annotation:{stem}{axis}" for axis in "xyz"]
+    for name, stem in (("maxntid",) * 2, ("reqntid",) * 2, ("cluster_dim", "cluster_dim_"))
+}
+
+
 def _launch_bounds(facts: Mapping[str, str]) -> Iterator[Rewrite]:
-    if "annotation:" not in "".join(facts):
-        return
     for name in ("minctasm", "maxnreg", "maxclusterrank"):
         if (key := f"annotation:{name}") in facts:
             yield f"attribute:nvvm.{name}", facts[key], [key]
-    for name, stem in (("maxntid",) * 2, ("reqntid",) * 2, ("cluster_dim", "cluster_dim_")):
-        axes = [f"annotation:{stem}{axis}" for axis in "xyz"]
-        if present := [key for key in axes if key in facts]:
+    for name, axes in _AXES.items():
+        if present := list(filter(facts.__contains__, axes)):
             sizes = [facts.get(key, "1") for key in axes[: axes.index(present[-1]) + 1]]
             yield f"attribute:nvvm.{name}", ",".join(sizes), present
 
@@ -115,6 +119,12 @@ def _redundant_kernel_annotation(facts: Mapping[str, str]) -> Iterator[Rewrite]:
     if facts.get("calling-convention") == "ptx_kernel" and (key := "annotation:kernel") in facts:
         yield key, None, [key]
 
+
+READ_TOGETHER = frozenset(
+    ["calling-convention", *chain(*_AXES.values())]
+    + [f"attribute:{name}" for name in (*_ACCESS, *_LOCATIONS)]
+)
+"""The keys on which the meaning of another may depend. A method that reads more must add them."""
 
 _METHODS: dict[str, Callable[[Mapping[str, str]], Iterator[Rewrite]]] = {
     "opaque_pointers": _opaque_pointers,

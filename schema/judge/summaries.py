@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 from kerneldrift.schema.cells import Cell, Target
 from kerneldrift.schema.judge.findings import Cause, Finding
@@ -37,6 +38,7 @@ def summarise(cause: Cause, findings: Sequence[Finding], compared: Collection[Ce
     return sentence + _items(findings) + _kernels(cells, peers)
 
 
+@lru_cache(maxsize=4096)
 def _architecture(cell: Cell) -> str:
     return "the host" if cell.side == "host" else Target.parse(cell.target).architecture
 

@@ -41,7 +41,7 @@ class SymbolMatch:
         noun = "kernels" if is_entry_point(facts) else "functions"
         if name == MODULE or facts.get("kind") == "variable":
             noun = "modules" if name == MODULE else "variables"
-        return Subject(self._cell, name, noun, self.pattern(name))
+        return Subject(self._cell, name, noun, self.pattern)
 
     def findings(self) -> Iterator[Finding]:
         for old, new in self.renamed.items():
@@ -64,7 +64,7 @@ class SymbolMatch:
     def _finding(
         self, name: str, facts: Mapping[str, str], old: str | None, new: str | None, predicate: str
     ) -> Finding:
-        subject = Subject(self._cell, name, "modules", name)
+        subject = Subject(self._cell, name, "modules")
         # The optimiser may delete these once it has inlined every use.
         discardable = facts.get("linkage") in ("linkonce", "linkonce_odr", "available_externally")
         inlined = discardable and facts["kind"] == "function" and not is_entry_point(facts)
@@ -112,6 +112,8 @@ class SymbolMatch:
 
     def _renames(self) -> Iterator[tuple[str, str]]:
         """A symbol is renamed when one of its shape goes and another, named alike, comes."""
+        if self._old.keys() == self._new.keys():
+            return
         by_shape: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
         for side, (own, other) in enumerate(((self._old, self._new), (self._new, self._old))):
             for name in sorted(own.keys() - other.keys()):

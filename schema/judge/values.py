@@ -1,6 +1,6 @@
 """Compares the plain facts of one symbol in two revisions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
@@ -36,12 +36,12 @@ _BY_SYMBOL = ("type", "initializer")
 
 
 class Subject(NamedTuple):
-    """A symbol under comparison. `pattern` is its name with any kernel's name as "*"."""
+    """A symbol under comparison. `pattern_of` gives a name with any kernel's name as "*"."""
 
     cell: Cell
     symbol: str
     noun: str
-    pattern: str
+    pattern_of: Callable[[str], str] = str
 
     def finding(
         self,
@@ -107,8 +107,8 @@ def _real_change(subject: Subject, key: str, was: Spelt, now: Spelt) -> Finding:
     if family := key_family(key):
         cause = Cause(family["key"], predicate=family["predicate"])
     elif key in _BY_SYMBOL:
-        statement = f"The {key} of {shorten(subject.pattern)} changes"
-        cause = Cause(key, subject.pattern, statement=statement)
+        pattern = subject.pattern_of(subject.symbol)
+        cause = Cause(key, pattern, statement=f"The {key} of {shorten(pattern)} changes")
         if key == "type":
             items = (f"{shorten(was.meaning, 100)} → {shorten(now.meaning, 100)}",)
     elif was.meaning is None or now.meaning is None:

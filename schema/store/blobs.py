@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from pydantic_core import from_json
-from sqlalchemy import Select, bindparam, insert, select
+from sqlalchemy import ARRAY, Select, any_, bindparam, func, insert, select
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import digest_of_bytes
@@ -14,6 +14,7 @@ from kerneldrift.schema.store.tables import BlobRow
 
 _Item = TypeVar("_Item")
 _ONE = select(BlobRow.data).filter_by(id=bindparam("wanted"))
+_JSON_LIST = select(func.json_each(bindparam("values")).table_valued("value"))
 
 
 def in_batches(items: Iterable[_Item], size: int = 900) -> Iterator[list[_Item]]:
@@ -26,9 +27,13 @@ def rows_among(
     session: Session, query: Select[*tuple[Any, ...]], column: Any, values: Iterable[object]
 ) -> list[Any]:
     """Plain rows whose column has one of the values. Several times as fast as objects."""
-    among = query.where(column.in_(bindparam("values", expanding=True)))
-    execute = session.connection().execute
-    return [row for batch in in_batches(values) for row in execute(among, {"values": batch}).all()]
+    connection = session.connection()
+    # One parameter for the whole list, since binding hundreds takes longer than the query.
+    if connection.dialect.name == "sqlite":
+        among, listed = column.in_(_JSON_LIST), json.dumps(list(values))
+        return list(connection.execute(query.where(among), {"values": listed}).all())
+    among = column == any_(bindparam("values", list(values), ARRAY(column.type)))
+    return list(connection.execute(query.where(among)).all())
 
 
 def as_json(document: object) -> bytes:

@@ -5,6 +5,7 @@ A long history is summarised by comparing ids, and only the values that are draw
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from sqlalchemy import func, select
@@ -19,6 +20,8 @@ from kerneldrift.schema.store.timeline import Column
 
 # The ids of a lane's outcomes and of its values.
 _PartIds = tuple[int, int | None]
+# A manifest's tables of outcomes and of values.
+_State = tuple[dict[str, int], dict[str, int]]
 
 
 class Sample(NamedTuple):
@@ -45,8 +48,9 @@ def history(
     """A sample for each column, or None where the lane was not measured."""
     by_lane: dict[str, dict[int, tuple[_PartIds, bool]]] = defaultdict(dict)
     for index, states in enumerate(_states(session, columns, key)):
-        for name, ids, varied in _ends(states):
-            by_lane[name][index] = ids, varied
+        last, varied_lanes = _summary(states)
+        for name, ids in last.items():
+            by_lane[name][index] = ids, name in varied_lanes
     lanes = sorted(filter(wanted, map(Lane.parse, by_lane)), key=_oldest_processor_first)
     values = _load(session, {ids for lane in lanes for ids, _ in by_lane[str(lane)].values()})
     found: dict[Lane, list[Sample | None]] = {lane: [None] * len(columns) for lane in lanes}
@@ -60,34 +64,30 @@ def _oldest_processor_first(lane: Lane) -> tuple[str, str, int, Lane]:
     return lane.language, lane.target.partition(":")[0], len(lane.target), lane
 
 
-def _states(
-    session: Session, columns: Sequence[Column], key: str
-) -> Iterator[list[dict[str, _PartIds]]]:
-    """For each column, the states of the lanes that it passes through, the last one first."""
-    manifests = [dict.fromkeys(p.manifest_id or 0 for p in reversed(column)) for column in columns]
+def _states(session: Session, columns: Sequence[Column], key: str) -> Iterator[list[_State]]:
+    """For each column, those that it passes through, the last one first."""
+    manifests = [dict.fromkeys(map(attrgetter("manifest_id"), c[::-1])) for c in columns]
     wanted = {manifest_id for ids in manifests for manifest_id in ids if manifest_id}
     outcomes = _table_ids(session, OUTCOME, wanted)
     facts = outcomes if key == OUTCOME else _table_ids(session, key, wanted)
     tables = blobs.get_all_json(session, [*outcomes.values(), *facts.values()])
-
-    def state(listing_id: int, table_id: int | None) -> dict[str, _PartIds]:
-        values = tables[table_id] if table_id else {}
-        return {name: (part_id, values.get(name)) for name, part_id in tables[listing_id].items()}
-
     for ids in manifests:
-        distinct = dict.fromkeys((outcomes[m], facts.get(m)) for m in ids if m in outcomes)
-        yield [state(*pair) for pair in distinct]
+        distinct = dict.fromkeys((outcomes[m], facts.get(m, 0)) for m in ids if m in outcomes)
+        yield [(tables[listing], tables.get(values, {})) for listing, values in distinct]
 
 
-def _ends(states: Sequence[dict[str, _PartIds]]) -> Iterator[tuple[str, _PartIds, bool]]:
-    """Each lane's last state, and whether its values were ever others."""
+def _summary(states: Sequence[_State]) -> tuple[dict[str, _PartIds], set[str]]:
+    """Each lane's last parts, and the lanes whose values were ever others."""
     last: dict[str, _PartIds] = {}
+    last_values: dict[str, int] = {}
     varied: set[str] = set()
-    for state in states:
-        for name, ids in state.items():
-            if last.setdefault(name, ids)[1] != ids[1]:
-                varied.add(name)
-    return ((name, ids, name in varied) for name, ids in last.items())
+    for listing, values in states:
+        for name in listing.keys() - last.keys():
+            last[name] = listing[name], values.get(name)
+            if name in values:
+                last_values[name] = values[name]
+        varied.update(name for name, _ in values.items() ^ last_values.items() if name in listing)
+    return last, varied
 
 
 def _table_ids(session: Session, key: str, manifest_ids: set[int]) -> dict[int, int]:

@@ -94,7 +94,8 @@ def _digest(cell_id: int, result: Result, output: Output) -> str:
 
 
 def store_manifest(session: Session, pointers: Pointers) -> int:
-    content_id = blobs.put(session, blobs.as_json(sorted(pointers.items())))
+    cell_ids = sorted(pointers)
+    content_id = blobs.put(session, blobs.as_json([cell_ids, [pointers[i] for i in cell_ids]]))
     row = session.scalar(select(ManifestRow).filter_by(content_id=content_id))
     if row is None:
         row = ManifestRow(content_id=content_id, indexed=False)
@@ -104,16 +105,16 @@ def store_manifest(session: Session, pointers: Pointers) -> int:
 
 
 def load_manifest(session: Session, manifest_id: int) -> Pointers:
-    return load_manifests(session, [manifest_id])[manifest_id]
+    return dict(load_manifests(session, [manifest_id])[manifest_id])
 
 
-def load_manifests(session: Session, manifest_ids: Iterable[int]) -> dict[int, Pointers]:
-    def load(missing: set[int]) -> dict[int, Pointers]:
+def load_manifests(session: Session, manifest_ids: Iterable[int]) -> dict[int, Mapping[int, int]]:
+    def load(missing: set[int]) -> dict[int, Mapping[int, int]]:
         rows = blobs.rows_among(session, _MANIFESTS, ManifestRow.id, missing)
         contents = blobs.get_all_json(session, (content_id for _, content_id in rows))
-        return {manifest_id: dict(contents[content_id]) for manifest_id, content_id in rows}
+        return {i: dict(zip(*contents[content_id], strict=True)) for i, content_id in rows}
 
-    return {i: dict(found) for i, found in _once(session, "manifests", manifest_ids, load).items()}
+    return _once(session, "manifests", manifest_ids, load)
 
 
 def load_cells(session: Session, cell_ids: Iterable[int]) -> dict[int, Cell]:

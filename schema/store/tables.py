@@ -132,7 +132,7 @@ class ResultRow(Base):
 
 
 class ManifestRow(Base):
-    """One set of results, as pairs of cell id and result id. Quiet revisions share one."""
+    """One set of results: a list of cell ids, and one of result ids. Quiet revisions share it."""
 
     __tablename__ = "manifest"
     id: Mapped[Id]

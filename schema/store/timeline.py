@@ -65,7 +65,7 @@ def baseline_breaks(gathered: Sequence[Column]) -> list[int]:
     """The columns in which another build recipe takes over."""
     breaks, baseline = [], gathered[0][0].baseline if gathered else ""
     for index, column in enumerate(gathered):
-        if any(point.baseline != baseline for point in column):
+        if set(map(attrgetter("baseline"), column)) != {baseline}:
             breaks.append(index)
         baseline = column[-1].baseline
     return breaks

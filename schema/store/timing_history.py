@@ -1,7 +1,7 @@
 """Timings as people read them: by revision, and along a track."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -58,34 +58,39 @@ def along(
         next((p.manifest_id for p in column[::-1] if p.manifest_id), None) for column in columns
     ]
     manifests = load_manifests(session, filter(None, ends if timed else ()))
-    pointers = {
-        manifest_id: {cell_id: found[cell_id] for cell_id in timed & found.keys()}
-        for manifest_id, found in manifests.items()
+    along_cell = {
+        cell_id: [manifests.get(end or 0, {}).get(cell_id, 0) for end in ends] for cell_id in timed
     }
-    result_ids = {result_id for found in pointers.values() for result_id in found.values()}
-    binary_of = timings.binaries_of_results(session, result_ids)
-    fields = TimingRow.status, TimingRow.median, TimingRow.low, TimingRow.high
-    query = select(TimingRow.cell_id, TimingRow.binary_id, TimingRow.device_id, *fields)
+    binary_of = timings.binaries_of_results(session, set[int]().union(*along_cell.values()))
     devices = {row.id: timings.as_device(row) for row in session.scalars(select(DeviceRow))}
-    models = {device.name: device for device in devices.values()}
-    readings: dict[tuple[int, int], dict[str, Reading]] = defaultdict(dict)
-    for batch in blobs.in_batches(set(binary_of.values())):
-        rows = session.execute(query.where(TimingRow.binary_id.in_(batch)).order_by(TimingRow.id))
-        for cell_id, binary_id, device_id, status, middle, low, high in rows:
-            reading = Reading(status, middle, low, high, (cell_id, device_id))
-            known, name = readings[cell_id, binary_id], devices[device_id].name
-            # An anchor is timed again under each new driver, but its place is with the first.
-            if known.get(name, reading).baseline == reading.baseline:
-                known[name] = reading
+    readings = _readings(session, set(binary_of.values()), devices)
 
     cells = load_cells(session, timed)
-    newest = {cells[cell_id].slot: cells[cell_id] for cell_id in sorted(timed)}
-    series: dict[Device, dict[Cell, list[Reading | None]]] = defaultdict(dict)
-    for index, manifest_id in enumerate(ends):
-        for cell_id, result_id in pointers.get(manifest_id or 0, {}).items():
-            for name, reading in readings[cell_id, binary_of.get(result_id, 0)].items():
-                line = series[models[name]].setdefault(
-                    newest[cells[cell_id].slot], [None] * len(ends)
-                )
-                line[index] = reading
-    return series
+    newest = {cell.slot: cell for cell in cells.values()}
+    series: dict[str, dict[Cell, list[Reading | None]]] = defaultdict(
+        lambda: defaultdict(lambda: [None] * len(ends))
+    )
+    for cell_id, cell in cells.items():
+        line = newest[cell.slot]
+        for index, result_id in enumerate(along_cell[cell_id]):
+            for name, reading in readings.get((cell_id, binary_of.get(result_id, 0)), {}).items():
+                series[name][line][index] = reading
+    models = {device.name: device for device in devices.values()}
+    return {device: series[name] for name, device in models.items() if name in series}
+
+
+def _readings(
+    session: Session, binary_ids: set[int], devices: Mapping[int, Device]
+) -> dict[tuple[int, int], dict[str, Reading]]:
+    """By cell and binary, then by the device's name."""
+    fields = TimingRow.status, TimingRow.median, TimingRow.low, TimingRow.high
+    query = select(TimingRow.cell_id, TimingRow.binary_id, TimingRow.device_id, *fields)
+    rows = blobs.rows_among(session, query.order_by(TimingRow.id), TimingRow.binary_id, binary_ids)
+    readings: dict[tuple[int, int], dict[str, Reading]] = defaultdict(dict)
+    for cell_id, binary_id, device_id, status, middle, low, high in rows:
+        reading = Reading(status, middle, low, high, (cell_id, device_id))
+        known, name = readings[cell_id, binary_id], devices[device_id].name
+        # An anchor is timed again under each new driver, but its place is with the first.
+        if known.get(name, reading).baseline == reading.baseline:
+            known[name] = reading
+    return readings

@@ -6,15 +6,16 @@ import shutil
 import subprocess
 import sys
 import time
+from statistics import mean, median
 
 from kerneldrift.schema.store import line, measurements, results
 from tests.support.machine import clang
 from tests.support.workspace import Workspace
 
-ROUNDS = 2
+ROUNDS = 6
 _WITH_PEAK = (
-    "import resource, sys; from kerneldrift.jobs import cli; status = cli.run(sys.argv[1:]); "
-    "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss); sys.exit(status)"
+    "import atexit, resource; from kerneldrift.jobs import cli; "
+    "atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)); cli.main()"
 )
 
 
@@ -23,7 +24,8 @@ def run(folder):
     workspace, compiler = Workspace(folder), clang(22)
     workspace.configure('[tracks.r]\nreleases = ["22.1.5"]', builtin=True)
     command = [sys.executable, "-c", _WITH_PEAK, "--config", workspace.config, "collect"]
-    environment = os.environ | workspace.environment
+    # With bytecode cached, as it is once installed.
+    environment = os.environ | workspace.environment | {"PYTHONDONTWRITEBYTECODE": ""}
     ours, theirs, peak = [], [], 0
     for _ in range(ROUNDS):
         for path in folder.glob("kerneldrift.db*"):
@@ -36,9 +38,10 @@ def run(folder):
         theirs.append(
             _timed(["xargs", "-0", "-n1", f"-P{cores}", "sh", "-c"], input="\0".join(scripts))[0]
         )
-    again = min(_timed(command, env=environment)[0] for _ in range(ROUNDS))
-    yield f"{len(scripts)} cells on {cores} cores, the best of {ROUNDS}."
-    yield f"collect {min(ours):.1f} s, xargs {min(theirs):.1f} s: {min(ours) / min(theirs):.2f} times."
+    again = median(_timed(command, env=environment)[0] for _ in range(9))
+    yield f"{len(scripts)} cells on {cores} cores, the mean of {ROUNDS} rounds."
+    yield f"collect {mean(ours):.1f} s, xargs {mean(theirs):.1f} s: {sum(ours) / sum(theirs):.2f} times."
+    yield f"Each round: {', '.join(f'{a / b:.2f}' for a, b in zip(ours, theirs, strict=True))}."
     yield f"Already measured: {again:.2f} s. Peak memory: {peak // 1024} MB."
 
 

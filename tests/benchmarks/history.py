@@ -11,6 +11,7 @@ from urllib.request import urlopen
 
 from sqlalchemy import text
 
+from kerneldrift.jobs import cli
 from tests.benchmarks import beside_lnt
 from tests.benchmarks.synthetic import CHANGE_EVERY, CONFIGURATION, TRACK, SyntheticTrack, name_of
 from tests.support.workspace import Workspace
@@ -21,6 +22,7 @@ REQUESTS = 40
 
 
 def run(folder):
+    cli.collect_garbage_rarely()
     (long, short) = workspaces = Workspace(folder / "long"), Workspace(folder / "short")
     for path in short.folder.glob("kerneldrift.db*"):
         path.unlink()
@@ -31,6 +33,7 @@ def run(folder):
         for track, length in zip(tracks, (MEASURED, REVISIONS), strict=True):
             while track.position < length:
                 track.add_night()
+            track.project.judged_database()  # A kept history may be from an older judge.
         timed = [[_seconds(track.add) for track in tracks] for _ in range(MEASURED)]
         at_100, at_10000 = (mean(column) for column in zip(*timed, strict=True))
         yield (
