@@ -2,7 +2,6 @@
 
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import Track
-from kerneldrift.jobs.bisection.bisector import Bisector
 from kerneldrift.jobs.collecting import Collector
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store import line
@@ -17,6 +16,9 @@ def catch_up(collector: Collector, track: Track) -> bool:
     if isinstance(track, RepositoryTrack):
         if not builds:
             builds = _measure_newest_that_builds(collector, track, revisions[-1])
+        # Imported late, since other tracks have no use for it.
+        from kerneldrift.jobs.bisection.bisector import Bisector
+
         Bisector(collector, track).note_suspects()
     return builds
 

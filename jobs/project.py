@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
@@ -15,7 +16,6 @@ from kerneldrift.collector.readers.output import READER_VERSION, read_facts
 from kerneldrift.collector.toolchain import Ptxas
 from kerneldrift.collector.tracks.recipe import back_ends_for
 from kerneldrift.collector.tracks.track import Track
-from kerneldrift.jobs.cluster.client import Cluster
 from kerneldrift.jobs.config import CellsSection, load_config
 from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.cells import digest_of
@@ -23,6 +23,9 @@ from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
 from kerneldrift.schema.store import event_log, fact_index, line, results
 from kerneldrift.schema.store.database import Database
+
+if TYPE_CHECKING:
+    from kerneldrift.jobs.cluster.client import Cluster
 
 DEFAULT_CONFIG = "kerneldrift.toml"
 
@@ -141,10 +144,14 @@ class Project:
         )
 
     @cached_property
-    def cluster(self) -> Cluster | None:
-        address = self.config.scheduler
+    def cluster(self) -> "Cluster | None":
+        if not self.config.scheduler:
+            return None
+        # Imported late: it brings in timing too, which most commands do not need.
+        from kerneldrift.jobs.cluster.client import Cluster
+
         with self.naming_the_file():
-            return Cluster(address, self.config.limits.worker_wait_seconds) if address else None
+            return Cluster(self.config.scheduler, self.config.limits.worker_wait_seconds)
 
     @contextmanager
     def naming_the_file(self, key: str = "") -> Iterator[None]:

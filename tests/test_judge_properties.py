@@ -9,6 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from kerneldrift.collector.readers.output import read_facts
+from kerneldrift.schema import ir_syntax
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.judge.comparison import compare
 from kerneldrift.schema.judge.policy import Policy
@@ -117,6 +118,8 @@ def test_work_grows_in_proportion_to_the_input():
                 for n in range(size)
             )
 
+        # Or the second size would find the first one's terms remembered.
+        ir_syntax._remembered.cache_clear()
         counted = []
         sys.setprofile(lambda *_: counted.append(None))
         try:
@@ -137,7 +140,7 @@ def test_megabytes_of_one_token_are_read(unit):
     flood = unit * (2**19 // len(unit))
     ir = f"define void @f({flood}\n{flood}\n}}\n@g = {flood}\n"
     ir += f"!0 = {flood}\nattributes #0 = {flood}\n"
-    for cell in (CELL, replace(CELL, target="nvptx64")):
+    for cell in (CELL, CELL._replace(target="nvptx64")):
         assert "" in read_facts(cell, Output({}, ir, flood, flood))
 
 

@@ -1,12 +1,13 @@
 """Nights of a growing repository, heard through a real SMTP server."""
 
 import ssl
+from datetime import timedelta
 
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
 
-from kerneldrift.jobs.mail import digest
+from kerneldrift.jobs.mail import digest, posting
 from tests.support.mail_server import body_of
 from tests.support.workspace import PROBE_KERNEL
 
@@ -118,6 +119,17 @@ def test_subscriptions_filter_and_one_refusal_blocks_nobody(workspace, smtp):
     smtp.refused = set()
     workspace.run("nightly")
     assert [message.recipients for message in smtp.take()] == [["gone@example.org"]]
+
+
+def test_a_recipient_who_is_still_refused_after_a_week_is_given_up(workspace, smtp, monkeypatch):
+    smtp.start()
+    smtp.refused = {"gone@example.org"}
+    alerts = smtp.section('to = ["gone@example.org"]')
+    workspace.configure(workspace.installed(a="", b="-DQ3"), PROBE_KERNEL, alerts)
+    today = posting.now()
+    for days, status in ((0, 3), (6, 3), (8, 3), (9, 0)):
+        monkeypatch.setattr(posting, "now", lambda days=days: today + timedelta(days))
+        workspace.run("nightly", status=status)
 
 
 def test_a_large_night_says_what_it_leaves_out(workspace, smtp, monkeypatch):

@@ -1,9 +1,13 @@
 """Collecting from git, with real CMake, Ninja and ccache."""
 
+import os
 import subprocess
+import time
 
 import pytest
 
+from kerneldrift.collector.tracks import first_parents
+from kerneldrift.collector.tracks.clone import Clone
 from tests.support.repository import BROKEN, builds_in
 from tests.support.workspace import PROBE_KERNEL
 
@@ -153,3 +157,46 @@ def test_unknown_revisions_and_branches_are_bad_input(workspace, repository):
         assert "has no revision" in workspace.run("facts", f"main@{name}", status=2).err
     workspace.configure(repository.track(workspace, extra='branch = "trunk"'), PROBE_KERNEL)
     assert "tracks.main.branch" in workspace.run("collect", status=2).err
+
+
+def test_the_tree_of_a_recipe_that_is_unused_for_a_month_is_removed(workspace, repository):
+    def collect_with(argument):
+        track = repository.track(workspace).replace('"{prefix}"', f'"{{prefix}}", "{argument}"')
+        workspace.configure(track, PROBE_KERNEL)
+        before = set(workspace.cache.glob("builds/*"))
+        workspace.run("collect")
+        return (set(workspace.cache.glob("builds/*")) - before).pop()
+
+    folders = {days: collect_with(days) for days in (29, 31)}
+    for days, folder in folders.items():
+        for path in folder.iterdir():
+            os.utime(path, (time.time() - days * 86400,) * 2)
+    collect_with("today")
+    kept = {days: any(folder.glob("*/llvm")) for days, folder in folders.items()}
+    assert kept == {29: True, 31: False}
+
+
+def test_the_stored_line_follows_growth_rewinds_and_swapped_parents(
+    tmp_path, repository, monkeypatch
+):
+    monkeypatch.setattr(first_parents, "_ROWS_AT_A_TIME", 2)
+    clone, seen = Clone(repository.folder, tmp_path), set()
+
+    def check():
+        line = first_parents.FirstParentLine(clone, "main", clone.fetch("main"))
+        expected = repository.git("rev-list", "--first-parent", "--reverse", "main").split()
+        seen.update(expected)
+        places = {name: place for place, name in enumerate(expected, start=1)}
+        assert line.positions(seen) == dict.fromkeys(seen) | places
+        assert [line.at(place) for place in places.values()] == expected
+
+    check()
+    repository.quiet(4)
+    check()
+    repository.git("reset", "-q", "--hard", "HEAD~1")
+    check()
+    old_tip = repository.git("rev-parse", "HEAD")
+    repository.git("reset", "-q", "--hard", "HEAD~2")
+    repository.commit()
+    repository.git("merge", "-q", "--no-ff", "-m", "The old tip becomes a second parent", old_tip)
+    check()

@@ -121,6 +121,21 @@ def test_a_slowdown_is_bisected_and_mailed_and_a_quiet_night_times_nothing(timed
 
 
 @pytest.mark.slow
+def test_a_slowdown_is_followed_into_a_merge(timed, repository):
+    repository.git("checkout", "-q", "-b", "upstream")
+    repository.commit()
+    culprit = repository.toggle("Q1")
+    repository.commit()
+    repository.git("checkout", "-q", "main")
+    repository.commit()
+    repository.git("merge", "-q", "--no-ff", "-m", "Merge upstream", "upstream")
+    timed.configure(repository.track(timed), KERNEL)
+    timed.run("nightly")
+    merge = repository.git("rev-parse", "HEAD")
+    assert [(e["after"], e["merge"]) for e in timing_events(timed)] == [(culprit, merge)]
+
+
+@pytest.mark.slow
 def test_a_bundle_runs_without_kerneldrift_and_imports_once(timed, bench, tmp_path):
     timed.configure(timed.installed(a="", b="-DQ1"), KERNEL)
     timed.run("bundle", "local@a", "local@b", "--out", tmp_path / "my bundle")

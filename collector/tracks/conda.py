@@ -40,7 +40,7 @@ async def _download(package: str, version: str, folder: Path, prefix: Path) -> N
         )
         await rattler.install(records, prefix, cache_dir=folder / "packages", show_progress=False)
     except SolverError as error:
-        offered = await gateway.query([_CHANNEL], [rattler.Platform.current()], [package], False)
+        offered = await gateway.query([_CHANNEL], [rattler.Subdir.current()], [package], False)
         versions = {str(record.version) for found in offered for record in found}
         hint = suggest(version, versions - {version}) if versions else "Name a released version."
         name = package.partition("-")[0]

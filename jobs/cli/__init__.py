@@ -19,7 +19,8 @@ NOT_COMPLETED = 3
 
 _COMMANDS = {
     "starting": ("demo", "init", "serve"),
-    "measuring": ("collect", "bisect"),
+    "measuring": ("collect",),
+    "bisecting": ("bisect",),
     "inspecting": ("facts", "diff", "check", "parity"),
     "events": ("events", "triage", "reproduce"),
     "timing": ("time", "bundle", "import"),

@@ -1,23 +1,16 @@
-"""Commands that spend builds and compiles: collect and bisect."""
+"""The command that measures revisions: collect."""
 
 import click
 
-from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.jobs import reports
-from kerneldrift.jobs.bisection.bisector import Bisector
 from kerneldrift.jobs.catching_up import catch_up
 from kerneldrift.jobs.cli.terminal import (
-    SEVERITY,
-    note,
     open_project,
     progress_bar,
     say,
-    track_option,
 )
 from kerneldrift.jobs.collecting import Collector
-from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError, raise_together
-from kerneldrift.schema.events import Severity
 from kerneldrift.schema.store import events
 
 
@@ -53,37 +46,3 @@ def _catch_up_all(collector: Collector) -> list[InputError | JobError]:
         except (InputError, JobError) as fault:
             faults.append(fault)
     return faults
-
-
-@click.command()
-@track_option
-@click.option("--max-builds", type=click.IntRange(0), help="Default: the track's max_builds.")
-@click.option(
-    "--min-severity",
-    type=SEVERITY,
-    default="performance",
-    show_default=True,
-    help="Spend no builds on events below this.",
-)
-def bisect(track: str | None, max_builds: int | None, min_severity: str) -> None:
-    """Narrow open events to their culprits."""
-    project = open_project()
-    for repository in _repository_tracks(project, track):
-        with progress_bar() as progress:
-            bisector = Bisector(Collector(project, progress), repository, Severity(min_severity))
-            bisector.note_suspects()
-            for line in reports.events_as_text(bisector.without_culprit()):
-                note(line)
-            narrowed = bisector.run(repository.max_builds if max_builds is None else max_builds)
-        say(*reports.bisection_as_text(repository.name, narrowed, repository.builds))
-    project.judged_database()
-
-
-def _repository_tracks(project: Project, only: str | None) -> list[RepositoryTrack]:
-    tracks = map(project.track, project.track_names(only))
-    found = [track for track in tracks if isinstance(track, RepositoryTrack)]
-    if only and not found:
-        raise InputError(f"'{only}' has no commits to bisect. Name a track with a 'repository'.")
-    if not found:
-        say("No track has a 'repository', so there is nothing to bisect.")
-    return found

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import select, update
+from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell, Sources, digest_of_bytes
@@ -35,23 +35,30 @@ _MANIFESTS = select(ManifestRow.id, ManifestRow.content_id)
 
 
 def store_cells(session: Session, cells: Mapping[Cell, Sources]) -> dict[Cell, int]:
-    rows = {
-        row.digest: row
-        for batch in blobs.in_batches(cell.digest for cell in cells)
-        for row in session.scalars(select(CellRow).where(CellRow.digest.in_(batch)))
-    }
-    files_by_kernel: dict[str, dict[str, int]] = {}
-    for cell, sources in cells.items():
-        if cell.digest not in rows:
-            if cell.kernel not in files_by_kernel:
-                ids = blobs.put_all(session, list(sources.files.values()))
-                files_by_kernel[cell.kernel] = dict(zip(sources.files, ids, strict=True))
-            files = files_by_kernel[cell.kernel]
-            rows[cell.digest] = CellRow(**cell._asdict(), main_source=sources.main, files=files)
-            session.add(rows[cell.digest])
-        rows[cell.digest].parity_group = cell.parity_group
-    session.flush()
-    return {cell: rows[cell.digest].id for cell in cells}
+    stored = select(CellRow.digest, CellRow.id, CellRow.parity_group)
+
+    def look_up() -> dict[str, tuple[int, str | None]]:
+        rows = blobs.rows_among(session, stored, CellRow.digest, (cell.digest for cell in cells))
+        return {digest: (cell_id, group) for digest, cell_id, group in rows}
+
+    known = look_up()
+    if fresh := {cell: sources for cell, sources in cells.items() if cell.digest not in known}:
+        contents = list(
+            {data: None for sources in fresh.values() for data in sources.files.values()}
+        )
+        ids = dict(zip(contents, blobs.put_all(session, contents), strict=True))
+        rows = [
+            cell._asdict()
+            | {"main_source": sources.main, "files": {p: ids[d] for p, d in sources.files.items()}}
+            for cell, sources in fresh.items()
+        ]
+        session.connection().execute(insert(CellRow), rows)
+        known = look_up()
+    for cell in cells:
+        cell_id, group = known[cell.digest]
+        if group != cell.parity_group:
+            session.get_one(CellRow, cell_id).parity_group = cell.parity_group
+    return {cell: known[cell.digest][0] for cell in cells}
 
 
 def store_results(
@@ -64,26 +71,32 @@ def store_results(
     stored = select(ResultRow.cell_id, ResultRow.id)
     known = dict(blobs.rows_among(session, stored, ResultRow.digest, digests.values()))
     fresh = {cell_id: pair for cell_id, pair in compiled.items() if cell_id not in known}
-    rows, contents = {}, []
+    if not fresh:
+        return known
+    contents = []
     for result, output in fresh.values():
         texts = (text.encode() for text in (output.ir, output.assembly, output.ptxas))
         contents += [blobs.as_json(output.commands), *texts, blobs.as_json(result.facts)]
+        contents += [output.binary] * bool(output.binary)
     blob_ids = iter(blobs.put_all(session, contents))
     columns = ("commands_id", "ir_id", "assembly_id", "ptxas_id", "facts_id")
-    for cell_id, (result, output) in fresh.items():
-        rows[cell_id] = ResultRow(
-            digest=digests[cell_id],
-            cell_id=cell_id,
-            outcome=result.outcome.value,
-            attempted=result.attempted,
-            message=result.message.replace("\0", ""),
-            reader_version=reader_version,
-            binary_id=blobs.put(session, output.binary) if output.binary else None,
+    rows = [
+        {
+            "digest": digests[cell_id],
+            "cell_id": cell_id,
+            "outcome": result.outcome.value,
+            "attempted": result.attempted,
+            "message": result.message.replace("\0", ""),
+            "reader_version": reader_version,
             **{column: next(blob_ids) for column in columns},
-        )
-        session.add(rows[cell_id])
-    session.flush()
-    return known | {cell_id: row.id for cell_id, row in rows.items()}
+            "binary_id": next(blob_ids) if output.binary else None,
+        }
+        for cell_id, (result, output) in fresh.items()
+    ]
+    session.connection().execute(insert(ResultRow), rows)
+    return known | dict(
+        blobs.rows_among(session, stored, ResultRow.digest, map(digests.get, fresh))
+    )
 
 
 def _digest(cell_id: int, result: Result, output: Output) -> str:
