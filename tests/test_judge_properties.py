@@ -9,7 +9,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from kerneldrift.collector.readers.output import read_facts
-from kerneldrift.schema import ir_syntax
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.judge.comparison import compare
 from kerneldrift.schema.judge.policy import Policy
@@ -112,14 +111,13 @@ def test_work_grows_in_proportion_to_the_input():
         def module(word):
             return "".join(
                 f"define {word} void @f{n}(i32 %a) #{n} !m !{n} {{\n"
-                f" call void @f{n // 2}(i32 0)\n ret void\n}}\n"
+                f" call void @f{(n + size) // 2}(i32 0)\n ret void\n}}\n"
                 f'attributes #{n} = {{ "a"="{word}" }}\n!{n} = !{{!{n + 1}}}\n'
                 f"@{word}{n} = global i32 {n}\n"
-                for n in range(size)
+                # Other names for each size, so that neither profits from what the other cached.
+                for n in range(size, 2 * size)
             )
 
-        # Or the second size would find the first one's terms remembered.
-        ir_syntax._remembered.cache_clear()
         counted = []
         sys.setprofile(lambda *_: counted.append(None))
         try:
