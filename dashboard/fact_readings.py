@@ -6,7 +6,7 @@ from functools import cache
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from kerneldrift.schema.cells import Cell, Lane
+from kerneldrift.schema.cells import Cell, Lane, Side
 from kerneldrift.schema.store.fact_history import Sample
 from kerneldrift.schema.store.fact_index import Values
 
@@ -56,7 +56,8 @@ def readings(samples: Samples) -> list[Reading | None]:
 
 def lines(lanes: Mapping[Lane, Samples]) -> dict[str, list[int | None]]:
     """A line for each cell: optimised ones first, then those that moved most."""
-    by_slot: dict[tuple[str, str, str, str], list[int | None]] = {}
+    by_slot: dict[tuple[str, str, str, Side], list[int | None]] = {}
+    names = {}
     largest = cache(_largest)
     for samples in lanes.values():
         # Only where the lane's values are others than in the column before.
@@ -68,14 +69,14 @@ def lines(lanes: Mapping[Lane, Samples]) -> dict[str, list[int | None]]:
             line = [figures[number] for number in places]
             if other := by_slot.get(cell.slot):  # Another version of the kernel.
                 line = [a if b is None else b for a, b in zip(other, line, strict=True)]
-            by_slot[cell.slot] = line
+            by_slot[cell.slot], names[cell.slot] = line, cell.brief
     spreads = {
         slot: max(known) - min(known)
         for slot, line in by_slot.items()
         if (known := [figure for figure in set(line) if figure is not None])
     }
     ranked = sorted(spreads, key=lambda s: (s[2] == "O0", by_slot[s][-1] is None, -spreads[s], s))
-    return {f"{s[0]} {s[1].partition(':')[2] or s[1]} {s[2]}": by_slot[s] for s in ranked}
+    return {names[slot]: by_slot[slot] for slot in ranked}
 
 
 def _largest(*values: str | None) -> int | None:

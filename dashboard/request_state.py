@@ -99,7 +99,7 @@ def event_numbered(event_id: int) -> EventRow:
     try:
         return events.find(session(), event_id)
     except InputError as error:
-        abort(404, str(error))
+        abort(404, str(error)[0].upper() + str(error)[1:])
 
 
 def here(**changed: object) -> str:

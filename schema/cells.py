@@ -96,6 +96,11 @@ class Cell(NamedTuple):
     def family(self) -> str:
         return _family_of(self.target)
 
+    @property
+    def brief(self) -> str:
+        """For a legend, which has no room for a triple that the processor implies."""
+        return f"{self.kernel} {self.target.partition(':')[2] or self.target} {self.level}"
+
     def __str__(self) -> str:
         return " ".join(self.slot if self.side == "host" else self.slot[:3])
 

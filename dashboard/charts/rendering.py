@@ -31,7 +31,7 @@ SEVERITY_COLOURS = {
 # Okabe and Ito's palette, then Paul Tol's muted one.
 SERIES_COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
-    *("#999933", "#aa4499", "#44aa99", "#882255", "#ddcc77", "#6655cc"),
+    *("#999933", "#aa4499", "#44aa99", "#bb5566", "#ddcc77", "#6655cc"),
 )
 FAINT = "rgba(128,140,160,0.16)"
 SERIES_SYMBOLS = ("circle", "square", "diamond", "x", "triangle-up")
@@ -108,7 +108,8 @@ def render(traces: Sequence[Trace], columns: Sequence[Column], height: int, **la
     x_axis = {
         "tickvals": ticks,
         "ticktext": [plain(short_name(columns[tick][-1].name)) for tick in ticks],
-        "range": [-0.5, len(columns) - 0.5],
+        "range": [layout.pop("first_column", 0) - 0.5, len(columns) - 0.5],
+        "ticklabeloverflow": "allow",
         "showgrid": False,
         "zeroline": False,
     }
@@ -123,7 +124,7 @@ def render(traces: Sequence[Trace], columns: Sequence[Column], height: int, **la
     still = {"fixedrange": True, "automargin": True}
     shared = {
         "height": height,
-        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
+        "margin": {"l": 8, "r": 8 if len(columns) < _MAX_TICKS else 40, "t": 8, "b": 8},
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
         "hovermode": "closest",

@@ -28,13 +28,19 @@ def timing_lines(
     relative: bool,
 ) -> str:
     traces, breaks = [], set()
-    labels, is_dense = [hover(column_label(column)) for column in columns], len(columns) >= 40
+    first = min(next(x for x, r in enumerate(line) if r) for line in series.values())
+    labels, is_dense = (
+        [hover(column_label(column)) for column in columns],
+        len(columns) - first >= 40,
+    )
     styles = zip(cycle(SERIES_COLOURS), cycle(SERIES_SYMBOLS))
     for number, ((name, readings), (colour, symbol)) in enumerate(
         zip(series.items(), styles, strict=False)
     ):
         # Side by side within a column, so that intervals do not hide each other.
-        shift = (number - (len(series) - 1) / 2) * min(0.008 * len(columns), 0.6 / len(series))
+        shift = (number - (len(series) - 1) / 2) * min(
+            0.008 * (len(columns) - first), 0.6 / len(series)
+        )
         known = [(x, reading) for x, reading in enumerate(readings) if reading]
         breaks |= {x for (_, was), (x, now) in pairwise(known) if was.baseline != now.baseline}
         points = [(x, reading) for x, reading in known if reading.median]
@@ -70,6 +76,7 @@ def timing_lines(
         [*traces, flags("event", "triangle-down", events)],
         columns,
         460,
+        first_column=first,
         breaks=breaks,
         meta=links,
         yaxis={"title": {"text": title}, "type": "linear" if relative else "log"},

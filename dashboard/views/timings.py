@@ -44,7 +44,8 @@ def page() -> str:
     for device, series in list(by_device.items())[window.window]:
         own = marking.by_column(columns, [mark for mark in marks if device.name in mark.summary])
         flags = {x: _flag(columns[x], found) for x, found in enumerate(own) if found}
-        lines = {_label(cell, list(series)): series[cell] for cell in sorted(series)[:_MAX_LINES]}
+        shown = sorted(sorted(series, key=lambda c: (-_spread(series[c]), c))[:_MAX_LINES])
+        lines = {_label(cell, list(series)): series[cell] for cell in shown}
         newest = {
             str(cell): next(r for r in reversed(series[cell]) if r) for cell in sorted(series)
         }
@@ -108,5 +109,10 @@ def _point(reading: Reading) -> Document:
     }
 
 
+def _spread(readings: Sequence[Reading | None]) -> float:
+    medians = [reading.median for reading in readings if reading and reading.median]
+    return max(medians) / min(medians) if medians else 1
+
+
 def _label(cell: Cell, others: Sequence[Cell]) -> str:
-    return str(cell) if sum(other.kernel == cell.kernel for other in others) > 1 else cell.kernel
+    return cell.brief if sum(other.kernel == cell.kernel for other in others) > 1 else cell.kernel
