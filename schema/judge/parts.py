@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from kerneldrift.schema.cells import Cell, Target
 from kerneldrift.schema.judge.knowledge import TABLES
@@ -23,15 +24,16 @@ def changed_parts(key: str, old: str | None, new: str | None) -> tuple[list[str]
 def implied_features(cell: Cell, listed: str | None, unlisted: str | None) -> set[str]:
     """The processor's own features, when one list has them and the other has none at all."""
     pattern = TABLES["implied_features"].get(cell.family, "(?!)")
-
-    def implied(features: str | None) -> set[str]:
-        return {name for name in (features or "").split(",") if re.fullmatch(pattern, name)}
-
-    if implied(unlisted) or not (found := implied(listed)):
+    if _matching(pattern, unlisted) or not (found := _matching(pattern, listed)):
         return set()
     processor = Target.parse(cell.target).processor.partition(":")[0]
     waves = TABLES["default_wave_features"].items()
-    return found | {feature for glob, feature in waves if fnmatchcase(processor, glob)}
+    return {*found, *(feature for glob, feature in waves if fnmatchcase(processor, glob))}
+
+
+@lru_cache(maxsize=256)
+def _matching(pattern: str, features: str | None) -> tuple[str, ...]:
+    return tuple(name for name in (features or "").split(",") if re.fullmatch(pattern, name))
 
 
 def _effects(value: str | None) -> dict[str, str]:

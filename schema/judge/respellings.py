@@ -109,7 +109,9 @@ def _memory_effects(facts: Mapping[str, str]) -> Iterator[Rewrite]:
 
 
 def _superseded_ptx_versions(facts: Mapping[str, str]) -> Iterator[Rewrite]:
-    features = facts.get(key := "attribute:target-features", "").split(",")
+    if "+ptx" not in facts.get(key := "attribute:target-features", ""):
+        return
+    features = facts[key].split(",")
     versions = [feature for feature in features if feature.startswith("+ptx")]
     if superseded := set(sorted(versions, key=lambda version: (len(version), version))[:-1]):
         yield key, ",".join(feature for feature in features if feature not in superseded), [key]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from kerneldrift.schema.ir_syntax import Parameter
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
@@ -49,6 +49,9 @@ class _Slot:
         return " ".join([words[0], *sorted(words[1:])])
 
 
+# Most arguments recur in many cells, and need parsing only once.
+_slot = lru_cache(maxsize=4096)(_Slot)
+
 _Pair = tuple[Sequence[_Slot], Sequence[_Slot]]
 _Likeness = Callable[[_Slot], object]
 
@@ -70,14 +73,14 @@ def is_signature_key(key: str) -> bool:
 
 def signature_of(facts: Mapping[str, str]) -> str:
     passed = ", ".join(slot.passing for slot in _arguments(facts))
-    return f"{_Slot('return', facts.get('return', '')).passing} ({passed})"
+    return f"{_slot('return', facts.get('return', '')).passing} ({passed})"
 
 
 def compare_signatures(
     subject: Subject, old: Mapping[str, str], new: Mapping[str, str]
 ) -> Iterator[Finding]:
     if "return" in old and "return" in new:
-        yield from _compare(subject, _Slot("return", old["return"]), _Slot("return", new["return"]))
+        yield from _compare(subject, _slot("return", old["return"]), _slot("return", new["return"]))
     before, after = _arguments(old), _arguments(new)
     if before == after:
         return
@@ -104,7 +107,7 @@ def compare_signatures(
 def _arguments(facts: Mapping[str, str]) -> list[_Slot]:
     slots: list[_Slot] = []
     while (key := f"argument:{len(slots)}") in facts:
-        slots.append(_Slot(key, facts[key]))
+        slots.append(_slot(key, facts[key]))
     return slots
 
 
