@@ -1,8 +1,7 @@
 """A branch's first-parent line, kept in a file, since git takes seconds to list llvm-project's."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from tempfile import NamedTemporaryFile
+from uuid import uuid4
 
 from kerneldrift.collector.tracks.clone import Clone
 
@@ -19,9 +18,9 @@ class FirstParentLine:
         self._rows = path.read_text("ascii") if path.exists() else ""
         if (known := self._rows[-self._width : -1]) != tip:
             self._rows = self._extended(clone, known) or _as_rows(clone.first_parent_line(tip))
-            with NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
-                draft.write(self._rows)
-            Path(draft.name).replace(path)
+            draft = path.with_suffix(f".{uuid4().hex}")
+            draft.write_text(self._rows, "ascii")
+            draft.replace(path)
 
     def at(self, position: int) -> str:
         return self._rows[(position - 1) * self._width : position * self._width - 1]
