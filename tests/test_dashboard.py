@@ -97,6 +97,14 @@ def test_fact_history_follows_a_value_in_each_lane(client):
     assert values == [[(0, "5"), (1, "6")]]
 
 
+@pytest.mark.parametrize(("key", "named"), [("code-object-version", True), ("argument:0", False)])
+def test_a_change_in_a_lane_leads_to_events(client, key, named):
+    (figure,) = figures(client.get(f"/facts?key={key}"))
+    addresses = [link for row in figure["data"][0]["customdata"] for link in row if link]
+    assert addresses and all(client.get(f"/api/v1{link}").json["events"] for link in addresses)
+    assert any("q=" in link for link in addresses) == named
+
+
 @pytest.mark.parametrize(
     ("path", "status", "reason"),
     [

@@ -21,7 +21,8 @@ from kerneldrift.schema.documents import Document
 from kerneldrift.schema.errors import suggest
 from kerneldrift.schema.judge.respellings import canonical
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store import events, fact_history, timeline
+from kerneldrift.schema.store import browsing, events, fact_history, timeline
+from kerneldrift.schema.store.browsing import EventFilter
 from kerneldrift.schema.store.timeline import Column
 from kerneldrift.schema.wording import counted, value_of
 
@@ -169,11 +170,16 @@ def _lanes_chart(
         None if any(point.manifest_id for point in column) else Tile(_UNBUILT, "x", _UNBUILT)
         for column in columns
     ]
+    # A key of a family, or one that follows from another, is not named by its event.
+    naming = browsing.marks(session(), EventFilter(track, text=key)) if len(columns[0]) == 1 else []
+    named = {(mark.position, lane) for mark in naming for lane in mark.lanes.split("\n")}
 
     def tile(lane: Lane, x: int, reading: Reading) -> Tile:
         (kind, tally), link = described[id(reading.counts)], ""
         if reading.moved and len(columns[x]) == 1:
-            filters = {"language": lane.language, "target": lane.target, "q": key}
+            filters = {"language": lane.language, "target": lane.target}
+            if (columns[x][0].position, str(lane)) in named:
+                filters["q"] = key
             link = url_for("events.page", track=track, **filters, **marking.span_of(columns[x]))  # type: ignore[arg-type]
         return Tile(kind, "◆" * reading.moved, f"{labels[x]}<br>{tally}", link)
 
