@@ -8,6 +8,7 @@ from kerneldrift.dashboard.charts.rendering import (
     SERIES_COLOURS,
     SERIES_SYMBOLS,
     Flag,
+    Trace,
     column_label,
     flags,
     hover,
@@ -27,50 +28,27 @@ def timing_lines(
     *,
     relative: bool,
 ) -> str:
-    traces, breaks = [], set()
     first = min(next(x for x, r in enumerate(line) if r) for line in series.values())
-    labels, is_dense = (
-        [hover(column_label(column)) for column in columns],
-        len(columns) - first >= 40,
-    )
+    labels, shown = [hover(column_label(column)) for column in columns], len(columns) - first
+    # Lines stand side by side within a column, so that intervals do not hide each other.
+    gap = min(0.008 * shown, 0.6 / len(series))
     styles = zip(cycle(SERIES_COLOURS), cycle(SERIES_SYMBOLS))
-    for number, ((name, readings), (colour, symbol)) in enumerate(
-        zip(series.items(), styles, strict=False)
-    ):
-        # Side by side within a column, so that intervals do not hide each other.
-        shift = (number - (len(series) - 1) / 2) * min(
-            0.008 * (len(columns) - first), 0.6 / len(series)
-        )
+    traces, breaks = [], set()
+    for number, (name, readings) in enumerate(series.items()):
         known = [(x, reading) for x, reading in enumerate(readings) if reading]
         breaks |= {x for (_, was), (x, now) in pairwise(known) if was.baseline != now.baseline}
-        points = [(x, reading) for x, reading in known if reading.median]
-        scale = 1 / (points[0][1].median or 1) if relative and points else 1000
-        # Neighbouring columns mostly have one binary, and so one reading.
-        drawn = {reading: _drawn(reading, scale) for reading in {reading for _, reading in points}}
-        middles, above, below, texts = ([drawn[r][field] for _, r in points] for field in range(4))
-        title = hover(name)
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "lines" if is_dense and len(points) > 1 else "lines+markers",
-                "name": plain(name),
-                "x": [round(x + shift, 3) for x, _ in points],
-                "y": middles,
-                "error_y": {
-                    "array": above,
-                    "arrayminus": below,
-                    "thickness": 1,
-                    "width": 0 if is_dense else 3,
-                },
-                "line": {"color": colour, "width": 1.5},
-                "marker": {"symbol": symbol},
-                "hovertext": [
-                    f"{title}<br>{labels[x]}<br>{text}"
-                    for (x, _), text in zip(points, texts, strict=True)
-                ],
-                "hoverinfo": "text",
-            }
-        )
+        points = {x: reading for x, reading in known if reading.median}
+        shift, (colour, symbol) = (number - (len(series) - 1) / 2) * gap, next(styles)
+        is_dense = shown >= 40 and len(points) > 1
+        trace = _line(name, points, labels, relative=relative)
+        trace["error_y"] |= {"thickness": 1, "width": 0 if is_dense else 3}
+        style = {
+            "x": [round(x + shift, 3) for x in points],
+            "mode": "lines" if is_dense else "lines+markers",
+            "line": {"color": colour, "width": 1.5},
+            "marker": {"symbol": symbol},
+        }
+        traces.append(trace | style)
     title = "time, against the first" if relative else "milliseconds"
     return render(
         [*traces, flags("event", "triangle-down", events)],
@@ -82,6 +60,24 @@ def timing_lines(
         yaxis={"title": {"text": title}, "type": "linear" if relative else "log"},
         yaxis2=FLAG_AXIS,
     )
+
+
+def _line(
+    name: str, points: Mapping[int, Reading], labels: Sequence[str], *, relative: bool
+) -> Trace:
+    unit = next((r.median or 1 for r in points.values()), 1) if relative else 1e-3
+    # Neighbouring columns mostly have one binary, and so one reading.
+    drawn = {reading: _drawn(reading, 1 / unit) for reading in set(points.values())}
+    middles, above, below, texts = ([drawn[r][i] for r in points.values()] for i in range(4))
+    title = hover(name)
+    return {
+        "type": "scatter",
+        "name": plain(name),
+        "y": middles,
+        "error_y": {"array": above, "arrayminus": below},
+        "hovertext": [f"{title}<br>{labels[x]}<br>{t}" for x, t in zip(points, texts, strict=True)],
+        "hoverinfo": "text",
+    }
 
 
 def _drawn(reading: Reading, scale: float) -> tuple[float, float, float, str]:

@@ -65,7 +65,7 @@ def kerneldrift(context: click.Context, config: Path | None) -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    # Imported late, after main has set the collector.
+    # Imported late, so that main can first pause garbage collection.
     from sqlalchemy.exc import DBAPIError
 
     from kerneldrift.jobs.cli.terminal import note
