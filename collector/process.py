@@ -1,7 +1,9 @@
 """Runs compilers and builds within limits, and leaves none of them behind."""
 
 import contextlib
+import math
 import os
+import resource
 import selectors
 import signal
 import subprocess
@@ -65,6 +67,7 @@ def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> 
     _running.add(process)
     with process:
         try:
+            _limit_processor_time(process, limits)
             exceeded = _drain(process, stdout, stderr, limits)
         finally:
             _running.discard(process)
@@ -108,6 +111,14 @@ def run_logged(
             return process.wait(seconds)
         except subprocess.TimeoutExpired:
             return None
+
+
+def _limit_processor_time(process: "subprocess.Popen[bytes]", limits: Limits) -> None:
+    """The system then ends a compiler that loops, even if Kerneldrift is killed outright."""
+    seconds = 2 * math.ceil(limits.seconds)
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # It has ended, or has a lower limit already.
+            resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds))
 
 
 def _kill_group(process: "subprocess.Popen[bytes]") -> None:

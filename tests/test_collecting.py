@@ -7,6 +7,7 @@ import time
 from collections import Counter
 
 import pytest
+from filelock import FileLock
 
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
 from tests.support.machine import SHARED_CACHE, clang
@@ -161,6 +162,16 @@ def test_an_interrupted_run_resumes(workspace):
     assert process.returncode == 3
     slow.unlink()
     assert workspace.run("collect").err == "local@a: 2 ok\n"
+
+
+def test_a_looping_compiler_does_not_outlive_a_killed_run(workspace):
+    lock = workspace.folder / "looping"
+    loop = f'exec 9>"{lock}"; flock 9; sleep 0.3; kill -KILL $PPID; while :; do :; done'
+    workspace.compiler("a", before=f'case "$*" in *N=0*) {loop};; esac')
+    workspace.configure(workspace.installed(a=None), "[limits]\ncompile_seconds = 2", *kernels(1))
+    assert subprocess.run(workspace.command("collect"), check=False).returncode == -signal.SIGKILL
+    with FileLock(lock, timeout=60) as freed:
+        assert freed.is_locked
 
 
 def test_a_replaced_compiler_is_measured_again_and_a_removed_one_is_remembered(workspace):
