@@ -146,26 +146,30 @@ class _History:
     def variants(
         self, cell_id: int, request: Request, revisions: Sequence[RevisionRow]
     ) -> list[_Emitters]:
-        """Oldest first, joined by each track's anchor and by the revision before the first."""
-        chosen = [revision for revision in revisions if cell_id in self._emitted(revision)]
+        """Track by track, oldest first."""
         by_track = defaultdict(list)
-        for revision in sorted(chosen, key=lambda r: (r.position is None, r.position or 0)):
-            by_track[revision.track_id].append(revision)
-        ordered = []
-        for track_id in dict.fromkeys(revision.track_id for revision in chosen):
-            first, *_ = own = by_track[track_id]
-            anchor = anchors.anchor_of(self._session, own[-1], cell_id, request.cell)
-            previous = first.previous_id and self._session.get_one(RevisionRow, first.previous_id)
-            older = [r for r in (anchor, previous if len(own) == 1 else None) if r and r not in own]
-            ordered += sorted(
-                [*older, *own], key=lambda r: (r.position is None and r in own, r.position or 0)
-            )
+        for revision in revisions:
+            if cell_id in self._emitted(revision):
+                by_track[revision.track_id].append(revision)
+        ordered = [r for own in by_track.values() for r in self._with_older(cell_id, request, own)]
         found: dict[int, _Emitters] = {}
         for revision in dict.fromkeys(ordered):
             if emitted := self._emitted(revision).get(cell_id):
                 refs = found.setdefault(emitted[0], (*emitted, []))[2]
                 refs.append(f"{revision.track.name}@{revision.name}")
         return list(found.values())
+
+    def _with_older(
+        self, cell_id: int, request: Request, revisions: Sequence[RevisionRow]
+    ) -> list[RevisionRow]:
+        """Adds the track's anchor, and to a lone revision the one before it."""
+        own = sorted(revisions, key=lambda r: (r.position is None, r.position or 0))
+        older = [anchors.anchor_of(self._session, own[-1], cell_id, request.cell)]
+        if len(own) == 1 and own[0].previous_id:
+            older.append(self._session.get_one(RevisionRow, own[0].previous_id))
+        joined = [*(r for r in older if r and r not in own), *own]
+        # Off the branch, one that was asked for comes last, and one that was added comes first.
+        return sorted(joined, key=lambda r: (r.position is None and r in own, r.position or 0))
 
     def _emitted(self, revision: RevisionRow) -> dict[int, tuple[int, int]]:
         """The binary and result of each timed cell."""
