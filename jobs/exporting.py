@@ -75,7 +75,7 @@ def _facts(session: Session, revisions: Iterable[RevisionRow]) -> Iterator[Docum
 def _events(session: Session, revisions: Iterable[RevisionRow]) -> Iterator[Document]:
     chosen = {revision.id for revision in revisions}
     rows = (r for r in session.scalars(events.listed()) if chosen & {r.step_id, r.after_id})
-    for event in map(documents.brief_event_document, events.without_changes(session, rows)):
+    for event in map(documents.brief_event_document, events.without_changes(rows)):
         # An empty field cannot tell an attribute with no value from one that is absent.
         values = {side: "(present)" for side in ("old", "new") if event[side] == ""}
         yield {"subject": None, "author": None} | (event["culprit"] or {}) | event | values

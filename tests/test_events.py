@@ -33,6 +33,24 @@ def test_an_event_that_undoes_another_is_linked_to_it(workspace):
 
 
 @pytest.mark.both_databases
+def test_one_event_undoes_a_change_that_spread_in_steps(workspace):
+    other = PROBE_KERNEL.replace('"probe"', '"other"') + 'flags = ["-DOTHER"]'
+    workspace.compiler("b", before='case "$*" in *OTHER*) set -- "$@" -DQ1;; esac')
+    compilers = {"a": "", "b": None, "c": "-DQ1", "d": "", "e": "-DQ1", "f": ""}
+    collect(workspace, other, **compilers)
+
+    def links():
+        found = workspace.events()
+        names = {event["id"]: event["after"] for event in found}
+        return {e["after"]: (names.get(e["reverts"]), names.get(e["undone_by"])) for e in found}
+
+    spread = {"b": (None, "d"), "c": (None, "d")}
+    assert links() == spread | {"d": ("c", "e"), "e": ("d", "f"), "f": ("e", None)}
+    collect(workspace, other, a=None, b=None, c=None)
+    assert [e["undone_by"] for e in workspace.events() if e["after"] in "bc"] == [None, None]
+
+
+@pytest.mark.both_databases
 def test_a_change_is_seen_across_a_revision_that_fails_to_compile(workspace):
     collect(workspace, a="", b="-DQ5", c="-DQ1")
     found = [(e["severity"], e["key"], e["before"], e["after"]) for e in workspace.events()]

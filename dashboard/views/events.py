@@ -17,7 +17,7 @@ blueprint = Blueprint("events", __name__)
 @blueprint.get("/events")
 def page() -> str:
     window, rows = _window(50)
-    found = events.without_changes(session(), rows)
+    found = events.without_changes(rows)
     return render_template("events.html", found=found, page=window)
 
 

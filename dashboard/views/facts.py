@@ -60,7 +60,7 @@ def page() -> str:
         chart = _lanes_chart(track.name, key, columns, links, by_lane) if lanes else ""
     latest = {lane_label(lane): row[-1].counts for lane, row in by_lane.items() if row[-1]}
     query = replace(event_filter(track.name), key=key).query().limit(_SHOWN_EVENTS)
-    found = events.without_changes(session(), session().scalars(query))
+    found = events.without_changes(session().scalars(query))
     return render_template(
         "facts.html",
         known=known,

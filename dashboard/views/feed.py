@@ -26,7 +26,7 @@ def atom() -> Response:
     rows = (
         session().scalars(query.order_by(None).order_by(EventRow.id.desc()).limit(_ENTRIES)).all()
     )
-    found = events.without_changes(session(), rows)
+    found = events.without_changes(rows)
     entries = [(recorded, row.found_at) for recorded, row in zip(found, rows, strict=True)]
     feed = render_template(
         "feed.xml",

@@ -75,7 +75,7 @@ def _summary(track: TrackRow) -> Summary:
         marking.by_column(columns, browsing.marks(session(), chosen)),
         browsing.count_by_severity(session(), heard),
         browsing.count(session(), chosen.query().where(EventRow.silenced.is_not(None))),
-        events.without_changes(session(), rows),
+        events.without_changes(rows),
         succeeded_at,
         now() - succeeded_at > _STALE_AFTER if succeeded_at else has_nightly,
     )

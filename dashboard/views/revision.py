@@ -39,7 +39,7 @@ def page(ref: str) -> str:
         outcomes=Counter(result.outcome for _, result in cells),
         messages=list(by_message.items())[:_SHOWN_MESSAGES],
         message_count=len(by_message),
-        found=events.without_changes(session(), rows),
+        found=events.without_changes(rows),
     )
 
 

@@ -53,7 +53,7 @@ def page() -> str:
             (device, timing_lines(columns, links, lines, flags, relative=relative), newest)
         )
     query = chosen.query().where(EventRow.key.in_([RESULT, TIME])).limit(_SHOWN_EVENTS)
-    found = events.without_changes(session(), session().scalars(query))
+    found = events.without_changes(session().scalars(query))
     return render_template(
         "timings.html",
         track=track,

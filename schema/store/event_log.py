@@ -5,7 +5,7 @@ earlier event with which it shares the most changes.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -84,6 +84,10 @@ def _judge(session: Session, revision: RevisionRow, policy: Policy, stamp: str) 
     earlier = [_as_it_stood(session, row) for row in sorted(rows, key=lambda row: row.id)]
     for row in rows:
         row.retired = True
+    for batch in in_batches([row.id for row in rows]):
+        session.execute(
+            update(EventRow).where(EventRow.undone_by.in_(batch)).values(undone_by=None)
+        )
     for step in sorted(steps, key=lambda step: step.position or 0):
         if step is not revision:
             _link(session, step)
@@ -181,7 +185,7 @@ def _fill(
     session: Session, row: EventRow, found: PlacedEvent, step: RevisionRow, rank: int
 ) -> None:
     event = found.event
-    changes_id, reverts = store_changes(session, event.changes), _undone_by(session, event, step)
+    changes_id, undone = store_changes(session, event.changes), list(_undone(session, event, step))
     if (row.before_id, row.after_id) != (found.before.id, found.after.id):
         # Suspects belong to a range. The builds that are left belong to the event.
         row.search = {"allowance": (row.search or {}).get("allowance")}
@@ -190,13 +194,15 @@ def _fill(
     row.summary, row.silenced, row.rank = event.summary, event.silenced, rank
     row.cell_count = len({change.cell for change in event.changes})
     row.lanes = "\n".join(["", *sorted({str(change.cell.lane) for change in event.changes}), ""])
-    row.changes_id, row.reverts = changes_id, reverts
+    row.changes_id, row.reverts = changes_id, undone[0].id if undone else None
     session.add(row)
     session.flush()
+    for earlier in undone:
+        earlier.undone_by = earlier.undone_by or row.id
 
 
-def _undone_by(session: Session, event: Event, step: RevisionRow) -> int | None:
-    """The latest earlier event whose changes this one mostly takes back."""
+def _undone(session: Session, event: Event, step: RevisionRow) -> Iterator[EventRow]:
+    """The earlier events whose changes this one mostly takes back, latest first."""
     # An interface changes in many ways at once, and is restored only if most of them are.
     is_interface = event.key == "symbol"
 
@@ -216,7 +222,9 @@ def _undone_by(session: Session, event: Event, step: RevisionRow) -> int | None:
     rows = session.execute(latest_first.limit(_MAX_REVERT_CANDIDATES)).all()
     for row, found in zip(rows, changes_of(session, [row[1] for row in rows]), strict=True):
         changes = leading_of(found)
-        undone = sum((c.cell.slot, c.symbol, c.key, c.old, c.new) in reversals for c in changes)
-        if changes and 2 * undone > max(len(changes), len(leading) * is_interface):
-            return row[0]
-    return None
+        made = {(c.cell.slot, c.symbol, c.key, c.old, c.new) for c in changes}
+        if 2 * len(made & reversals) > max(len(made), len(leading) * is_interface):
+            yield session.get_one(EventRow, row[0])
+            # A fact that went to and fro is taken back once.
+            if not (reversals := reversals - made):
+                return

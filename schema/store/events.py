@@ -17,11 +17,6 @@ _MAX_ID = 2**31 - 1
 _MAX_NOTE_CHARACTERS = 10_000
 _EVENTS_AT_A_TIME = 25
 _SEVERITIES = {severity.value: severity for severity in Severity}
-_UNDOING = (
-    select(EventRow.reverts, func.min(EventRow.id))
-    .where(~EventRow.retired)
-    .group_by(EventRow.reverts)
-)
 
 
 def store_changes(session: Session, changes: Sequence[Change]) -> int:
@@ -63,8 +58,8 @@ def cells_touched(session: Session, changes_ids: Sequence[int]) -> dict[int, set
 
 
 def following_from(session: Session, row: EventRow) -> list[EventRow]:
-    """The events that undo this one, or that split from it."""
-    related = (EventRow.reverts == row.id) | (EventRow.split_from == row.id)
+    """The event that undoes this one, and those that split from it."""
+    related = (EventRow.id == row.undone_by) | (EventRow.split_from == row.id)
     return list(session.scalars(select(EventRow).filter_by(retired=False).where(related)))
 
 
@@ -78,23 +73,14 @@ def as_recorded(session: Session, row: EventRow) -> RecordedEvent:
 
 def with_changes(session: Session, rows: Iterable[EventRow]) -> Iterator[RecordedEvent]:
     rows = list(rows)
-    undoing = _undoing(session, rows)
-    for row, changes in zip(rows, changes_of(session, [r.changes_id for r in rows]), strict=True):
-        yield _recorded(row, changes, undoing.get(row.id))
+    return map(_recorded, rows, changes_of(session, [row.changes_id for row in rows]))
 
 
-def without_changes(session: Session, rows: Iterable[EventRow]) -> list[RecordedEvent]:
-    rows = list(rows)
-    undoing = _undoing(session, rows)
-    return [_recorded(row, (), undoing.get(row.id)) for row in rows]
+def without_changes(rows: Iterable[EventRow]) -> list[RecordedEvent]:
+    return [_recorded(row, ()) for row in rows]
 
 
-def _undoing(session: Session, rows: Sequence[EventRow]) -> dict[int, int]:
-    """For each event that has been undone, the first to do so."""
-    return dict(blobs.rows_among(session, _UNDOING, EventRow.reverts, (row.id for row in rows)))
-
-
-def _recorded(row: EventRow, changes: tuple[Change, ...], undone_by: int | None) -> RecordedEvent:
+def _recorded(row: EventRow, changes: tuple[Change, ...]) -> RecordedEvent:
     return RecordedEvent(
         Event(
             Severity(row.severity), row.key, row.old, row.new, row.summary, changes, row.silenced
@@ -107,7 +93,7 @@ def _recorded(row: EventRow, changes: tuple[Change, ...], undone_by: int | None)
         note=row.note,
         split_from=row.split_from,
         reverts=row.reverts,
-        undone_by=undone_by,
+        undone_by=row.undone_by,
         merge=row.step.name if row.after is not row.step and row.after.position is None else None,
         cell_count=row.cell_count,
         left_behind=row.step.position is None,

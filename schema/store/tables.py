@@ -195,7 +195,9 @@ class EventRow(Base):
     state: Mapped[str] = mapped_column(default="new")
     note: Mapped[str | None]
     split_from: Mapped[int | None] = mapped_column(ForeignKey("event.id"))
-    reverts: Mapped[int | None] = mapped_column(ForeignKey("event.id"), index=True)
+    # One event may undo several. It names the latest, and each of them names it.
+    reverts: Mapped[int | None] = mapped_column(ForeignKey("event.id"))
+    undone_by: Mapped[int | None] = mapped_column(ForeignKey("event.id"), index=True)
     # No longer found. Hidden, but it gets its id and state back if its changes return.
     retired: Mapped[bool] = mapped_column(default=False)
     # What bisection knows while there is no culprit: suspects, and what stands in the way.

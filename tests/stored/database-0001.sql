@@ -120,6 +120,7 @@ CREATE TABLE event (
 	note TEXT, 
 	split_from INTEGER, 
 	reverts INTEGER, 
+	undone_by INTEGER, 
 	retired BOOLEAN NOT NULL, 
 	search JSON, 
 	mailed JSON, 
@@ -131,14 +132,15 @@ CREATE TABLE event (
 	CONSTRAINT fk_event_after_id FOREIGN KEY(after_id) REFERENCES revision (id), 
 	CONSTRAINT fk_event_changes_id FOREIGN KEY(changes_id) REFERENCES blob (id), 
 	CONSTRAINT fk_event_split_from FOREIGN KEY(split_from) REFERENCES event (id), 
-	CONSTRAINT fk_event_reverts FOREIGN KEY(reverts) REFERENCES event (id)
+	CONSTRAINT fk_event_reverts FOREIGN KEY(reverts) REFERENCES event (id), 
+	CONSTRAINT fk_event_undone_by FOREIGN KEY(undone_by) REFERENCES event (id)
 );
 INSERT INTO "event" VALUES(1,1,2,1,2,'abi','symbol',NULL,'function spir_func void (ptr addrspace(1), ptr addrspace(1), float)','OpenCL modules on spirv64 gain the function __clang_ocl_kern_imp_*',NULL,13,1,'
 opencl spirv64 device
-',0,'expected','Planned',NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.551745');
+',0,'expected','Planned',NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.551745');
 INSERT INTO "event" VALUES(2,1,2,1,2,'info','argument-attribute:*capture*',NULL,NULL,'nocapture is spelt captures(none) on spirv64, OpenCL only',NULL,14,1,'
 opencl spirv64 device
-',1,'new',NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.556631');
+',1,'new',NULL,NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.556631');
 CREATE TABLE fact_column (
 	"key" TEXT NOT NULL, 
 	manifest_id INTEGER NOT NULL, 
@@ -390,7 +392,7 @@ CREATE INDEX ix_measurement_build ON measurement (build);
 CREATE INDEX ix_event_track_id_event_retired ON event (track_id, retired);
 CREATE INDEX ix_event_step_id ON event (step_id);
 CREATE INDEX ix_event_after_id ON event (after_id);
-CREATE INDEX ix_event_reverts ON event (reverts);
+CREATE INDEX ix_event_undone_by ON event (undone_by);
 CREATE INDEX ix_event_before_id ON event (before_id);
 CREATE INDEX ix_event_track_id_event_key ON event (track_id, "key");
 DELETE FROM "sqlite_sequence";

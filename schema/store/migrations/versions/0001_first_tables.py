@@ -210,6 +210,7 @@ def upgrade() -> None:
         sa.Column("note", sa.Text(), nullable=True),
         sa.Column("split_from", sa.Integer(), nullable=True),
         sa.Column("reverts", sa.Integer(), nullable=True),
+        sa.Column("undone_by", sa.Integer(), nullable=True),
         sa.Column("retired", sa.Boolean(), nullable=False),
         sa.Column("search", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("mailed", sa.JSON(none_as_null=True), nullable=True),
@@ -221,11 +222,12 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["split_from"], ["event.id"], name=op.f("fk_event_split_from")),
         sa.ForeignKeyConstraint(["step_id"], ["revision.id"], name=op.f("fk_event_step_id")),
         sa.ForeignKeyConstraint(["track_id"], ["track.id"], name=op.f("fk_event_track_id")),
+        sa.ForeignKeyConstraint(["undone_by"], ["event.id"], name=op.f("fk_event_undone_by")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_event")),
     )
     op.create_index(op.f("ix_event_after_id"), "event", ["after_id"], unique=False)
     op.create_index(op.f("ix_event_before_id"), "event", ["before_id"], unique=False)
-    op.create_index(op.f("ix_event_reverts"), "event", ["reverts"], unique=False)
+    op.create_index(op.f("ix_event_undone_by"), "event", ["undone_by"], unique=False)
     op.create_index(op.f("ix_event_step_id"), "event", ["step_id"], unique=False)
     op.create_index(op.f("ix_event_track_id_event_key"), "event", ["track_id", "key"], unique=False)
     op.create_index(
