@@ -2,11 +2,11 @@
 
 from datetime import datetime
 
-import cxxfilt
 from flask import url_for
 from jinja2 import Environment
 
 from kerneldrift.dashboard import request_state
+from kerneldrift.dashboard.demangling import demangled, with_names_demangled
 from kerneldrift.schema import links, wording
 from kerneldrift.schema.cells import Lane, Target
 from kerneldrift.schema.events import Severity, State
@@ -15,8 +15,6 @@ from kerneldrift.schema.judge.summaries import LANGUAGE_NAMES
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import browsing
 
-_MAX_MANGLED_CHARACTERS = 1000
-
 
 def install(environment: Environment) -> None:
     environment.trim_blocks = environment.lstrip_blocks = True
@@ -24,6 +22,7 @@ def install(environment: Environment) -> None:
         "counted": wording.counted,
         "demangled": demangled,
         "moment": _moment,
+        "readable": with_names_demangled,
         "short": short_name,
         "shortened": shorten,
         "value": wording.value_of,
@@ -39,15 +38,6 @@ def install(environment: Environment) -> None:
         "states": list(State),
         "tracks": request_state.tracks,
     }
-
-
-def demangled(symbol: str) -> str:
-    if not symbol.startswith("_Z") or len(symbol) > _MAX_MANGLED_CHARACTERS:
-        return symbol
-    try:
-        return str(cxxfilt.demangle(symbol))
-    except cxxfilt.Error:
-        return symbol
 
 
 def lane_label(lane: Lane) -> str:

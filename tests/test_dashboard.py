@@ -12,6 +12,7 @@ import pytest
 from plotly.graph_objects import Figure
 
 from kerneldrift.dashboard import paging
+from kerneldrift.dashboard.demangling import with_names_demangled
 from kerneldrift.dashboard.views import overview
 from kerneldrift.jobs.wsgi import app_for
 from kerneldrift.schema import links
@@ -133,6 +134,23 @@ def test_every_event_has_a_page_and_names_are_demangled(client):
     assert any("saxpy(float*" in page.text for page in pages)
     archive = zipfile.ZipFile(io.BytesIO(client.get("/events/1/reproducer.zip").data))
     assert archive.getinfo("event-1/reproduce.sh").external_attr >> 16 & 0o111
+
+
+def test_a_name_in_a_summary_is_demangled_and_stays_text(workspace):
+    extra = "#ifdef Q1\ntemplate <class T> void extra(T) {}\ntemplate void extra(int);\n#endif\n"
+    workspace.write("a.hip", f"#pragma clang force_cuda_host_device begin\n{extra}")
+    kernel = "[[kernels]]\nname = 'a'\nsource = 'a.hip'\nsides = ['host']\nlevels = ['O2']"
+    track = workspace.installed(a="", b="-DQ1")
+    workspace.configure(track, kernel, "targets = ['amdgcn-amd-amdhsa:gfx90a']")
+    workspace.run("collect")
+    with site(workspace) as client:
+        for path in ("/", "/events/1", "/compare?a=local@a&b=local@b", "/feed.atom"):
+            assert "gain the function void extra&lt;int&gt;(int)" in client.get(path).text
+
+
+@pytest.mark.parametrize("summary", ["lose _Z3fooii…", "gain _Z3foo_*", "rename _ZL1fv → _Z1fv"])
+def test_a_name_that_demangling_would_falsify_is_kept(summary):
+    assert with_names_demangled(summary) == summary
 
 
 @pytest.mark.both_databases

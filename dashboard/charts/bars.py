@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, column_label, hover, render
+from kerneldrift.dashboard.demangling import with_names_demangled
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.store.browsing import Mark
 from kerneldrift.schema.store.timeline import Column
@@ -20,7 +21,8 @@ def event_bars(
         found: Mapping[int, list[Mark]] = {x: marks for x, marks in enumerate(groups) if marks}
         hovers = [
             hover(
-                f"{column_label(columns[x])}: {counted(len(m), f'{severity} event')}", m[0].summary
+                f"{column_label(columns[x])}: {counted(len(m), f'{severity} event')}",
+                with_names_demangled(m[0].summary),
             )
             for x, m in found.items()
         ]

@@ -11,7 +11,7 @@
   <entry>
     <id>{{ address }}</id>
     <link href="{{ address }}"/>
-    <title type="text">[{{ recorded.event.severity }}] {{ recorded.event.summary }}</title>
+    <title type="text">[{{ recorded.event.severity }}] {{ recorded.event.summary | readable }}</title>
     <updated>{{ found_at.strftime('%Y-%m-%dT%H:%M:%SZ') }}</updated>
     <category term="{{ recorded.event.severity }}"/>
     <summary type="text">{{ move_of(recorded.event) }}. {{ origin_of(recorded) }}.{% if recorded.claims_nfc %} The commit claims no functional change.{% endif %}</summary>

@@ -9,6 +9,7 @@ from flask import Blueprint, render_template, request
 from kerneldrift.dashboard import marking
 from kerneldrift.dashboard.charts.grid import Tile, grid
 from kerneldrift.dashboard.charts.rendering import FAINT, SEVERITY_COLOURS, hover
+from kerneldrift.dashboard.demangling import with_names_demangled
 from kerneldrift.dashboard.paging import MAX_LIMIT, Page
 from kerneldrift.dashboard.request_state import event_filter, session, track_named
 from kerneldrift.dashboard.templating import lane_label
@@ -148,7 +149,7 @@ def _tiles(columns: Sequence[Column], names: Sequence[str], row: _Row) -> list[T
     for column, name, state, marks in zip(columns, names, row.states, row.marks, strict=True):
         lines, link = [f"{name}: {state}"], ""
         if marks:
-            lines.append(shorten(marks[0].summary, _MAX_HOVER_CHARACTERS))
+            lines.append(shorten(with_names_demangled(marks[0].summary), _MAX_HOVER_CHARACTERS))
             lines += [f"and {len(marks) - 1} more"] if len(marks) > 1 else []
             # The colour is the worst event's, so that is where a click leads.
             if len(column) == 1 or len(marks) == 1:
