@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
@@ -192,12 +193,11 @@ class Config(Section):
 
 def load_config(path: Path) -> Config:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+        if len(text) > MAX_FILE_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB.")
-        table = tomllib.loads(content.decode("utf-8-sig"))
-        return Config.model_validate(table, context={"folder": path.parent})
+        return Config.model_validate(tomllib.loads(text), context={"folder": path.parent})
     except OSError as error:
         raise InputError(
             f"cannot read {path}: {error.strerror}. 'kerneldrift init' writes a configuration, "
@@ -206,11 +206,19 @@ def load_config(path: Path) -> Config:
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8. Save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        escapes = re.search(r"\\|hex value", str(error))
-        hint = "Write a path with / or in single quotes." if escapes else "Correct the TOML there."
-        raise InputError(f"{path}: {error}. {hint}") from error
+        raise InputError(f"{path}: {error}. {_syntax_remedy(str(error), text)}") from error
     except ValidationError as error:
         raise InputError("\n".join(f"{path}: {line}" for line in _explain(error))) from error
+
+
+def _syntax_remedy(problem: str, text: str) -> str:
+    if re.search(r"Unescaped|hex value", problem):
+        return "Write a path with / or in single quotes."
+    if place := re.search(r"line (\d+), column (\d+)\)$", problem):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii():  # Pasted spaces and quotation marks look like plain ones.
+            return f"Retype the {unicodedata.name(found, 'character').lower()} there."
+    return "Correct the TOML there."
 
 
 def _explain(error: ValidationError) -> Iterable[str]:

@@ -36,6 +36,10 @@ TRACK = '[tracks.r]\nreleases = ["21.1.8"]\n'
         ([TRACK, "[[overrides]]\nsilence = true"], "overrides[0].reason: this key is required"),
         ([TRACK, "[[rules]]\nname = 'r'\nkey = 'k'"], "either 'present' or 'equals'"),
         (['database = "C:\\Users"'], "Write a path with /"),
+        (['database = "C:\\drift"'], "Write a path with /"),
+        (["database =\xa0'x'"], "Retype the no-break space"),
+        (["database = “x”"], "Retype the left double quotation mark"),
+        (['database = "x\n'], "Correct the TOML there"),
         (["database = 'nonsense'", TRACK, PROBE_KERNEL], "database: "),
         (["database = 'sqlite:///no/such/x.db'", TRACK, PROBE_KERNEL], "a folder that exists"),
         (["#" * 5_000_000], "over the limit of 4 MB"),
@@ -77,11 +81,11 @@ def test_a_missing_or_utf16_file_is_named(workspace):
     assert "save it as UTF-8" in workspace.run("collect", status=2).err
 
 
-def test_case_and_spaces_in_values_do_not_matter(workspace):
+def test_case_spaces_and_line_ends_do_not_matter(workspace):
     workspace.configure(TRACK, PROBE_KERNEL)
     clean = workspace.json("facts", "r")
     untidy = PROBE_KERNEL.replace('"spir64"', '" SPIR64 "').replace('"O2"', '"-o2"')
-    workspace.configure(TRACK.replace('"21', '" 21'), untidy + "language = 'C '")
+    workspace.configure(TRACK.replace('"21', '" 21'), untidy + "\rlanguage = 'C '\r")
     assert workspace.json("facts", " r @ 21.1.8") == clean
 
 
