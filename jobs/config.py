@@ -195,7 +195,7 @@ def load_config(path: Path) -> Config:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
-        if len(text) > MAX_FILE_BYTES:
+        if len(text.encode()) > MAX_FILE_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB.")
         return Config.model_validate(tomllib.loads(text), context={"folder": path.parent})
     except OSError as error:

@@ -43,6 +43,7 @@ TRACK = '[tracks.r]\nreleases = ["21.1.8"]\n'
         (["database = 'nonsense'", TRACK, PROBE_KERNEL], "database: "),
         (["database = 'sqlite:///no/such/x.db'", TRACK, PROBE_KERNEL], "a folder that exists"),
         (["#" * 5_000_000], "over the limit of 4 MB"),
+        (["#" + "é" * 2_500_000], "over the limit of 4 MB"),
     ],
     ids=lambda value: value[:40] if isinstance(value, str) else "",
 )
