@@ -7,7 +7,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell, Lane, Side
-from kerneldrift.schema.store.fact_history import Sample
+from kerneldrift.schema.store.fact_history import Sample, distinct_values
 from kerneldrift.schema.store.fact_index import Values
 
 Samples = Sequence[Sample | None]
@@ -21,16 +21,15 @@ class Reading(NamedTuple):
 
 
 def has_fact(samples: Samples) -> bool:
-    known = [sample for sample in samples if sample]
-    return any(s.varied for s in known) or any(
+    return any(s.varied for s in samples if s) or any(
         value is not None
-        for values in {id(s.values): s.values for s in known}.values()
+        for values in distinct_values(samples).values()
         for value in chain(*values.values())
     )
 
 
 def narrowed(samples: Samples, wanted: Callable[[Cell], bool]) -> Samples:
-    distinct = {id(s.values): s.values for s in samples if s}
+    distinct = distinct_values(samples)
     kept = {i: {c: v for c, v in values.items() if wanted(c)} for i, values in distinct.items()}
     return [
         Sample(kept[id(s.values)], s.varied) if s and kept[id(s.values)] else None for s in samples

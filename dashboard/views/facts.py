@@ -167,8 +167,7 @@ def _lanes_chart(
         described[identity] = " + ".join(present) or _NO_OUTPUT, hover(*tally)
     labels = [hover(short_name(column[-1].name)) for column in columns]
     blanks = [
-        None if any(point.manifest_id for point in column) else Tile(_UNBUILT, "x", _UNBUILT)
-        for column in columns
+        None if timeline.has_build(column) else Tile(_UNBUILT, "x", _UNBUILT) for column in columns
     ]
     # A key of a family, or one that follows from another, is not named by its event.
     naming = browsing.marks(session(), EventFilter(track, text=key)) if len(columns[0]) == 1 else []

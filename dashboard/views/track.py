@@ -10,6 +10,7 @@ from kerneldrift.dashboard import marking
 from kerneldrift.dashboard.charts.grid import Tile, grid
 from kerneldrift.dashboard.charts.rendering import FAINT, SEVERITY_COLOURS, hover
 from kerneldrift.dashboard.demangling import with_names_demangled
+from kerneldrift.dashboard.fact_readings import Samples
 from kerneldrift.dashboard.paging import MAX_LIMIT, Page
 from kerneldrift.dashboard.request_state import event_filter, session, track_named
 from kerneldrift.dashboard.templating import lane_label
@@ -20,7 +21,7 @@ from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import browsing, events, fact_history, timeline
 from kerneldrift.schema.store.browsing import EventFilter, Mark
-from kerneldrift.schema.store.fact_history import Sample
+from kerneldrift.schema.store.fact_history import distinct_values
 from kerneldrift.schema.store.fact_index import OUTCOME, Values
 from kerneldrift.schema.store.timeline import Column
 
@@ -99,17 +100,18 @@ def _heat_map(chosen: EventFilter, most: int) -> tuple[list[Column], list[Lane],
     columns = timeline.columns(session(), track_named(chosen.track).id, chosen.first, chosen.last)
     outcomes = fact_history.history(session(), columns, OUTCOME, chosen.admits)
     by_cell = bool(chosen.language and chosen.target)
-    places: list[_Place] = []
-    for lane, samples in outcomes.items():
-        cells = {(c.kernel, c.level) for values in _distinct(samples).values() for c in values}
-        places += [(lane, cell) for cell in sorted(cells)] if by_cell else [(lane, None)]
+    places: list[_Place] = [
+        (lane, cell)
+        for lane, samples in outcomes.items()
+        for cell in (_kernels_and_levels(samples) if by_cell else [None])
+    ]
     window = Page.requested(len(places), _MAX_DRAWN_ROWS, most)
     placed = _placed(browsing.marks(session(), chosen), by_cell=by_cell)
-    blanks = [None if any(point.manifest_id for point in c) else _UNBUILT for c in columns]
+    blanks = [None if timeline.has_build(c) else _UNBUILT for c in columns]
     rows = []
     for lane, cell in places[window.window]:
         found = marking.by_column(columns, placed[lane, cell])
-        quiet = {i: _state(values, cell) for i, values in _distinct(outcomes[lane]).items()}
+        quiet = {i: _state(values, cell) for i, values in distinct_values(outcomes[lane]).items()}
         states = [
             marks[0].severity if marks else quiet[id(sample.values)] if sample else blank
             for marks, sample, blank in zip(found, outcomes[lane], blanks, strict=True)
@@ -118,8 +120,9 @@ def _heat_map(chosen: EventFilter, most: int) -> tuple[list[Column], list[Lane],
     return columns, list(outcomes), window, rows
 
 
-def _distinct(samples: Sequence[Sample | None]) -> dict[int, dict[Cell, Values]]:
-    return {id(sample.values): sample.values for sample in samples if sample}
+def _kernels_and_levels(samples: Samples) -> list[tuple[str, str]]:
+    cells = (cell for values in distinct_values(samples).values() for cell in values)
+    return sorted({(cell.kernel, cell.level) for cell in cells})
 
 
 def _placed(marks: Sequence[Mark], *, by_cell: bool) -> dict[_Place, list[Mark]]:

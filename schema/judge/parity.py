@@ -30,13 +30,15 @@ class Difference:
 def differences(results: Results) -> list[Difference]:
     groups: dict[tuple[str, str, str], _EntryPoints] = defaultdict(dict)
     for cell, result in sorted(results.items(), key=lambda item: item[0]):
+        if not cell.parity_group:
+            continue
         entries = [
-            {key: value for key, value in facts.items() if key.startswith(_COMPARED)}
-            for facts in (result.facts.values() if cell.parity_group else ())
+            canonical({key: value for key, value in facts.items() if key.startswith(_COMPARED)})
+            for facts in result.facts.values()
             if is_entry_point(facts)
         ]
-        if cell.parity_group and entries:
-            groups[cell.parity_group, cell.target, cell.level][cell] = list(map(canonical, entries))
+        if entries:
+            groups[cell.parity_group, cell.target, cell.level][cell] = entries
 
     found: dict[object, Difference] = {}
     for (group, target, level), members in sorted(groups.items()):

@@ -220,11 +220,10 @@ def _undone(session: Session, event: Event, step: RevisionRow) -> Iterator[Event
         query = query.where(func.coalesce(RevisionRow.position, 0) < step.position)
     latest_first = query.order_by(func.coalesce(RevisionRow.position, 0).desc(), EventRow.id.desc())
     rows = session.execute(latest_first.limit(_MAX_REVERT_CANDIDATES)).all()
-    for row, found in zip(rows, changes_of(session, [row[1] for row in rows]), strict=True):
-        changes = leading_of(found)
-        made = {(c.cell.slot, c.symbol, c.key, c.old, c.new) for c in changes}
+    for row, found in zip(rows, changes_of(session, [row.changes_id for row in rows]), strict=True):
+        made = {(c.cell.slot, c.symbol, c.key, c.old, c.new) for c in leading_of(found)}
         if 2 * len(made & reversals) > max(len(made), len(leading) * is_interface):
-            yield session.get_one(EventRow, row[0])
+            yield session.get_one(EventRow, row.id)
             # A fact that went to and fro is taken back once.
             if not (reversals := reversals - made):
                 return

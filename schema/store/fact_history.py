@@ -34,6 +34,11 @@ class Sample(NamedTuple):
     varied: bool
 
 
+def distinct_values(samples: Sequence[Sample | None]) -> dict[int, dict[Cell, Values]]:
+    """Each `values` object once, by its id."""
+    return {id(sample.values): sample.values for sample in samples if sample}
+
+
 def known_keys(session: Session) -> list[str]:
     """Hops along the index, since DISTINCT would read every manifest's rows."""
     keys = select(func.min(FactColumnRow.key).label("key")).cte(recursive=True)

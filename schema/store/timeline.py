@@ -61,6 +61,10 @@ def _points(session: Session, track_id: int) -> list[Point]:
     return points
 
 
+def has_build(column: Column) -> bool:
+    return any(point.manifest_id for point in column)
+
+
 def baseline_breaks(gathered: Sequence[Column]) -> list[int]:
     """The columns in which another build recipe takes over."""
     breaks, baseline = [], gathered[0][0].baseline if gathered else ""
