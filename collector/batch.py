@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 
+from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import Limits, stop_compilers
-from kerneldrift.collector.toolchain import Toolchain
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.schema.results import Outcome, Output, Result
 from kerneldrift.schema.revisions import Revision

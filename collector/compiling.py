@@ -5,12 +5,12 @@ import signal
 import tempfile
 from pathlib import Path
 
-from kerneldrift.collector.flags import TABLE
+from kerneldrift.collector.compilers.flags import TABLE
+from kerneldrift.collector.compilers.toolchain import Ptxas, Toolchain
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import Finished, Limits, run_limited
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.collector.readers.volatile import scrub
-from kerneldrift.collector.toolchain import Ptxas, Toolchain
 from kerneldrift.schema.errors import JobError
 from kerneldrift.schema.results import Outcome, Output, Result
 

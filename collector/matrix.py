@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kerneldrift.collector import flags
-from kerneldrift.collector.sources import take_snapshot
-from kerneldrift.collector.toolchain import Ptxas
+from kerneldrift.collector.compilers import flags
+from kerneldrift.collector.compilers.toolchain import Ptxas
+from kerneldrift.collector.kernels.sources import take_snapshot
 from kerneldrift.schema.cells import Cell, Side, Sources, Target, digest_of, digest_of_bytes
 
 _HERE = Path(__file__).parent
@@ -52,7 +52,7 @@ def builtin_kernels(extra_targets: Sequence[str] = ()) -> list[Kernel]:
         family = Target.parse(target).family
         return "other" if family == "x86" else family
 
-    folder = _HERE / "kernels"
+    folder = _HERE / "kernels/builtin"
     index = tomllib.loads((folder / "index.toml").read_text("utf-8"))
     kernels = []
     for name, entry in index["kernels"].items():

@@ -6,9 +6,9 @@ from flask import url_for
 from jinja2 import Environment
 
 from kerneldrift.dashboard import request_state
-from kerneldrift.dashboard.demangling import demangled, with_names_demangled
 from kerneldrift.schema import links, wording
 from kerneldrift.schema.cells import Lane, Target
+from kerneldrift.schema.demangling import demangled, with_names_demangled
 from kerneldrift.schema.events import Severity, State
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.judge.summaries import LANGUAGE_NAMES

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from kerneldrift.collector.flags import LANGUAGES, language_of
+from kerneldrift.collector.compilers.flags import LANGUAGES, language_of
 from kerneldrift.jobs.config_values import (
     Argument,
     Language,

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from kerneldrift.collector.flags import LANGUAGES
+from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.tracks.releases import VERSION
 from kerneldrift.schema.cells import Side
 from kerneldrift.schema.errors import suggest

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+from kerneldrift.collector.compilers.toolchain import Ptxas, Toolchain
 from kerneldrift.collector.timing.bundle import find_bench
-from kerneldrift.collector.toolchain import Ptxas, Toolchain
 from kerneldrift.collector.tracks.installed import InstalledTrack
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.jobs.mail.server import connected

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
+from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.matrix import Kernel, Request, builtin_kernels, requests_for
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import READER_VERSION, read_facts
-from kerneldrift.collector.toolchain import Ptxas
 from kerneldrift.collector.tracks.recipe import back_ends_for
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.jobs.config import CellsSection, load_config

@@ -12,10 +12,10 @@ import pytest
 from plotly.graph_objects import Figure
 
 from kerneldrift.dashboard import paging
-from kerneldrift.dashboard.demangling import with_names_demangled
 from kerneldrift.dashboard.views import overview
 from kerneldrift.jobs.wsgi import app_for
 from kerneldrift.schema import links
+from kerneldrift.schema.demangling import with_names_demangled
 from kerneldrift.schema.store import timeline
 from tests.support.workspace import PROBE_KERNEL
 

@@ -15,8 +15,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from kerneldrift.collector.conda import install
 from kerneldrift.collector.process import Limits, run_limited, run_logged
-from kerneldrift.collector.tracks.conda import install
 from kerneldrift.schema.cells import Cell, digest_of_bytes
 from kerneldrift.schema.errors import InputError, JobError
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerneldrift.collector.tracks.conda import install
+from kerneldrift.collector.conda import install
 from kerneldrift.collector.tracks.track import Programs
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.revisions import Revision, ToolchainId

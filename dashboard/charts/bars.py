@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, column_label, hover, render
-from kerneldrift.dashboard.demangling import with_names_demangled
+from kerneldrift.schema.demangling import with_names_demangled
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.store.browsing import Mark
 from kerneldrift.schema.store.timeline import Column

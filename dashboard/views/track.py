@@ -9,12 +9,12 @@ from flask import Blueprint, render_template, request
 from kerneldrift.dashboard import marking
 from kerneldrift.dashboard.charts.grid import Tile, grid
 from kerneldrift.dashboard.charts.rendering import FAINT, SEVERITY_COLOURS, hover
-from kerneldrift.dashboard.demangling import with_names_demangled
 from kerneldrift.dashboard.fact_readings import Samples
 from kerneldrift.dashboard.paging import MAX_LIMIT, Page
 from kerneldrift.dashboard.request_state import event_filter, session, track_named
 from kerneldrift.dashboard.templating import lane_label
 from kerneldrift.schema.cells import Cell, Lane
+from kerneldrift.schema.demangling import with_names_demangled
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.results import Outcome

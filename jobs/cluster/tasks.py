@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 from kerneldrift.collector.batch import Batch
+from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.collector.timing import bundle
 from kerneldrift.collector.timing.bundle import Job, Patience
-from kerneldrift.collector.toolchain import Ptxas
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed
 from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track

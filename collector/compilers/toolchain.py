@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kerneldrift.collector.flags import TABLE
+from kerneldrift.collector.compilers.flags import TABLE
 from kerneldrift.collector.process import Limits, run_limited
 from kerneldrift.schema.errors import JobError
 

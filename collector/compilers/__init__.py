@@ -1,0 +1,1 @@
+"""How each compiler turns a cell into steps, and what its programs accept."""

@@ -1,0 +1,1 @@
+"""The kernels to compile: the built-in ones, and those that users list."""
