@@ -1,22 +1,29 @@
 """Gets a revision's toolchain and compiles cells with it: the work that a machine is given."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
 
 from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.compiling import compile_cell
+from kerneldrift.collector.header_listing import unseen_headers
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import Limits, stop_compilers
+from kerneldrift.collector.sdks.sdk import Places, Sdk
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.schema.results import Outcome, Output, Result
 from kerneldrift.schema.revisions import Revision
 
+_Answer = TypeVar("_Answer")
+
 
 @dataclass
 class Batch:
-    """Keyed by cell id. It fills as it goes, so that an interrupted run keeps its work."""
+    """Keyed by cell id. `done` fills as it goes, and a `tick` may take from it."""
 
     revision: Revision
     requests: Mapping[int, Request]
@@ -24,44 +31,71 @@ class Batch:
     compiler: str = ""
     done: dict[int, tuple[Result, Output]] = field(default_factory=dict)
 
-    def run(self, track: Track, jobs: int | None, tick: Callable[[], None] = lambda: None) -> None:
+    def run(
+        self, track: Track, cache: Path, jobs: int | None, tick: Callable[[], None] = lambda: None
+    ) -> None:
         """Raises BuildFailed."""
+        places = _locate_sdks(self.requests.values(), cache)
         with track.programs(self.revision) as programs:
-            toolchain = Toolchain.probe(programs, self.limits)
+            toolchain = Toolchain(programs, self.limits)
             self.compiler = toolchain.version
-            # One more than the cores, to fill the gaps between one compiler and the next.
-            late = self._compile_all(toolchain, jobs or _usable_cores() + 1, tick)
+
+            def compile_one(request: Request) -> tuple[Result, Output]:
+                return compile_cell(request, toolchain, places[request.sdk])
+
+            late: dict[int, tuple[Result, Output]] = {}
+            with _in_parallel(compile_one, self.requests, jobs) as answers:
+                for cell_id, compiled in answers:
+                    is_late = compiled[0].outcome == Outcome.TIMEOUT
+                    (late if is_late else self.done)[cell_id] = compiled
+                    tick()
             # A busy or suspended machine is no hang. Once one is confirmed, all are believed.
             for cell_id in sorted(late):
-                late[cell_id] = compile_cell(self.requests[cell_id], toolchain, self.limits)
+                late[cell_id] = compile_one(self.requests[cell_id])
                 if late[cell_id][0].outcome == Outcome.TIMEOUT:
                     break
             self.done |= late
 
-    def _compile_all(
-        self, toolchain: Toolchain, jobs: int, tick: Callable[[], None]
-    ) -> dict[int, tuple[Result, Output]]:
-        """Returns those that timed out."""
-        executor, late = ThreadPoolExecutor(jobs), {}
-        try:
-            tasks = {
-                executor.submit(compile_cell, request, toolchain, self.limits): cell_id
-                for cell_id, request in self.requests.items()
-            }
-            for task in as_completed(tasks):
-                compiled = task.result()
-                if compiled[0].outcome == Outcome.TIMEOUT:
-                    late[tasks[task]] = compiled
-                else:
-                    self.done[tasks[task]] = compiled
-                tick()
-        except KeyboardInterrupt:
-            executor.shutdown(wait=False, cancel_futures=True)
-            stop_compilers()
-            raise
-        finally:
-            executor.shutdown(wait=False, cancel_futures=True)
-        return late
+    def list_headers(
+        self, track: Track, cache: Path, jobs: int | None, tick: Callable[[int], None]
+    ) -> dict[str, set[str]]:
+        """The headers that the requests lack, by kernel. Needs the user's files at hand."""
+        places = _locate_sdks(self.requests.values(), cache)
+        found: dict[str, set[str]] = {}
+        with track.programs(self.revision) as programs:
+            toolchain = Toolchain(programs, self.limits)
+
+            def list_one(request: Request) -> set[str]:
+                return unseen_headers(request, toolchain, places[request.sdk])
+
+            with _in_parallel(list_one, self.requests, jobs) as answers:
+                for count, (cell_id, headers) in enumerate(answers, start=1):
+                    found.setdefault(self.requests[cell_id].cell.kernel, set()).update(headers)
+                    tick(count)
+        return found
+
+
+def _locate_sdks(requests: Iterable[Request], cache: Path) -> dict[Sdk | None, Places]:
+    sdks = dict.fromkeys(request.sdk for request in requests)
+    return {sdk: sdk.locate(cache) if sdk else Places() for sdk in sdks}
+
+
+@contextmanager
+def _in_parallel(
+    work: Callable[[Request], _Answer], requests: Mapping[int, Request], jobs: int | None
+) -> Iterator[Iterator[tuple[int, _Answer]]]:
+    """Gives answers as they come, and holds on to none."""
+    # One more than the cores, to fill the gaps between one compiler and the next.
+    executor = ThreadPoolExecutor(jobs or _usable_cores() + 1)
+    try:
+        tasks = {executor.submit(work, request): cell_id for cell_id, request in requests.items()}
+        yield ((tasks.pop(task), task.result()) for task in as_completed(tasks))
+    except KeyboardInterrupt:
+        executor.shutdown(wait=False, cancel_futures=True)
+        stop_compilers()
+        raise
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
 
 
 def _usable_cores() -> int:

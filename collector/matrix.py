@@ -1,107 +1,126 @@
 """Turns kernels into cells, each with all that is needed to compile it."""
 
-import posixpath
-import tomllib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from itertools import product
+from os.path import dirname
 from typing import Any
 
 from kerneldrift.collector.compilers import flags
+from kerneldrift.collector.compilers.choice import compiler_for
+from kerneldrift.collector.compilers.clang import RELOCATABLE_FLAGS
+from kerneldrift.collector.compilers.compiler import Invocation, Unit
 from kerneldrift.collector.compilers.toolchain import Ptxas
-from kerneldrift.collector.kernels.sources import take_snapshot
-from kerneldrift.schema.cells import Cell, Side, Sources, Target, digest_of, digest_of_bytes
-
-_HERE = Path(__file__).parent
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """Relative paths in `flags` start at `base`."""
-
-    name: str
-    source: Path
-    language: str
-    targets: Sequence[str]
-    base: Path
-    flags: Sequence[str] = ()
-    levels: Sequence[str] = ("O0", "O2")
-    sides: Sequence[Side] = ("device", "host")
-    headers: Sequence[Path] = ()
-    device_libs: Sequence[Path] = ()
-    prelude: bool = True
-    parity_group: str | None = None
-    launch: Mapping[str, Any] | None = None
+from kerneldrift.collector.kernels.fortran_modules import FORTRAN, ModuleFinder
+from kerneldrift.collector.kernels.kernel import Kernel
+from kerneldrift.collector.kernels.layout import PRELUDE_FOLDER, Layout, lay_out, prelude_for
+from kerneldrift.collector.kernels.sources import Snapshot, SourceReader, relative_path
+from kerneldrift.collector.sdks.sdk import Sdk
+from kerneldrift.schema.cells import Cell, Sources, Target, digest_of
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Request:
-    """A cell's compile, independent of any toolchain or file system."""
+    """A cell's compile, independent of any toolchain or file system.
+
+    `ptxas` is the machine's own, for a cell whose SDK has none. `origin` says where the user's
+    files came from, and serves only to list their headers.
+    """
 
     cell: Cell
     sources: Sources
-    commands: dict[str, list[str]]
-    ptxas: Ptxas | None
+    invocation: Invocation
+    origin: Snapshot
+    sdk: Sdk | None = None
+    ptxas: Ptxas | None = None
     launch: Mapping[str, Any] | None = None
 
 
-def builtin_kernels(extra_targets: Sequence[str] = ()) -> list[Kernel]:
-    """An extra target goes to every kernel that is already compiled for its kind of device."""
+@dataclass(frozen=True)
+class _Placed:
+    """A kernel's files, and the other units among them. `identity` covers all of that."""
 
-    def kind(target: str) -> str:
-        family = Target.parse(target).family
-        return "other" if family == "x86" else family
-
-    folder = _HERE / "kernels/builtin"
-    index = tomllib.loads((folder / "index.toml").read_text("utf-8"))
-    kernels = []
-    for name, entry in index["kernels"].items():
-        targets = [index["targets"][alias] for alias in entry["targets"]]
-        kinds = set(map(kind, targets))
-        targets += [extra for extra in extra_targets if kind(extra) in kinds]
-        located = {"source": folder / entry["source"], "targets": list(dict.fromkeys(targets))}
-        kernels.append(Kernel(name=name, base=folder, **(entry | located)))
-    return kernels
+    layout: Layout
+    identity: object
+    modules: Sequence[Unit] = ()
+    relocatable: Sequence[Unit] = ()
 
 
-def requests_for(kernel: Kernel, ptxas: Ptxas | None) -> Iterator[Request]:
-    snapshot = take_snapshot(
-        kernel.source, kernel.flags, kernel.headers, kernel.device_libs, kernel.base
-    )
-    folder, name = posixpath.split(snapshot.sources.main)
-    supplied = {posixpath.join(folder, path): text for path, text in _supplied_files(kernel)}
-    sources = Sources(snapshot.sources.files | supplied, snapshot.sources.main)
-    file_digests = {path: digest_of_bytes(content) for path, content in sources.files.items()}
-    # "./" keeps a name that starts with "-" or "@" from being read as an option.
-    inputs = [*snapshot.flags, f"./{name}" if name[0] in "-@" else name]
+def requests_for(
+    program: Sequence[Kernel], reader: SourceReader, ptxas: Ptxas | None
+) -> Iterator[Request]:
+    """`program` holds the files of one entry, which may use each other's modules and code."""
+    placer = _Placer(program, reader)
+    for kernel in program:
+        for target in kernel.targets:
+            yield from _requests_on(target, kernel, placer, ptxas)
+
+
+def _requests_on(
+    name: str, kernel: Kernel, placer: "_Placer", ptxas: Ptxas | None
+) -> Iterator[Request]:
+    target, sdk = Target.parse(name), kernel.sdk
+    parts = flags.parts_that_serve(target, sdk.parts) if sdk else frozenset()
+    prelude = prelude_for(kernel, target, parts)
+    placed, snapshot = placer.place(kernel, prelude), placer.reader.snapshot(kernel)
+    unit = placed.layout.units[kernel.name]
+    sources = Sources(placed.layout.contents, unit.path)
+    libraries = [relative_path(path, dirname(snapshot.source)) for path in snapshot.device_libs]
     sides = [side for side in flags.sides_of(kernel.language) if side in kernel.sides]
-    for target in kernel.targets:
-        parsed = Target.parse(target)
-        for level in kernel.levels:
-            for side in sides:
-                launch = kernel.launch if side == "device" else None
-                commands = flags.commands_for(
-                    kernel.language,
-                    parsed,
-                    level,
-                    side,
-                    inputs=inputs,
-                    device_libs=snapshot.device_libs,
-                    prelude=kernel.prelude,
-                    timed=bool(launch),
-                )
-                assembler = ptxas if parsed.family == "nvptx" and side == "device" else None
-                slot = (kernel.name, target, level, side)
-                identity = [slot, file_digests, commands, assembler and assembler.version]
-                digest = digest_of([*identity, launch] if launch else identity)
-                cell = Cell(*slot, kernel.language, digest, kernel.parity_group)
-                yield Request(cell, sources, commands, assembler, launch)
+    for level, side in product(kernel.levels, sides):
+        launch = kernel.launch if side == "device" else None
+        invocation = Invocation(
+            *(kernel.language, target, level, side, unit, parts),
+            prelude=f"{PRELUDE_FOLDER}/{prelude[0]}" if prelude else None,
+            device_libs=libraries,
+            timed=bool(launch),
+            modules=placed.modules,
+            relocatable=placed.relocatable,
+        )
+        needs_ptxas = target.family == "nvptx" and side == "device" and "cuda" not in parts
+        assembler = ptxas if needs_ptxas else None
+        slot = (kernel.name, name, level, side)
+        # What a cell lacks is left out, so that adding a feature never moves another's identity.
+        identity = [slot, placed.identity, _commands(invocation), assembler and assembler.version]
+        identity += filter(None, [launch, sdk and sdk.identity])
+        cell = Cell(*slot, kernel.language, digest_of(identity), kernel.parity_group)
+        yield Request(cell, sources, invocation, snapshot, sdk, assembler, launch)
 
 
-def _supplied_files(kernel: Kernel) -> Iterator[tuple[str, bytes]]:
-    language = flags.LANGUAGES[kernel.language]
-    for name in language.get("empty_files", ()):
-        yield name, b""
-    if kernel.prelude:
-        for name in language.get("prelude", ()):
-            yield f"{flags.PRELUDE_FOLDER}/{name}", (_HERE / "prelude" / name).read_bytes()
+def _commands(invocation: Invocation) -> dict[str, list[str]]:
+    """Those of the language's usual compiler."""
+    steps = compiler_for(invocation.language).steps(invocation, ())
+    return {name: command for step in steps for name, command in step.commands.items()}
+
+
+class _Placer:
+    """Lays out each kernel with the other files of its program that it needs."""
+
+    def __init__(self, program: Sequence[Kernel], reader: SourceReader) -> None:
+        self.reader = reader
+        self._modules = ModuleFinder(program, reader)
+        self._relocatable: dict[str, list[Kernel]] = defaultdict(list)
+        for kernel in filter(_is_relocatable, program):
+            self._relocatable[kernel.language].append(kernel)
+        self._linked: dict[tuple[str, Sequence[str]], _Placed] = {}
+
+    def place(self, kernel: Kernel, prelude: Sequence[str]) -> _Placed:
+        if kernel.language == FORTRAN:
+            providers, ready_made = self._modules.needed_by(kernel)
+            layout = lay_out([kernel, *providers], self.reader, prelude, ready_made)
+            return _Placed(
+                layout, layout.digests, modules=[layout.units[k.name] for k in providers]
+            )
+        if _is_relocatable(kernel) and len(self._relocatable[kernel.language]) > 1:
+            if (key := (kernel.language, prelude)) not in self._linked:
+                layout = lay_out(self._relocatable[kernel.language], self.reader, prelude, {})
+                units = list(layout.units.values())
+                self._linked[key] = _Placed(layout, digest_of([layout.digests, units]), (), units)
+            return self._linked[key]
+        layout = lay_out([kernel], self.reader, prelude, {})
+        return _Placed(layout, layout.digests)
+
+
+def _is_relocatable(kernel: Kernel) -> bool:
+    return kernel.language in ("cuda", "hip") and any(f in kernel.flags for f in RELOCATABLE_FLAGS)

@@ -8,9 +8,10 @@ import selectors
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -50,6 +51,18 @@ class Finished:
 
 
 def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> Finished:
+    return _run(command, folder, limits, subprocess.PIPE)
+
+
+def run_with_long_stderr(command: Sequence[str], folder: Path, limits: Limits) -> Finished:
+    """LLVM writes to standard error word by word, which takes far longer through a pipe."""
+    with tempfile.TemporaryFile() as file:
+        finished = _run(command, folder, limits, file.fileno())
+        file.seek(0)
+        return replace(finished, stderr=file.read(limits.output_bytes).decode(errors="replace"))
+
+
+def _run(command: Sequence[str], folder: Path | None, limits: Limits, errors_to: int) -> Finished:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _FIXED
     try:
         process = subprocess.Popen(
@@ -58,7 +71,7 @@ def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> 
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=errors_to,
             start_new_session=True,
         )
     except OSError as error:
@@ -67,7 +80,10 @@ def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> 
     _running.add(process)
     with process:
         try:
-            _limit_processor_time(process, limits)
+            # The system then ends a compiler that loops, even if Kerneldrift is killed outright.
+            _limit(process, resource.RLIMIT_CPU, 2 * math.ceil(limits.seconds))
+            if errors_to != subprocess.PIPE:
+                _limit(process, resource.RLIMIT_FSIZE, limits.output_bytes)
             exceeded = _drain(process, stdout, stderr, limits)
         finally:
             _running.discard(process)
@@ -113,12 +129,10 @@ def run_logged(
             return None
 
 
-def _limit_processor_time(process: "subprocess.Popen[bytes]", limits: Limits) -> None:
-    """The system then ends a compiler that loops, even if Kerneldrift is killed outright."""
-    seconds = 2 * math.ceil(limits.seconds)
+def _limit(process: "subprocess.Popen[bytes]", kind: int, most: int) -> None:
     if sys.platform == "linux":
         with contextlib.suppress(OSError):  # It has ended, or has a lower limit already.
-            resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds))
+            resource.prlimit(process.pid, kind, (most, most))
 
 
 def _kill_group(process: "subprocess.Popen[bytes]") -> None:
@@ -130,11 +144,12 @@ def _kill_group(process: "subprocess.Popen[bytes]") -> None:
 def _drain(
     process: "subprocess.Popen[bytes]", stdout: bytearray, stderr: bytearray, limits: Limits
 ) -> Literal["time", "output"] | None:
-    assert process.stdout and process.stderr
+    assert process.stdout
     deadline = time.monotonic() + limits.seconds
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
-        selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        if process.stderr:
+            selector.register(process.stderr, selectors.EVENT_READ, stderr)
         while selector.get_map():
             if time.monotonic() > deadline:
                 return "time"

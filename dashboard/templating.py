@@ -8,7 +8,7 @@ from jinja2 import Environment
 from kerneldrift.dashboard import request_state
 from kerneldrift.schema import links, wording
 from kerneldrift.schema.cells import Lane, Target
-from kerneldrift.schema.demangling import demangled, with_names_demangled
+from kerneldrift.schema.demangling import demangled, readable
 from kerneldrift.schema.events import Severity, State
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.judge.summaries import LANGUAGE_NAMES
@@ -22,7 +22,7 @@ def install(environment: Environment) -> None:
         "counted": wording.counted,
         "demangled": demangled,
         "moment": _moment,
-        "readable": with_names_demangled,
+        "readable": readable,
         "short": short_name,
         "shortened": shorten,
         "value": wording.value_of,

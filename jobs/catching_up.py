@@ -13,13 +13,13 @@ def catch_up(collector: Collector, track: Track) -> bool:
         revisions = track.default_revisions()
     for revision in revisions:
         builds = collector.measure_with_predecessor(track, revision).build_log is None
-    if isinstance(track, RepositoryTrack):
+    if repository := track.bisectable:
         if not builds:
-            builds = _measure_newest_that_builds(collector, track, revisions[-1])
+            builds = _measure_newest_that_builds(collector, repository, revisions[-1])
         # Imported late, since other tracks have no use for it.
         from kerneldrift.jobs.bisection.bisector import Bisector
 
-        Bisector(collector, track).note_suspects()
+        Bisector(collector, repository).note_suspects()
     return builds
 
 

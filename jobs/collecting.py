@@ -1,30 +1,28 @@
 """Measures revisions, doing only what the database lacks."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
+from typing import TypeVar
 
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.matrix import Request
-from kerneldrift.collector.readers.output import READER_VERSION
-from kerneldrift.collector.tracks.installed import InstalledTrack
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed, Track
-from kerneldrift.jobs.project import Project
+from kerneldrift.jobs.header_search import HeaderSearch
+from kerneldrift.jobs.opening_tracks import cache_folder
+from kerneldrift.jobs.project import Progress, Project
+from kerneldrift.jobs.reports import tally_of_cells
+from kerneldrift.jobs.stored_results import StoredResults
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.judge.outcomes import reason_in
-from kerneldrift.schema.results import Outcome, Output, Result
-from kerneldrift.schema.revisions import Revision, short_name
+from kerneldrift.schema.results import Outcome
+from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import line, measurements, results
 from kerneldrift.schema.store.events import as_revision
 from kerneldrift.schema.store.measurements import Measurement
 
-# Results by cell id.
-_Compiled = dict[int, tuple[Result, Output]]
-# Takes a revision's label, the cells done and the cells to do.
-Progress = Callable[[str, int, int], None]
+_Measured = TypeVar("_Measured")
 
 
 class Collector:
@@ -44,6 +42,9 @@ class Collector:
         self._retry_failed = retry_failed
         self._retried: set[str] = set()
         self._followed: set[tuple[str, str]] = set()
+        self._headers = HeaderSearch(project, progress, jobs)
+        self._stored_matrix: list[Request] = []
+        self._requests: dict[int, Request] = {}
 
     def resolve(self, ref: str) -> tuple[Track, Revision]:
         track_name, at, name = (part.strip() for part in ref.partition("@"))
@@ -76,15 +77,31 @@ class Collector:
         with self.project.database.reading() as session:
             row = line.predecessor(session, track.name, revision)
             earlier = row and as_revision(row)
-        if earlier:
-            with suppress(InputError):  # Its compiler has gone, which is no reason to stop.
-                self.measure(track, earlier)
-        return self.measure(track, revision)
+
+        def measure_both() -> Measurement:
+            if earlier:
+                with suppress(InputError):  # Its compiler has gone, which is no reason to stop.
+                    self.measure(track, earlier)
+            return self.measure(track, revision)
+
+        return self._on_one_matrix(measure_both) if earlier else measure_both()
 
     def obtain_all(self, refs: Sequence[str]) -> list[tuple[Track, Revision, Measurement]]:
         # A misspelt second REF should not cost the first one's build.
         resolved = [self.resolve(ref) for ref in refs]
-        return [(track, revision, self._obtain(track, revision)) for track, revision in resolved]
+        return self._on_one_matrix(
+            lambda: [
+                (track, revision, self._obtain(track, revision)) for track, revision in resolved
+            ]
+        )
+
+    def _on_one_matrix(self, measure: Callable[[], _Measured]) -> _Measured:
+        """A later compiler may include a header that an earlier did not, which changes cells."""
+        while True:
+            changes = self._headers.changes
+            measured = measure()
+            if self._headers.changes == changes:
+                return measured
 
     def _obtain(self, track: Track, revision: Revision) -> Measurement:
         """For reading. What is stored will do for an installed compiler that has gone."""
@@ -111,30 +128,48 @@ class Collector:
     def measure(self, track: Track, revision: Revision) -> Measurement:
         with self.project.naming_the_file():
             self.follow(track)
-            known, missing = self._known_and_missing(track, revision)
+            try:
+                while (measured := self._measure(track, revision)) is None:
+                    pass
+            except BuildFailed as failure:
+                self.project.report(f"{self.project.label(track, revision)}: does not build")
+                measured = self._record(track, revision, Measurement(build_log=str(failure)))
             if self._retry_failed:
                 self._retried.add(track.identify(revision).build)
-            if not missing:
-                return self._record(track, revision, known, {})
-            label = f"{track.name}@{short_name(revision.name)}"
-            batch = Batch(revision, {i: self.requests[i] for i in missing}, self.project.limits)
+            return measured
+
+    def _measure(self, track: Track, revision: Revision) -> Measurement | None:
+        """None if the compiler found more headers, so that there are other cells to compile."""
+        requests = self.requests
+        known, missing = self._known_and_missing(track, revision)
+        if not missing:
+            return self._record(track, revision, known)
+        batch = Batch(revision, {i: requests[i] for i in missing}, self.project.limits)
+        if self._headers.changed_by_new_cells(track, batch):
+            return None
+
+        label, compiled = self.project.label(track, revision), StoredResults(self.project, batch)
+
+        def tick() -> None:
+            compiled.store(when_large=True)
+            self._progress(label, len(compiled.verdicts) + len(batch.done), len(missing))
+
+        try:
             try:
-                self._run(
-                    track, batch, lambda: self._progress(label, len(batch.done), len(missing))
-                )
-            except BuildFailed as failure:
-                self.project.report(f"{label}: does not build")
-                return self._record(track, revision, Measurement(build_log=str(failure)), {})
-            except BaseException:
-                if batch.done:
-                    self._record(
-                        track, revision, Measurement(batch.compiler, known.pointers), batch.done
-                    )
-                raise
-            self.project.report(f"{label}: {_tally(batch)}")
-            return self._record(
-                track, revision, Measurement(batch.compiler, known.pointers), batch.done
-            )
+                self._run(track, batch, tick)
+            finally:
+                compiled.store()
+            # A cell that lacked a header of the user's was not that cell's true result.
+            outdated = self._headers.changed_by_failures(track, batch, compiled.verdicts)
+        except BaseException:
+            if kept := compiled.without_missing_files():
+                self._record(track, revision, Measurement(batch.compiler, known.pointers | kept))
+            raise
+        kept = {i: result_id for i, result_id in compiled.pointers.items() if i not in outdated}
+        if verdicts := {requests[i].cell: compiled.verdicts[i] for i in kept}:
+            self.project.report(f"{label}: {tally_of_cells(verdicts)}")
+        measured = self._record(track, revision, Measurement(batch.compiler, known.pointers | kept))
+        return None if outdated else measured
 
     def measure_together(self, track: Track, revisions: Sequence[Revision]) -> None:
         """For a cluster's builders. What finishes is kept even if another fails."""
@@ -146,21 +181,22 @@ class Collector:
 
     def _run(self, track: Track, batch: Batch, tick: Callable[[], None]) -> None:
         tick()
-        # An installed compiler is on this machine, and perhaps on no other.
-        if track.kind != InstalledTrack.kind and (cluster := self.project.cluster):
+        if track.placement != "coordinator" and (cluster := self.project.cluster):
             cluster.run(self.project.track_spec(track.name), track, batch, tick)
         else:
-            batch.run(track, self._jobs, tick)
+            batch.run(track, cache_folder(), self._jobs, tick)
 
-    @cached_property
+    @property
     def requests(self) -> dict[int, Request]:
         """Keyed by cell id."""
         matrix = self.project.matrix
-        with self.project.database.writing() as session:
-            ids = results.store_cells(
-                session, {request.cell: request.sources for request in matrix}
-            )
-        return {ids[request.cell]: request for request in matrix}
+        if matrix is not self._stored_matrix:
+            sources = {request.cell: request.sources for request in matrix}
+            with self.project.database.writing() as session:
+                ids = results.store_cells(session, sources)
+            self._requests = {ids[request.cell]: request for request in matrix}
+            self._stored_matrix = matrix
+        return self._requests
 
     def _known_and_missing(self, track: Track, revision: Revision) -> tuple[Measurement, list[int]]:
         wanted, build = self.requests, track.identify(revision).build
@@ -175,25 +211,11 @@ class Collector:
         missing = [cell_id for cell_id in wanted if cell_id not in pointers or cell_id in failed]
         return Measurement(known.compiler, pointers), missing
 
-    def _record(
-        self, track: Track, revision: Revision, known: Measurement, compiled: _Compiled
-    ) -> Measurement:
+    def _record(self, track: Track, revision: Revision, measurement: Measurement) -> Measurement:
         toolchain = track.identify(revision)
         with self.project.database.writing() as session:
             row = line.add_revision(
                 session, line.add_track(session, track.name, track.kind), revision
             )
-            pointers = known.pointers | results.store_results(session, compiled, READER_VERSION)
-            measurement = Measurement(known.compiler, pointers, known.build_log)
             measurements.record(session, row, toolchain, measurement)
         return measurement
-
-
-def _tally(batch: Batch) -> str:
-    """With the first failure, since a new kernel that never compiles makes no event."""
-    done = {batch.requests[cell_id].cell: result for cell_id, (result, _) in batch.done.items()}
-    counts = Counter(result.outcome for result in done.values())
-    tally = ", ".join(f"{counts[kind]} {kind}" for kind in Outcome if kind in counts)
-    if failed := [cell for cell, result in done.items() if result.outcome.is_failure]:
-        return f"{tally} ({min(failed)}: {reason_in(done[min(failed)].message)})"
-    return tally

@@ -16,7 +16,6 @@ from pydantic import (
     model_validator,
 )
 
-from kerneldrift.collector.compilers.flags import LANGUAGES, language_of
 from kerneldrift.jobs.config_values import (
     Argument,
     Language,
@@ -35,7 +34,6 @@ from kerneldrift.jobs.config_values import (
 )
 from kerneldrift.jobs.launch_config import LaunchSection, TimingSection
 from kerneldrift.jobs.mail.settings import AlertsSection
-from kerneldrift.schema.cells import Target
 from kerneldrift.schema.errors import InputError
 
 MAX_FILE_BYTES = 4 * 2**20
@@ -61,8 +59,18 @@ class ReleaseSection(Section):
 
 class InstalledSection(Section):
     name: Name
-    clang: Text
+    clang: Text | None = None
     flang: Text | None = None
+    llc: Text | None = None
+    opt: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_a_compiler(self) -> Self:
+        if self.opt and not self.llc:
+            raise ValueError("'opt' runs only before 'llc'. Add 'llc'.")
+        if not (self.clang or self.flang or self.llc):
+            raise ValueError("give 'clang', 'flang' or 'llc'.")
+        return self
 
 
 class BuildSection(Section):
@@ -100,9 +108,11 @@ class TrackSection(Section):
 
 class KernelSection(Section):
     name: Name
-    source: Located
+    source: Located | None = None
+    compile_commands: Located | None = None
     language: Language | None = None
-    targets: Annotated[list[TargetName], Field(min_length=1), Once]
+    targets: Annotated[list[TargetName], Field(min_length=1), Once] | None = None
+    sdk: Argument | None = None
     flags: list[Argument] = []
     levels: Annotated[list[Level], Field(min_length=1), Once] = ["O0", "O2"]
     sides: Annotated[list[SideName], Field(min_length=1)] = ["device", "host"]
@@ -112,25 +122,10 @@ class KernelSection(Section):
     parity_group: Text | None = None
     launch: LaunchSection | None = None
 
-    @property
-    def chosen_language(self) -> str:
-        language = self.language or language_of(self.source.suffix)
-        if language is None:
-            known = ", ".join(LANGUAGES)
-            raise ValueError(
-                f"{self.source.name} does not tell its language. Set 'language': {known}."
-            )
-        return language
-
     @model_validator(mode="after")
-    def _targets_suit_language(self) -> Self:
-        family = LANGUAGES[self.chosen_language].get("family")
-        for target in map(Target.parse, self.targets):
-            if family and (target.family != family or not target.processor):
-                raise ValueError(
-                    f"targets: {self.chosen_language} needs an {family} triple and a processor, "
-                    f"as TRIPLE:PROCESSOR. Correct '{target.triple}'."
-                )
+    def _one_origin(self) -> Self:
+        if (self.source is None) == (self.compile_commands is None):
+            raise ValueError("give either 'source' or 'compile_commands'.")
         return self
 
 

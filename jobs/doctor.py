@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from kerneldrift.collector.compilers.toolchain import Ptxas, Toolchain
+from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.timing.bundle import find_bench
-from kerneldrift.collector.tracks.installed import InstalledTrack
-from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.jobs.mail.server import connected
 from kerneldrift.jobs.opening_tracks import cache_folder
 from kerneldrift.jobs.project import Project
@@ -59,7 +57,8 @@ def examine(project: Project) -> Iterator[Finding]:
 
 def _configuration(project: Project) -> str:
     tracks, cells = len(project.track_names()), len(project.matrix)
-    return f"{project.path}: {counted(tracks, 'track')}, {counted(cells, 'cell')}"
+    found = f"{project.path}: {counted(tracks, 'track')}, {counted(cells, 'cell')}"
+    return "\n      ".join([found, *(note for p in project.programs for note in p.notes)])
 
 
 def _database(project: Project) -> str:
@@ -82,23 +81,7 @@ def _disk(project: Project) -> str:
 
 
 def _track(project: Project, name: str) -> str:
-    track = project.track(name)
-    if isinstance(track, RepositoryTrack):
-        if not track.clone.origin_has(track.branch):
-            raise InputError(f"tracks.{name}.branch: there is no '{track.branch}'. Name another.")
-        program = next(iter(track.recipe.command or ()), None)
-        if program and not shutil.which(
-            track.recipe.folder / program if "/" in program else program
-        ):
-            raise InputError(
-                f"tracks.{name}.build.command: cannot run {program}. Correct the path."
-            )
-        return f"the repository answers, and has {track.branch}"
-    revisions = track.default_revisions()
-    for revision in revisions if isinstance(track, InstalledTrack) else ():
-        with track.programs(revision) as programs:
-            Toolchain.probe(programs, project.limits)
-    return counted(len(revisions), "compiler")
+    return project.track(name).check(project.limits)
 
 
 def _build_tools(project: Project) -> list[str]:

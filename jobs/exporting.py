@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.schema import documents
 from kerneldrift.schema.documents import Document
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.results import Outcome, Results, is_entry_point
 from kerneldrift.schema.store import events, measurements
 from kerneldrift.schema.store.results import load_results
@@ -29,7 +30,6 @@ _COLUMNS = {
         *("median_seconds", "low_seconds", "high_seconds", "samples"),
     ),
 }
-_FIGURES = ("resource:", "ptxas:", "instructions:")
 _LNT_PASS, _LNT_FAIL = 0, 1
 
 
@@ -103,9 +103,9 @@ def _lnt_report(session: Session, revision: RevisionRow) -> Document:
         )
         for symbol, facts in result.facts.items():
             for key, value in facts.items() if is_entry_point(facts) else ():
-                if key.startswith(_FIGURES) and value.isdecimal():
+                if kind_of(key).figure and value.isdecimal():
                     # LNT takes more of a score, and less of a size, for an improvement.
-                    metric = "score" if key == "resource:occupancy" else "code_size"
+                    metric = "score" if kind_of(key).more_is_better else "code_size"
                     tests.append({"name": f"{name}/{symbol}/{key}", metric: int(value)})
     for timing in timings_of(session, revision.id):
         place = (timing[part] for part in ("kernel", "target", "level", "device", "device_type"))

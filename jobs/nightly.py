@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from filelock import FileLock, Timeout
 
-from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.jobs.bisection.bisector import Bisector
 from kerneldrift.jobs.catching_up import catch_up
 from kerneldrift.jobs.collecting import Collector
@@ -73,7 +72,7 @@ def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -
         if project.config.timing.nightly:
             timer.time_recent(name)
     with _contained(project, night, name):
-        if isinstance(track := project.track(name), RepositoryTrack):
+        if track := project.track(name).bisectable:
             Bisector(collector, track, timer=timer).run(track.max_builds)
             night.builds[name] = track.builds
 

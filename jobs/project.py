@@ -10,24 +10,29 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
-from kerneldrift.collector.compilers.toolchain import Ptxas
-from kerneldrift.collector.matrix import Kernel, Request, builtin_kernels, requests_for
+from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import READER_VERSION, read_facts
 from kerneldrift.collector.tracks.recipe import back_ends_for
 from kerneldrift.collector.tracks.track import Track
-from kerneldrift.jobs.config import CellsSection, load_config
+from kerneldrift.jobs.config import CellsSection, Config, load_config
+from kerneldrift.jobs.matrix import Program, configured_programs, requests_of
 from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
+from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store import event_log, fact_index, line, results
 from kerneldrift.schema.store.database import Database
+from kerneldrift.schema.store.headers import load_headers
 
 if TYPE_CHECKING:
     from kerneldrift.jobs.cluster.client import Cluster
 
 DEFAULT_CONFIG = "kerneldrift.toml"
+
+# Takes a label, how much of the work is done, and how much there is.
+Progress = Callable[[str, int, int], None]
 
 
 def config_path(given: Path | None = None) -> Path:
@@ -37,9 +42,14 @@ def config_path(given: Path | None = None) -> Path:
 class Project:
     """Each part is made when it is first needed. `report` takes a line of progress."""
 
-    def __init__(self, path: Path, report: Callable[[str], None] = lambda text: None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        report: Callable[[str], None] = lambda text: None,
+        config: Config | None = None,
+    ) -> None:
         self.path = path
-        self.config = load_config(path)
+        self.config = config or load_config(path)
         self.report = report
         limits = self.config.limits
         self.limits = Limits(limits.compile_seconds, limits.output_mb * 2**20)
@@ -70,21 +80,18 @@ class Project:
         return Policy(overrides, rules).on(date.today())
 
     @cached_property
+    def programs(self) -> list[Program]:
+        with self.naming_the_file():
+            return configured_programs(self.config, self.path.parent)
+
+    @cached_property
     def matrix(self) -> list[Request]:
-        config, ptxas = self.config, Ptxas.find()
-        builtin = builtin_kernels(config.matrix.extra_targets) if config.builtin_kernels else []
-        requests = [request for kernel in builtin for request in requests_for(kernel, ptxas)]
-        for index, section in enumerate(config.kernels):
-            with self.naming_the_file(f"kernels[{index}]"):
-                if any(kernel.name == section.name for kernel in builtin):
-                    raise InputError(
-                        f"name: a built-in kernel is called '{section.name}'. Rename it."
-                    )
-                fields = section.model_dump(exclude={"language", "launch"})
-                fields["launch"] = section.launch and section.launch.model_dump(exclude_none=True)
-                kernel = Kernel(language=section.chosen_language, base=self.path.parent, **fields)
-                requests += requests_for(kernel, ptxas)
-        excluded = [_filter(section) for section in config.matrix.exclude]
+        programs = self.programs
+        with self.database.reading() as session:
+            listed = load_headers(session)
+        with self.naming_the_file():
+            requests = requests_of(programs, listed)
+        excluded = [_filter(section) for section in self.config.matrix.exclude]
         requests = [r for r in requests if not any(cells.matches(r.cell) for cells in excluded)]
         if not requests:
             raise InputError(
@@ -92,6 +99,13 @@ class Project:
                 "or shorten matrix.exclude."
             )
         return requests
+
+    def forget_matrix(self) -> None:
+        """It is made again, with the headers that have been listed since."""
+        vars(self).pop("matrix", None)
+
+    def label(self, track: Track, revision: Revision) -> str:
+        return f"{track.name}@{short_name(revision.name)}"
 
     @property
     def repositories(self) -> dict[str, str | None]:

@@ -2,12 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.demangling import demangled, readable
 from kerneldrift.schema.events import RecordedEvent, Severity, State
 from kerneldrift.schema.judge.findings import shorten
+from kerneldrift.schema.judge.outcomes import reason_in
 from kerneldrift.schema.judge.parity import Difference
 from kerneldrift.schema.judge.rules import Violation
-from kerneldrift.schema.results import Outcome, Results
+from kerneldrift.schema.results import HINT, Outcome, Result, Results
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.wording import (
     by_severity,
@@ -20,6 +24,16 @@ from kerneldrift.schema.wording import (
 
 _NFC_WARNING = "The commit claims no functional change."
 _INDENT = " " * 13
+_LISTED = 10
+
+
+class Comparison(NamedTuple):
+    """Of its `cells`, some gave output on both sides, and others were `empty` on both."""
+
+    events: list[RecordedEvent]
+    cells: int
+    with_output: int
+    empty: int
 
 
 def diff_as_text(found: Sequence[RecordedEvent], base: str, head: str, scope: str) -> Iterator[str]:
@@ -29,7 +43,7 @@ def diff_as_text(found: Sequence[RecordedEvent], base: str, head: str, scope: st
     for recorded in found:
         event = recorded.event
         yield ""
-        yield f"{event.severity:<12} {event.summary}"
+        yield f"{event.severity:<12} {readable(event.summary)}"
         yield f"{_INDENT}{move_of(event)}; {cells_of(event)}"
         if event.silenced is not None:
             yield f"{_INDENT}silenced: {event.silenced}"
@@ -71,7 +85,7 @@ def events_as_text(found: Iterable[RecordedEvent]) -> Iterator[str]:
             recorded.obstacle,
             "; ".join(str(remark) for remark in remarks if remark),
         ]
-        yield f"#{recorded.id:<5}{event.severity:<12} {event.summary}"
+        yield f"#{recorded.id:<5}{event.severity:<12} {readable(event.summary)}"
         yield from (f"{_INDENT}      {detail}" for detail in details if detail)
         yield ""
 
@@ -87,11 +101,35 @@ def tally_of_new(counts: Mapping[Severity, int]) -> str:
     return f"Awaiting triage: {by_severity(counts) or 'no events'}."
 
 
-def coverage(old: Results, new: Results) -> str:
+def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
+    """With why kernels fail or are empty, since a new one that never compiles makes no event."""
+    counts = Counter(result.outcome for result in verdicts.values())
+    tally = ", ".join(f"{counts[kind]} {kind}" for kind in Outcome if kind in counts)
+    none_compiled = not any(outcome.compiled for outcome in counts)
+    reasons: dict[tuple[str, str], str] = {}
+    hints: dict[str, None] = {}
+    for cell in sorted(verdicts):
+        result = verdicts[cell]
+        if result.outcome.is_failure or none_compiled:
+            reason = reason_in(result.message)
+            reasons.setdefault((cell.kernel, reason), f"{cell}: {reason}")
+        if result.message.startswith(HINT):
+            hints[result.message.partition("\n")[0]] = None
+    first, *others = [*reasons.values()] or [""]
+    lines = [f"{tally} ({first})" if first else tally, *others[:_LISTED]]
+    if others[_LISTED:]:
+        lines.append(f"and {len(others) - _LISTED} more. 'kerneldrift facts' has each message.")
+    if empty := sorted({cell.kernel for cell, r in verdicts.items() if r.outcome == Outcome.EMPTY}):
+        more = f" and {len(empty) - _LISTED} more" if empty[_LISTED:] else ""
+        lines.append(f"empty, with no kernel and no function: {', '.join(empty[:_LISTED])}{more}")
+    return "\n  ".join([*lines, *hints])
+
+
+def coverage(compared: Comparison) -> str:
     """So that "no events" is not taken for a verdict on cells that gave no output."""
-    cells = old.keys() | new.keys()
-    compared = sum(bool(old[c].facts and new[c].facts) for c in old.keys() & new.keys())
-    return f"{compared} of {counted(len(cells), 'cell')} gave output on both sides."
+    _, cells, with_output, empty = compared
+    aside = f" {empty:,} more {'is' if empty == 1 else 'are'} empty." if empty else ""
+    return f"{with_output:,} of {counted(cells, 'cell')} gave output on both sides.{aside}"
 
 
 def facts_as_text(results: Results, build_log: str | None) -> Iterator[str]:
@@ -102,21 +140,23 @@ def facts_as_text(results: Results, build_log: str | None) -> Iterator[str]:
         if result.outcome != Outcome.OK:
             yield from (f"  | {line}" for line in result.message.splitlines()[:6])
         for symbol, facts in sorted(result.facts.items()):
-            yield f"  {symbol or '(module)'}"
+            name = demangled(symbol)
+            yield f"  {name or '(module)'}" + (f"  [{symbol}]" if name != symbol else "")
             yield from (f"    {key}{value and f' = {value}'}" for key, value in facts.items())
 
 
 def violations_as_text(
-    broken: Sequence[Violation], silenced: Sequence[Violation], results: Results
+    broken: Sequence[Violation], silenced: Sequence[Violation], checked: int, cells: int
 ) -> Iterator[str]:
     by_rule = defaultdict(list)
     for violation in broken:
         by_rule[violation.rule].append(violation)
     for rule, violations in by_rule.items():
-        yield from (rule, *(f"  {v.cell}: {v.summary}" for v in violations), "")
-    checked = sum(bool(result.facts) for result in results.values())
+        yield from (rule, *(f"  {v.cell}: {readable(v.summary)}" for v in violations), "")
     aside = f", {len(silenced)} more silenced" if silenced else ""
     yield f"{counted(len(broken), 'violation')} in {counted(checked, 'cell')} with output{aside}."
+    if checked < cells:
+        yield f"{counted(cells - checked, 'other cell')} did not compile or held nothing."
 
 
 def parity_as_text(differences: Sequence[Difference]) -> Iterator[str]:
@@ -134,7 +174,7 @@ def _markdown_table(found: Sequence[RecordedEvent]) -> Iterator[str]:
         yield from ("", "| Severity | Event | Fact | Cells |", "| --- | --- | --- | --- |")
     for event in (recorded.event for recorded in found):
         grade = event.severity if event.silenced is None else f"silenced: {event.silenced}"
-        columns = (grade, event.summary, move_of(event), cells_of(event))
+        columns = (grade, readable(event.summary), move_of(event), cells_of(event))
         yield f"| {' | '.join(map(escape_markdown, columns))} |"
 
 

@@ -15,32 +15,44 @@ MODULE = ""
 UNKNOWN = "unknown"
 """The value of a figure that the compiler could not work out."""
 
+HINT = "hint: "
+"""Starts the line of a result's message that is our advice, and not the compiler's words."""
+
+# The names of artifacts. PTXAS is that program's report, and BINARY what a device would run.
+IR, ASSEMBLY, PTXAS, BINARY = "ir", "assembly", "ptxas", "binary"
+
 
 class Outcome(StrEnum):
     OK = "ok"
+    EMPTY = "empty"
     UNSUPPORTED = "unsupported"
     ERROR = "error"
     CRASH = "crash"
     TIMEOUT = "timeout"
 
     @property
+    def compiled(self) -> bool:
+        return self in (Outcome.OK, Outcome.EMPTY)
+
+    @property
     def is_failure(self) -> bool:
-        return self not in (Outcome.OK, Outcome.UNSUPPORTED)
+        return not self.compiled and self != Outcome.UNSUPPORTED
 
 
 @dataclass(frozen=True)
 class Output:
-    """The commands that were run for a cell and what they wrote, less volatile names.
+    """The commands that compile a cell, and the artifacts that they yielded, less volatile names.
 
-    `commands` is keyed by step, in order. Each runs in the folder of the main source.
-    `binary` is what a device would run, for a timed cell.
+    `commands` is keyed by step, in order. Each runs in the folder of the main source, except
+    that a step called KIND:PATH runs in the folder of the source at PATH.
     """
 
     commands: dict[str, list[str]] = field(default_factory=dict)
-    ir: str = ""
-    assembly: str = ""
-    ptxas: str = ""
-    binary: bytes = b""
+    artifacts: dict[str, bytes] = field(default_factory=dict)
+
+    def text(self, artifact: str) -> str:
+        """Empty for an artifact that the cell did not yield."""
+        return self.artifacts.get(artifact, b"").decode()
 
 
 @dataclass(frozen=True)
@@ -62,3 +74,8 @@ Results = Mapping[Cell, Result]
 
 def is_entry_point(symbol_facts: Mapping[str, str]) -> bool:
     return symbol_facts.get("entry-point") == "true"
+
+
+def has_functions(facts: Facts) -> bool:
+    """Whether anything is defined, as opposed to only declared."""
+    return any(symbol.get("kind") == "function" for symbol in facts.values())

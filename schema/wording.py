@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.events import Event, RecordedEvent, Severity
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
@@ -25,7 +26,7 @@ def value_of(value: str | None, limit: int = 60) -> str:
 def move_of(event: Event) -> str:
     if event.old is None and event.new is None:
         return event.key
-    return f"{event.key}: {value_of(event.old)} → {value_of(event.new)}"
+    return readable(f"{event.key}: {value_of(event.old)} → {value_of(event.new)}")
 
 
 def cells_of(event: Event) -> str:

@@ -21,7 +21,6 @@ TRACK = '[tracks.r]\nreleases = ["21.1.8"]\n'
         ([TRACK, PROBE_KERNEL.replace("probe.c", "gone.c")], "kernels[0]: cannot read"),
         ([TRACK, PROBE_KERNEL.replace("probe.c", "probe.xyz")], "Set 'language'"),
         ([TRACK, PROBE_KERNEL + "language = 'opencll'"], "Did you mean 'opencl'?"),
-        ([TRACK, PROBE_KERNEL + "language = 'hip'"], "needs an amdgcn triple"),
         ([TRACK, PROBE_KERNEL + "flags = '-O2'"], "kernels[0].flags: this should be a list"),
         ([TRACK, PROBE_KERNEL, PROBE_KERNEL], "'probe' appears 2 times"),
         ([TRACK], "the matrix is empty"),

@@ -15,7 +15,7 @@ from kerneldrift.dashboard import paging
 from kerneldrift.dashboard.views import overview
 from kerneldrift.jobs.wsgi import app_for
 from kerneldrift.schema import links
-from kerneldrift.schema.demangling import with_names_demangled
+from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.store import timeline
 from tests.support.workspace import PROBE_KERNEL
 
@@ -150,7 +150,7 @@ def test_a_name_in_a_summary_is_demangled_and_stays_text(workspace):
 
 @pytest.mark.parametrize("summary", ["lose _Z3fooii…", "gain _Z3foo_*", "rename _ZL1fv → _Z1fv"])
 def test_a_name_that_demangling_would_falsify_is_kept(summary):
-    assert with_names_demangled(summary) == summary
+    assert readable(summary) == summary
 
 
 @pytest.mark.both_databases

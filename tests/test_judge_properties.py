@@ -2,7 +2,6 @@
 
 import re
 import sys
-from dataclasses import replace
 
 import pytest
 from hypothesis import assume, given, settings
@@ -28,12 +27,16 @@ def outputs(sample):
             ).pointers
             cells = results.load_cells(session, pointers)
             found += [(cells[i], results.load_output(session, r)) for i, r in pointers.items()]
-    return sorted((pair for pair in found if pair[1].ir), key=lambda pair: (pair[0], pair[1].ir))
+    return sorted(
+        (pair for pair in found if pair[1].text("ir")),
+        key=lambda pair: (pair[0], pair[1].text("ir")),
+    )
 
 
 def events(old, new, cell=CELL):
     before, after = (
-        {cell: Result(Outcome.OK, read_facts(cell, Output(ir=ir)))} for ir in (old, new)
+        {cell: Result(Outcome.OK, read_facts(cell, Output({}, {"ir": ir.encode()})))}
+        for ir in (old, new)
     )
     return compare(before, after, Policy())
 
@@ -47,35 +50,40 @@ def test_renumbering_and_reordering_make_no_event(outputs, data, random):
     cell, output = pick(data, outputs)
     shift = random.randrange(1, 900)
     ir = re.sub(
-        r"(?<=[ {(][#!])\d+|(?<=^!)\d+", lambda m: str(int(m[0]) + shift), output.ir, flags=re.M
+        r"(?<=[ {(][#!])\d+|(?<=^!)\d+",
+        lambda m: str(int(m[0]) + shift),
+        output.text("ir"),
+        flags=re.M,
     )
     entities = re.findall(r"^define .*?^\}\n|^[^\n]+\n", ir, re.M | re.S)
     random.shuffle(entities)
-    assert events(output.ir, "".join(entities), cell) == []
+    assert events(output.text("ir"), "".join(entities), cell) == []
 
 
 @given(st.data())
 def test_changing_one_attribute_makes_exactly_one_event(outputs, data):
     cell, output = pick(data, outputs)
-    groups = set(re.findall(r"^define .* (#\d+)", output.ir, re.M))
-    group = re.search(rf"^attributes {pick(data, sorted(groups))} = \{{.*", output.ir, re.M)[0]
+    groups = set(re.findall(r"^define .* (#\d+)", output.text("ir"), re.M))
+    group = re.search(
+        rf"^attributes {pick(data, sorted(groups))} = \{{.*", output.text("ir"), re.M
+    )[0]
     word = pick(
         data, re.findall(r' ("[^"]+"(?:="[^"]*")?|\w+(?:\([^)]*\))?)(?= )', group.partition("{")[2])
     )
     edits = ["", f' {word} "never-seen"="1"', *([f' {word[:-1]}9"'] if "=" in word else [])]
     edited = group.replace(f" {word} ", pick(data, edits) + " ")
     assume('"+ptx' not in word)  # Its one value is two facts: the processor and the PTX version.
-    assert len(events(output.ir, output.ir.replace(group, edited), cell)) == 1
+    assert len(events(output.text("ir"), output.text("ir").replace(group, edited), cell)) == 1
 
 
 @given(st.data())
 def test_changing_one_convention_makes_exactly_one_event_beside_the_rules(outputs, data):
     cell, output = pick(
-        data, [o for o in outputs if re.search(r"^define .*_kernel ", o[1].ir, re.M)]
+        data, [o for o in outputs if re.search(r"^define .*_kernel ", o[1].text("ir"), re.M)]
     )
-    header = pick(data, re.findall(r"^define .*_kernel .*", output.ir, re.M))
+    header = pick(data, re.findall(r"^define .*_kernel .*", output.text("ir"), re.M))
     edited = re.sub(r"\w+_kernel ", "coldcc ", header, count=1)
-    found = events(output.ir, output.ir.replace(header, edited), cell)
+    found = events(output.text("ir"), output.text("ir").replace(header, edited), cell)
     (event,) = [event for event in found if not event.key.startswith("rule:")]
     assert (event.key, event.new, event.severity) == ("calling-convention", "coldcc", "abi")
 
@@ -94,12 +102,7 @@ def test_damaged_output_never_crashes_the_reader_or_the_judge(outputs, data, ran
             text = text[:at] + junk + text[at + random.choice([0, 1, 7, 60]) :]
         return text
 
-    broken = replace(
-        output,
-        ir=damaged(output.ir),
-        assembly=damaged(output.assembly),
-        ptxas=damaged(output.ptxas),
-    )
+    broken = Output({}, {name: damaged(output.text(name)).encode() for name in output.artifacts})
     old, new = ({cell: Result(Outcome.OK, read_facts(cell, side))} for side in (output, broken))
     assert all(event.summary and event.changes for event in compare(old, new, Policy()))
 
@@ -138,8 +141,9 @@ def test_megabytes_of_one_token_are_read(unit):
     flood = unit * (2**19 // len(unit))
     ir = f"define void @f({flood}\n{flood}\n}}\n@g = {flood}\n"
     ir += f"!0 = {flood}\nattributes #0 = {flood}\n"
+    artifacts = {"ir": ir.encode(), "assembly": flood.encode(), "ptxas": flood.encode()}
     for cell in (CELL, CELL._replace(target="nvptx64")):
-        assert "" in read_facts(cell, Output({}, ir, flood, flood))
+        assert "" in read_facts(cell, Output({}, artifacts))
 
 
 def define(arguments, attributes=""):

@@ -1,44 +1,90 @@
-"""A revision's programs, ready to run."""
+"""A revision's programs, ready to run, and what has been asked of them."""
 
 import os
+import re
 import shutil
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
-from kerneldrift.collector.compilers.flags import TABLE
-from kerneldrift.collector.process import Limits, run_limited
+from kerneldrift.collector.compilers.flags import HOST_TRIPLE, TABLE
+from kerneldrift.collector.process import Finished, Limits, run_limited
 from kerneldrift.schema.errors import JobError
 
+_Answer = TypeVar("_Answer")
+_SEARCH_LIST = re.compile(r"search starts here:\n(.*)^End of search list", re.MULTILINE | re.DOTALL)
 
-@dataclass(frozen=True)
+
 class Toolchain:
-    """`programs` holds clang and perhaps flang; `spellings`, the answers to the flag probes."""
+    """`programs` holds paths by name: clang, flang, llc, opt. Threads may share it."""
 
-    programs: dict[str, str]
-    version: str
-    spellings: dict[str, str]
+    def __init__(self, programs: Mapping[str, Path], limits: Limits) -> None:
+        """Raises JobError if a program does not start."""
+        self.programs = {name: str(path) for name, path in programs.items()}
+        self.limits = limits
+        versions = [self._version(name) for name in self.programs]
+        self.version = versions[0]
+        self._answers: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
 
-    @classmethod
-    def probe(cls, programs: Mapping[str, Path], limits: Limits) -> "Toolchain":
-        paths = {name: str(path) for name, path in programs.items()}
-        versions = {name: _version(path, limits) for name, path in paths.items()}
-        spellings = {}
-        for name, probe in TABLE["probes"].items():
-            program, *arguments = probe["command"]
-            *newer, oldest = probe["spellings"]
-            accepted = (
-                spelling
-                for spelling in newer
-                if "unknown argument"
-                not in run_limited([paths[program], *arguments, spelling], None, limits).stderr
+    def once(self, question: Hashable, ask: Callable[[], _Answer]) -> _Answer:
+        """Works an answer out for the first cell that needs it, while any others wait."""
+        with self._locks.setdefault(question, threading.Lock()):
+            if question not in self._answers:
+                self._answers[question] = ask()
+        answer: _Answer = self._answers[question]
+        return answer
+
+    def spelling(self, probe_name: str) -> list[str]:
+        probe = TABLE["probes"][probe_name]
+        *newer, oldest = (spelling.split() for spelling in probe["spellings"])
+
+        def is_accepted(spelling: list[str]) -> bool:
+            return not re.search(probe["refusal"], self._run(*probe["command"], *spelling).stderr)
+
+        return self.once(probe_name, lambda: next(filter(is_accepted, newer), oldest))
+
+    def resource_folder(self) -> str:
+        """Where clang keeps its own headers."""
+        return self.once(
+            "resources", lambda: self._run("clang", "-print-resource-dir").stdout.strip()
+        )
+
+    def system_folders(self, language: str) -> list[str]:
+        """Where clang finds this machine's headers for "c" or "c++"."""
+
+        def ask() -> list[str]:
+            command = ("clang", f"--target={HOST_TRIPLE}", "-nobuiltininc", "-E", "-v")
+            return search_list(self._run(*command, "-x", language, os.devnull).stderr)
+
+        return self.once(("system", language), ask)
+
+    def _run(self, program: str, *arguments: str) -> Finished:
+        return run_limited([self.programs[program], *arguments], None, self.limits)
+
+    def _version(self, program: str) -> str:
+        finished = self._run(program, "--version")
+        if finished.status in (126, 127):  # The loader or a wrapper's shell could not start it.
+            raise JobError(
+                f"{self.programs[program]} does not start: {finished.stderr.strip()[:500]}"
             )
-            spellings[f"?{name}"] = next(accepted, oldest)
-        return cls(paths, versions["clang"], spellings)
+        lines = finished.stdout.splitlines()
+        return next((line.strip() for line in lines if "version" in line), "".join(lines[:1]))[:200]
+
+
+def search_list(verbose_output: str) -> list[str]:
+    """The folders in which clang -v says that it looks for headers."""
+    listed = _SEARCH_LIST.search(verbose_output)
+    lines = listed[1].splitlines() if listed else []
+    return [line[1:] for line in lines if line.startswith(" ")]
 
 
 @dataclass(frozen=True)
 class Ptxas:
+    """The machine's own, for the cells whose SDK has none."""
+
     path: str
     version: str
 
@@ -48,10 +94,3 @@ class Ptxas:
         toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
         path = shutil.which("ptxas") or shutil.which("ptxas", path=toolkit)
         return cls(path, run_limited([path, "--version"], None, Limits()).stdout) if path else None
-
-
-def _version(program: str, limits: Limits) -> str:
-    finished = run_limited([program, "--version"], None, limits)
-    if finished.status in (126, 127):  # The loader or a wrapper's shell could not start it.
-        raise JobError(f"{program} does not start: {finished.stderr.strip()[:500]}")
-    return finished.stdout.partition("\n")[0][:200]

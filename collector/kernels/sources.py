@@ -1,78 +1,155 @@
-"""Gathers a kernel's source and headers, so that a compile reads nothing else."""
+"""Gathers a kernel's source and headers, so that a compile reads nothing else of the user's.
+
+It follows every #include, whatever condition guards it, since the next compiler may take another
+branch. What only a preprocessor can see, header_listing.py adds. Paths are strings here because
+pathlib would take seconds over a thousand files.
+"""
 
 import codecs
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache, cached_property
+from os.path import dirname, isfile, join, normpath, realpath
 
-from kerneldrift.schema.cells import Sources
+from kerneldrift.collector.kernels.kernel import Kernel
+from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.errors import InputError
 
 MAX_FILE_BYTES = 64 * 2**20
 
 _INCLUDE = re.compile(
-    rb"""^[ \t]*(?:\#[ \t]*)?include(?:_next)?[ \t]*["'<]([^"'>\n]+)["'>]""",
-    re.MULTILINE | re.IGNORECASE,
+    rb"""\n[ \t]*(?:\#[ \t]*)?include(?:_next)?[ \t]*["'<]([^"'>\n]+)["'>]""", re.IGNORECASE
 )
 _FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FILE_FLAGS = ("-include", "-imacros")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_CLOCK_MACROS = (b"__DATE__", b"__TIME")
+
+relative_path = cache(os.path.relpath)
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    content: bytes
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of_bytes(self.content)
+
+    @cached_property
+    def includes(self) -> list[str]:
+        return [os.fsdecode(name) for name in _INCLUDE.findall(b"\n" + self.content)]
+
+    @cached_property
+    def reads_the_clock(self) -> bool:
+        return any(macro in self.content for macro in _CLOCK_MACROS)
+
+    @property
+    def is_readable(self) -> bool:
+        """Text or bitcode. UTF-16 is neither."""
+        return b"\0" not in self.content or self.content.startswith(_BITCODE_MAGIC)
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Sources, with flags and libraries rewritten to be relative to the main source."""
+    """Every path is absolute. Each of `flags` comes with the path that it takes, or else "".
 
-    sources: Sources
-    flags: list[str]
-    device_libs: list[str]
+    `passed` holds the folders that an #include goes through by way of "..", which must exist.
+    """
+
+    source: str
+    files: dict[str, SourceFile]
+    folders: tuple[str, ...]
+    passed: set[str]
+    flags: Sequence[tuple[str, str]]
+    device_libs: Sequence[str]
+
+    def flags_from(self, folder: str) -> tuple[str, ...]:
+        """The flags, for a compiler that runs in that folder."""
+        arguments = []
+        for flag, path in self.flags:
+            arguments += [flag, relative_path(path, folder)] if path else [flag]
+        return tuple(arguments)
 
 
-def take_snapshot(
-    source: Path,
-    flags: Sequence[str],
-    headers: Sequence[Path],
-    device_libs: Sequence[Path],
-    base: Path,
-) -> Snapshot:
-    """Follows every #include, whatever condition guards it. Paths in flags start at `base`."""
-    source = _normal(source)
+class SourceReader:
+    """Reads each file once, however many kernels include it.
 
-    def relative(path: Path) -> str:
-        return os.path.relpath(path, source.parent)
+    `listed` holds, by kernel, more headers as paths from its source's folder.
+    """
 
-    folders: list[Path] = []
-    libraries = [_normal(library) for library in device_libs]
-    pending = [source, *map(_normal, headers), *libraries]
-    rewritten = []
+    def __init__(self, listed: Mapping[str, Collection[str]] | None = None) -> None:
+        self._listed = listed or {}
+        self._snapshots: dict[str, Snapshot] = {}
+        self.read = cache(read_source)
+        self._found_in = cache(_found_in)
+        self._included_by = cache(self._find_included)
+
+    def snapshot(self, kernel: Kernel) -> Snapshot:
+        if kernel.name not in self._snapshots:
+            self._snapshots[kernel.name] = self._take_snapshot(kernel)
+        return self._snapshots[kernel.name]
+
+    def _take_snapshot(self, kernel: Kernel) -> Snapshot:
+        # Not resolved: a header behind a symlink must keep the name by which it is included.
+        source, base = normpath(kernel.source.absolute()), str(kernel.base.absolute())
+        flags = list(_located_flags(kernel.flags, base))
+        folders = tuple(path for flag, path in flags if flag in _FOLDER_FLAGS and path)
+        libraries = [normpath(library.absolute()) for library in kernel.device_libs]
+
+        pending = [source, *libraries, *(normpath(header.absolute()) for header in kernel.headers)]
+        pending += (path for flag, path in flags if flag in _FILE_FLAGS and path)
+        for flag, written in _with_paths(kernel.flags):
+            if flag in _FILE_FLAGS:
+                pending += filter(
+                    None, (_found_in(f, written) for f in (dirname(source), *folders))
+                )
+        for header in sorted(self._listed.get(kernel.name, ())):
+            pending += filter(None, [_found_in(dirname(source), header)])
+
+        files: dict[str, SourceFile] = {}
+        passed: set[str] = set()
+        seen = set()
+        while pending:
+            if (path := pending.pop()) not in seen:
+                seen.add(path)
+                name, included, through = self._included_by(path, folders)
+                files[name] = self.read(path)
+                pending += included
+                passed |= through
+        return Snapshot(source, files, folders, passed, flags, libraries)
+
+    def _find_included(self, path: str, folders: Sequence[str]) -> tuple[str, list[str], set[str]]:
+        """A file's plain name, every file that it may mean, and the folders passed on the way."""
+        included, passed = [], set()
+        for name in self.read(path).includes:
+            for folder in (dirname(path), *folders):
+                if found := self._found_in(folder, name):
+                    included.append(found)
+                    if "../" in name:
+                        passed.add(normpath(join(folder, name.partition("../")[0])))
+        return normpath(path), included, passed
+
+
+def _found_in(folder: str, name: str) -> str | None:
+    """The shortest path that leads to the file. Behind a symlink, ".." cannot be shortened."""
+    path = join(folder, name)
+    if "\0" in path or not isfile(path):
+        return None
+    is_direct = ".." not in path or realpath(path) == realpath(normpath(path))
+    return normpath(path) if is_direct else path
+
+
+def _located_flags(flags: Sequence[str], base: str) -> Iterator[tuple[str, str]]:
     for flag, written in _with_paths(flags):
-        path = _normal(base / written.replace("\\", "/")) if written else None
-        if path is None:
-            rewritten.append(flag)
-        elif flag in _FILE_FLAGS and not path.is_file():
+        path = normpath(join(base, written.replace("\\", "/"))) if written else ""
+        if flag in _FILE_FLAGS and path and not isfile(path):
             # Like the compiler, look for it on the include path instead.
-            rewritten += [flag, written]
+            yield from ((flag, ""), (written, ""))
         else:
-            (folders if flag in _FOLDER_FLAGS else pending).append(path)
-            rewritten += [flag, relative(path)]
-    for flag, written in _with_paths(flags):
-        if flag in _FILE_FLAGS:
-            pending += _existing(written, [source.parent, *folders])
-
-    contents: dict[Path, bytes] = {}
-    while pending:
-        path = pending.pop()
-        if path not in contents:
-            contents[path] = _read(path)
-            for name in _INCLUDE.findall(contents[path]):
-                pending += _existing(os.fsdecode(name), [path.parent, *folders])
-
-    root = Path(os.path.commonpath([path.parent for path in contents] + folders))
-    files = {path.relative_to(root).as_posix(): contents[path] for path in sorted(contents)}
-    sources = Sources(files, source.relative_to(root).as_posix())
-    return Snapshot(sources, rewritten, [relative(library) for library in libraries])
+            yield flag, path
 
 
 def _with_paths(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -81,32 +158,22 @@ def _with_paths(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
     for flag in remaining:
         if flag in _FOLDER_FLAGS + _FILE_FLAGS:
             yield flag, next(remaining, "")
-        elif joined := next((name for name in _FOLDER_FLAGS if flag.startswith(name)), None):
+        elif flag.startswith(_FOLDER_FLAGS):
+            joined = next(name for name in _FOLDER_FLAGS if flag.startswith(name))
             yield joined, flag.removeprefix(joined).strip()
         else:
             yield flag, ""
 
 
-def _existing(name: str, folders: Sequence[Path]) -> list[Path]:
-    candidates = (_normal(folder / name) for folder in folders)
-    return [path for path in candidates if os.path.isfile(path)]  # noqa: PTH113 (never raises)
-
-
-def _normal(path: Path) -> Path:
-    # Not resolve(): a header behind a symlink must keep the name by which it is included.
-    return Path(os.path.normpath(path.absolute()))
-
-
-def _read(path: Path) -> bytes:
+def read_source(path: str) -> SourceFile:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+        if os.path.getsize(path) > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
+        with open(path, "rb") as file:
+            content = file.read(os.fstat(file.fileno()).st_size)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Correct the path.") from error
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for one file.")
-    if content.startswith(_BITCODE_MAGIC):
-        return content
     if b"\0" in content:
-        raise InputError(f"{path} is neither text nor bitcode. If it is UTF-16, save it as UTF-8.")
-    return re.sub(rb"\r\n?", b"\n", content.removeprefix(codecs.BOM_UTF8))
+        return SourceFile(content)
+    text = content.removeprefix(codecs.BOM_UTF8)
+    return SourceFile(text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))

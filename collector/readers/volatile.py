@@ -15,6 +15,8 @@ _REPLACEMENTS = [
         ("intern", r"(\.intern\.|__intern__)[0-9a-f]{12,16}\b", r"\g<1>0"),
         ("__nv_", r"(__nv_)[0-9a-f]{12,16}\b", r"\g<1>0"),
         ("_QQcl", r"(_QQclX?)[0-9a-fA-F]{16,}\b", r"\g<1>0"),
+        # The command line, which HIP for AMD's SPIR-V keeps with its paths.
+        ("@llvm.cmdline", r'(?m)^(@llvm\.cmdline = [^"\n]*c")[^"\n]*', r"\g<1>command"),
         (" version ", r'"[^"\n]{0,80}[cf]lang(?:-new)? version [^"\n]{0,400}"', '"compiler"'),
     ]
 ]

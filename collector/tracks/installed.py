@@ -5,18 +5,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from kerneldrift.collector.compilers import llc
+from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.process import Limits, run_limited
-from kerneldrift.collector.tracks.track import Programs
+from kerneldrift.collector.tracks.track import Placement, Programs, Track
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.revisions import Revision, ToolchainId
+from kerneldrift.schema.wording import counted
 
 # With shared libraries, a rebuild can leave the driver itself untouched.
 _LIBRARIES = ("libclang*.so*", "libLLVM*.so*", "libFortran*.so*", "libflang*.so*")
 
 
-class InstalledTrack:
+class InstalledTrack(Track):
     kind = "installed"
+    placement: Placement = "coordinator"  # They are on this machine, and perhaps on no other.
 
     def __init__(self, name: str, compilers: Mapping[str, Programs]) -> None:
         self.name = name
@@ -35,12 +39,16 @@ class InstalledTrack:
         places = {name: place for place, name in enumerate(self._compilers, start=1)}
         return {name: places.get(name) for name in names}
 
-    def line_id(self) -> str:
-        return ""
-
     def identify(self, revision: Revision) -> ToolchainId:
         with self.programs(revision) as programs:
-            return ToolchainId(digest_of({name: _signs(path) for name, path in programs.items()}))
+            signs = {name: _signs(path) for name, path in programs.items()}
+        return ToolchainId(digest_of([signs, llc.EDITION] if "llc" in signs else signs))
+
+    def check(self, limits: Limits) -> str:
+        for revision in self.default_revisions():
+            with self.programs(revision) as programs:
+                Toolchain(programs, limits)
+        return counted(len(self._compilers), "compiler")
 
     @contextmanager
     def programs(self, revision: Revision) -> Iterator[Programs]:

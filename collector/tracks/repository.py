@@ -1,25 +1,27 @@
 """A git branch whose commits are built into toolchains."""
 
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from kerneldrift.collector.process import Limits
 from kerneldrift.collector.tracks.building import BuildLimits, Workshop, programs_in
 from kerneldrift.collector.tracks.clone import Clone, Commit, is_repository
 from kerneldrift.collector.tracks.first_parents import FirstParentLine
 from kerneldrift.collector.tracks.recipe import Recipe, agrees, covers
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
-from kerneldrift.collector.tracks.track import Programs
+from kerneldrift.collector.tracks.track import BuildNotes, Placement, Programs, Track
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.revisions import Revision, ToolchainId, short_name
 
 
 @dataclass
-class RepositoryTrack:
+class RepositoryTrack(Track):
     """`builds` counts those that this object has started."""
 
     name: str
@@ -33,6 +35,7 @@ class RepositoryTrack:
     limits: BuildLimits
     report: Callable[[str], None]
     kind: str = "repository"
+    placement: Placement = "builder"
     builds: int = 0
     _fetched: bool = False
 
@@ -95,6 +98,34 @@ class RepositoryTrack:
         # A command is often a relative path, and means something else in another folder.
         place = str(self.recipe.folder) if self.recipe.command else ""
         return ToolchainId(digest_of([self.recipe.digest, place, content]), self.recipe.baseline)
+
+    def check(self, limits: Limits) -> str:
+        if not self.clone.origin_has(self.branch):
+            raise InputError(
+                f"tracks.{self.name}.branch: there is no '{self.branch}'. Name another."
+            )
+        program = next(iter(self.recipe.command or ()), None)
+        if program and not shutil.which(
+            self.recipe.folder / program if "/" in program else program
+        ):
+            raise InputError(
+                f"tracks.{self.name}.build.command: cannot run {program}. Correct the path."
+            )
+        return f"the repository answers, and has {self.branch}"
+
+    @property
+    def bisectable(self) -> "RepositoryTrack":
+        return self
+
+    def author_address(self, name: str) -> str:
+        return self.clone.author_address(name)
+
+    def build_notes(self) -> BuildNotes:
+        return BuildNotes(self.builds, self.read_after_all())
+
+    def learn(self, notes: BuildNotes) -> None:
+        self.builds += notes.builds
+        self.note_read(notes.read_after_all)
 
     def unread(self) -> list[str]:
         """Globs. A commit that touches nothing else shares its parent's build."""

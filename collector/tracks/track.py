@@ -1,14 +1,29 @@
 """What every kind of track offers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
+from kerneldrift.collector.process import Limits
 from kerneldrift.schema.revisions import Revision, ToolchainId
 
-# clang, and flang where there is one.
+if TYPE_CHECKING:
+    from kerneldrift.collector.tracks.repository import RepositoryTrack
+
+# Paths by name: clang, flang, llc, opt. The first gives the toolchain its version.
 Programs = dict[str, Path]
+# Where on a cluster a track's cells can be compiled.
+Placement = Literal["coordinator", "any worker", "builder"]
+
+
+@dataclass(frozen=True)
+class BuildNotes:
+    """What building has taught one copy of a track, for the coordinator's copy to learn."""
+
+    builds: int = 0
+    read_after_all: Sequence[str] = ()
 
 
 class BuildFailed(Exception):
@@ -16,8 +31,12 @@ class BuildFailed(Exception):
 
 
 class Track(Protocol):
+    """The methods with a body are right for a track that builds nothing."""
+
     name: str
     kind: str
+    """Stored with its history, so that no other kind of track takes that over."""
+    placement: Placement
 
     def default_revisions(self) -> list[Revision]:
         """What `collect` measures when it is given no REF, oldest first."""
@@ -30,9 +49,28 @@ class Track(Protocol):
 
     def line_id(self) -> str:
         """Changes if positions may have, while this object lives."""
+        return ""
 
     def identify(self, revision: Revision) -> ToolchainId:
         """Cheap: downloads and builds nothing."""
 
     def programs(self, revision: Revision) -> AbstractContextManager[Programs]:
         """Downloads or builds the toolchain if need be. Raises BuildFailed."""
+
+    def check(self, limits: Limits) -> str:
+        """For `doctor`: a line on what was found. Raises InputError or JobError."""
+
+    @property
+    def bisectable(self) -> "RepositoryTrack | None":
+        """The commits between its measured revisions, if there are any to build."""
+        return None
+
+    def author_address(self, name: str) -> str:
+        """Of a revision's author. Empty if it has none."""
+        return ""
+
+    def build_notes(self) -> BuildNotes:
+        return BuildNotes()
+
+    def learn(self, notes: BuildNotes) -> None:
+        return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, column_label, hover, render
-from kerneldrift.schema.demangling import with_names_demangled
+from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.store.browsing import Mark
 from kerneldrift.schema.store.timeline import Column
@@ -22,7 +22,7 @@ def event_bars(
         hovers = [
             hover(
                 f"{column_label(columns[x])}: {counted(len(m), f'{severity} event')}",
-                with_names_demangled(m[0].summary),
+                readable(m[0].summary),
             )
             for x, m in found.items()
         ]

@@ -19,6 +19,7 @@ from kerneldrift.dashboard.templating import lane_label
 from kerneldrift.schema.cells import Cell, Lane
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.errors import suggest
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.respellings import canonical
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import browsing, events, fact_history, timeline
@@ -35,7 +36,6 @@ FEATURED = (
     "attribute:amdgpu-ieee",
     "resource:vgprs",
 )
-_NUMBERS = ("resource:", "instructions:", "ptxas:")
 _ABSENT, _NO_OUTPUT, _OTHER, _UNBUILT = "absent", "no output", "other values", "does not build"
 _MAX_LINES = 12
 _SHOWN_EVENTS = 20
@@ -52,7 +52,7 @@ def page() -> str:
     columns, lanes = _history(track.id, key)
     links = marking.column_links(track.name, columns)
     by_lane = {lane: readings(samples) for lane, samples in lanes.items()}
-    series = fact_readings.lines(lanes) if key.startswith(_NUMBERS) else {}
+    series = fact_readings.lines(lanes) if kind_of(key).figure else {}
     if series:
         shown = dict(list(series.items())[:_MAX_LINES])
         chart = step_lines(columns, links, shown, _moved(by_lane), key)

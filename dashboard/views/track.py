@@ -14,7 +14,7 @@ from kerneldrift.dashboard.paging import MAX_LIMIT, Page
 from kerneldrift.dashboard.request_state import event_filter, session, track_named
 from kerneldrift.dashboard.templating import lane_label
 from kerneldrift.schema.cells import Cell, Lane
-from kerneldrift.schema.demangling import with_names_demangled
+from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.results import Outcome
@@ -27,8 +27,9 @@ from kerneldrift.schema.store.timeline import Column
 
 blueprint = Blueprint("track", __name__)
 
-_UNCHANGED, _UNSUPPORTED, _FAILING, _UNBUILT = (
+_UNCHANGED, _EMPTY, _UNSUPPORTED, _FAILING, _UNBUILT = (
     "unchanged",
+    "empty",
     "unsupported",
     "failing",
     "does not build",
@@ -36,13 +37,14 @@ _UNCHANGED, _UNSUPPORTED, _FAILING, _UNBUILT = (
 _COLOURS = {
     **{severity.value: colour for severity, colour in SEVERITY_COLOURS.items()},
     _UNCHANGED: FAINT,
+    _EMPTY: "rgba(128,140,160,0.09)",
     _UNSUPPORTED: "rgba(128,140,160,0.05)",
     _FAILING: "rgba(200,52,12,0.22)",
     _UNBUILT: "#3b424e",
 }
 _GLYPHS = {
     **{"broken": "B", "abi": "A", "attribute": "T", "performance": "P", "info": "i"},
-    **{_UNSUPPORTED: "/", _FAILING: "!", _UNBUILT: "x"},
+    **{_EMPTY: "o", _UNSUPPORTED: "/", _FAILING: "!", _UNBUILT: "x"},
 }
 _MAX_HOVER_CHARACTERS = 110
 _MAX_DRAWN_ROWS = 60
@@ -141,9 +143,11 @@ def _placed(marks: Sequence[Mark], *, by_cell: bool) -> dict[_Place, list[Mark]]
 
 def _state(outcomes: dict[Cell, Values], cell: tuple[str, str] | None) -> str | None:
     seen = {values[0] for c, values in outcomes.items() if cell in (None, (c.kernel, c.level))}
-    if seen - {Outcome.OK.value, Outcome.UNSUPPORTED.value}:
+    if any(Outcome(str(outcome)).is_failure for outcome in seen):
         return _FAILING
-    return _UNCHANGED if Outcome.OK.value in seen else _UNSUPPORTED if seen else None
+    if Outcome.OK.value in seen:
+        return _UNCHANGED
+    return _EMPTY if Outcome.EMPTY.value in seen else _UNSUPPORTED if seen else None
 
 
 def _tiles(columns: Sequence[Column], names: Sequence[str], row: _Row) -> list[Tile | None]:
@@ -152,7 +156,7 @@ def _tiles(columns: Sequence[Column], names: Sequence[str], row: _Row) -> list[T
     for column, name, state, marks in zip(columns, names, row.states, row.marks, strict=True):
         lines, link = [f"{name}: {state}"], ""
         if marks:
-            lines.append(shorten(with_names_demangled(marks[0].summary), _MAX_HOVER_CHARACTERS))
+            lines.append(shorten(readable(marks[0].summary), _MAX_HOVER_CHARACTERS))
             lines += [f"and {len(marks) - 1} more"] if len(marks) > 1 else []
             # The colour is the worst event's, so that is where a click leads.
             if len(column) == 1 or len(marks) == 1:

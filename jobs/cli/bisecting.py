@@ -45,7 +45,7 @@ def bisect(track: str | None, max_builds: int | None, min_severity: str) -> None
 
 def _repository_tracks(project: Project, only: str | None) -> list[RepositoryTrack]:
     tracks = map(project.track, project.track_names(only))
-    found = [track for track in tracks if isinstance(track, RepositoryTrack)]
+    found = [track.bisectable for track in tracks if track.bisectable]
     if only and not found:
         raise InputError(f"'{only}' has no commits to bisect. Name a track with a 'repository'.")
     if not found:

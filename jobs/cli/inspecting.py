@@ -1,37 +1,42 @@
 """Commands that look at one or two revisions: facts, diff, check and parity."""
 
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
+from sqlalchemy.orm import Session
 
 from kerneldrift.jobs import reports
+from kerneldrift.jobs.cli import one_off
 from kerneldrift.jobs.cli.terminal import (
     FINDINGS,
     SEVERITY,
     json_option,
+    note,
     open_project,
     progress_bar,
     say,
     say_json,
 )
 from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.one_off import OneOffProject
+from kerneldrift.jobs.outputs import compare_outputs
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema import documents
 from kerneldrift.schema.errors import JobError
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.judge import rules
 from kerneldrift.schema.judge.parity import differences
-from kerneldrift.schema.results import Results
+from kerneldrift.schema.results import Outcome, Results
 from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.store import results
 from kerneldrift.schema.store.measurements import Measurement
-from kerneldrift.schema.store.results import load_results
 from kerneldrift.schema.store.steps import events_between
 
 
 class _Obtained(NamedTuple):
     revision: Revision
     measurement: Measurement
-    results: Results
 
 
 @click.command()
@@ -39,17 +44,19 @@ class _Obtained(NamedTuple):
 @json_option
 def facts(ref: str, as_json: bool) -> None:
     """Show what one revision emitted."""
-    ((_, measurement, results),) = _obtain(open_project(), ref)
-    build_log = measurement.build_log
+    project = open_project()
+    ((_, measurement),) = _obtain(project, ref)
+    found, build_log = _results(project, measurement), measurement.build_log
     if as_json:
-        say_json(documents.facts_document(results, build_log))
+        say_json(documents.facts_document(found, build_log))
     else:
-        say(*reports.facts_as_text(results, build_log))
+        say(*reports.facts_as_text(found, build_log))
 
 
-@click.command()
-@click.argument("base", metavar="REF")
-@click.argument("head", metavar="REF")
+@click.command(cls=one_off.TakesFlags)
+@click.argument("base", metavar="OLD")
+@click.argument("head", metavar="NEW")
+@one_off.kernel_options
 @json_option
 @click.option("--fail-on", type=SEVERITY, help="Exit 1 on an event at or above this severity.")
 @click.option(
@@ -59,37 +66,62 @@ def facts(ref: str, as_json: bool) -> None:
     default="text",
     help="markdown suits a review thread.",
 )
-def diff(base: str, head: str, as_json: bool, fail_on: str | None, style: str) -> int:
-    """Show the events between any two revisions, also across tracks."""
+def diff(
+    base: str, head: str, as_json: bool, fail_on: str | None, style: str, **kernels: Any
+) -> int:
+    """Show the events between two compilers, revisions or outputs.
+
+    OLD and NEW are each a release (22, 22.1.5), a compiler's path, a build or install folder, or a
+    configured REF. They may also be two outputs (.ll, .s, .ptx), or two folders of them.
+    """
     if as_json and style != "text":
         raise click.UsageError("give either --json or --format.")
-    project = open_project()
-    old, new = _obtain_built(project, base, head)
-    with project.database.reading() as session:
-        pointers = old.measurement.pointers, new.measurement.pointers
-        events = events_between(session, *pointers, project.policy)
-    found = [RecordedEvent(event, old.revision, new.revision) for event in events]
+    chosen = one_off.kernels_chosen(**kernels)
+    if one_off.are_outputs(base, head, chosen):
+        compared = compare_outputs(Path(base), Path(head), note)
+        needs_output = True
+    else:
+        project, refs = one_off.project_for([base, head], chosen)
+        compared = _compare(project, *_obtain_built(project, *refs))
+        needs_output = isinstance(project, OneOffProject)
+    found = compared.events
     if as_json:
         say_json(documents.events_document(found))
     else:
         render = reports.diff_as_markdown if style == "markdown" else reports.diff_as_text
-        say(*render(found, base, head, reports.coverage(old.results, new.results)))
+        say(*render(found, base, head, reports.coverage(compared)))
     heard = [recorded.event.severity for recorded in found if recorded.event.silenced is None]
-    return FINDINGS if fail_on and any(s.rank <= Severity(fail_on).rank for s in heard) else 0
+    if fail_on and any(severity.rank <= Severity(fail_on).rank for severity in heard):
+        return FINDINGS
+    if needs_output and not (found or compared.with_output):
+        raise JobError("nothing was compared, since no cell gave output on both sides.")
+    return 0
 
 
-@click.command()
-@click.argument("ref")
+@click.command(cls=one_off.TakesFlags)
+@click.argument("ref", metavar="COMPILER")
+@one_off.kernel_options
 @json_option
-def check(ref: str, as_json: bool) -> int:
-    """List the rules that a revision breaks, and exit 1 if there are any."""
-    project = open_project()
-    ((_, _, results),) = _obtain_built(project, ref)
-    broken, silenced = rules.check_under(results, project.policy)
+def check(ref: str, as_json: bool, **kernels: Any) -> int:
+    """List the rules that a compiler's output breaks, and exit 1 if there are any.
+
+    COMPILER is a release (22, 22.1.5), a path, a build or install folder, or a configured REF.
+    """
+    project, refs = one_off.project_for([ref], one_off.kernels_chosen(**kernels))
+    ((_, measurement),) = _obtain_built(project, *refs)
+    broken, silenced = [], []
+    with project.database.reading() as session:
+        for part in results.load_in_parts(session, measurement.pointers):
+            standing, overridden = rules.check_under(part, project.policy)
+            broken += standing
+            silenced += overridden
+        checked = len(_watched(session, measurement.pointers))
     if as_json:
         say_json(documents.violations_document(broken, silenced))
     else:
-        say(*reports.violations_as_text(broken, silenced, results))
+        say(*reports.violations_as_text(broken, silenced, checked, len(measurement.pointers)))
+    if isinstance(project, OneOffProject) and not (checked or broken):
+        raise JobError("nothing was checked, since no cell gave output.")
     return FINDINGS if broken else 0
 
 
@@ -98,18 +130,41 @@ def check(ref: str, as_json: bool) -> int:
 @json_option
 def parity(ref: str, as_json: bool) -> None:
     """Show where front ends disagree on the same kernel and target."""
-    ((_, _, results),) = _obtain_built(open_project(), ref)
+    project = open_project()
+    ((_, measurement),) = _obtain_built(project, ref)
+    found = differences(_results(project, measurement))
     if as_json:
-        say_json(documents.parity_document(differences(results)))
+        say_json(documents.parity_document(found))
     else:
-        say(*reports.parity_as_text(differences(results)))
+        say(*reports.parity_as_text(found))
+
+
+def _compare(project: Project, old: _Obtained, new: _Obtained) -> reports.Comparison:
+    before, after = old.measurement.pointers, new.measurement.pointers
+    with project.database.reading() as session:
+        events = events_between(session, before, after, project.policy)
+        both = results.with_output(session, before) & results.with_output(session, after)
+        watched = both & (_watched(session, before) | _watched(session, after))
+    found = [RecordedEvent(event, old.revision, new.revision) for event in events]
+    return reports.Comparison(found, len(before | after), len(watched), len(both - watched))
+
+
+def _watched(session: Session, pointers: results.Pointers) -> set[int]:
+    """The cells that gave output with something in it."""
+    rows = results.result_rows(session, pointers)
+    return {i for i in results.with_output(session, pointers) if rows[i].outcome != Outcome.EMPTY}
+
+
+def _results(project: Project, measurement: Measurement) -> Results:
+    with project.database.reading() as session:
+        return results.load_results(session, measurement.pointers)
 
 
 def _obtain(project: Project, *refs: str) -> list[_Obtained]:
     with progress_bar() as progress:
         obtained = Collector(project, progress).obtain_all(refs)
-    with project.judged_database().reading() as session:
-        return [_Obtained(r, m, load_results(session, m.pointers)) for _, r, m in obtained]
+    project.judged_database()
+    return [_Obtained(revision, measurement) for _, revision, measurement in obtained]
 
 
 def _obtain_built(project: Project, *refs: str) -> list[_Obtained]:

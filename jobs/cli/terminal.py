@@ -1,19 +1,21 @@
 """What commands share: output, progress, common options and the open project."""
 
 import json
+import logging
 import re
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from kerneldrift.jobs.collecting import Progress
-from kerneldrift.jobs.project import Project, config_path
+from kerneldrift.jobs.project import Progress, Project, config_path
 from kerneldrift.schema.events import Severity
 
 FINDINGS = 1
+_SECONDS_BETWEEN_LINES = 20
 SEVERITY = click.Choice([severity.value for severity in Severity], case_sensitive=False)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
@@ -40,15 +42,51 @@ def chosen_config() -> Path:
 
 
 def open_project(path: Path | None = None) -> Project:
-    project = Project(path or chosen_config(), note)
-    click.get_current_context().call_on_close(project.close)
+    return attend(Project(path or chosen_config(), note))
+
+
+def attend(project: Project) -> Project:
+    """Has the project report what is logged, such as downloads, and closes it with the command."""
+    context, logger, handler = (
+        click.get_current_context(),
+        logging.getLogger("kerneldrift"),
+        _Relay(project),
+    )
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    context.call_on_close(lambda: logger.removeHandler(handler))
+    context.call_on_close(project.close)
     return project
+
+
+class _Relay(logging.Handler):
+    def __init__(self, project: Project) -> None:
+        super().__init__()
+        self._project = project
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._project.report(record.getMessage())
+
+
+def _occasional_lines() -> Progress:
+    """For a log, where a bar would be noise."""
+    last = time.monotonic()
+
+    def show(label: str, done: int, total: int) -> None:
+        nonlocal last
+        if not done:
+            last = time.monotonic()
+        elif time.monotonic() - last > _SECONDS_BETWEEN_LINES and done < total:
+            last = time.monotonic()
+            note(f"{label}: {done:,} of {total:,}")
+
+    return show
 
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield lambda label, done, total: None
+        yield _occasional_lines()
         return
     # Imported late: scripts and cron have no use for it.
     from rich import progress as rich

@@ -7,7 +7,6 @@ from typing import Any
 
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.timing.bundle import Job, Patience
-from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.cluster import tasks
 from kerneldrift.jobs.opening_tracks import TrackSpec
@@ -57,22 +56,24 @@ class Cluster:
 
     def run(self, spec: TrackSpec, track: Track, batch: Batch, tick: Callable[[], None]) -> None:
         """Like Batch.run. A built toolchain stays on its builder, so its cells all go there."""
-        builds = isinstance(track, RepositoryTrack)
+        builds = track.placement == "builder"
         cells = list(batch.requests.items())
         size = len(cells) if builds else _CELLS_IN_A_TASK
         parts = (dict(cells[start : start + size]) for start in range(0, len(cells), size))
         resource = BUILD if builds else None
         futures = [
             self._submit(
-                resource, tasks.compile_batch, spec, replace(batch, requests=part), tasks.edition()
+                resource,
+                tasks.compile_batch,
+                spec,
+                replace(batch, requests=part, done={}),
+                tasks.edition(),
             )
             for part in parts
         ]
-        for future in futures:
-            compiled: tasks.Compiled = self._result(future, resource)
-            if isinstance(track, RepositoryTrack):
-                track.builds += compiled.builds
-                track.note_read(compiled.read_after_all)
+        while futures:  # Each is dropped once it is read, since it holds its whole answer.
+            compiled: tasks.Compiled = self._result(futures.pop(0), resource)
+            track.learn(compiled.notes)
             if compiled.build_log is not None:
                 raise BuildFailed(compiled.build_log)
             batch.compiler = compiled.batch.compiler

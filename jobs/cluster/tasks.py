@@ -9,20 +9,16 @@ from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.collector.timing import bundle
 from kerneldrift.collector.timing.bundle import Job, Patience
-from kerneldrift.collector.tracks.repository import RepositoryTrack
-from kerneldrift.collector.tracks.track import BuildFailed
+from kerneldrift.collector.tracks.track import BuildFailed, BuildNotes
 from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.errors import JobError
 
 
 @dataclass(frozen=True)
 class Compiled:
-    """`read_after_all` holds the globs of unread paths that its builds have disproved."""
-
     batch: Batch
-    build_log: str | None = None
-    builds: int = 0
-    read_after_all: Sequence[str] = ()
+    build_log: str | None
+    notes: BuildNotes
 
 
 def edition() -> str:
@@ -34,17 +30,13 @@ def compile_batch(spec: TrackSpec, batch: Batch, expected_edition: str) -> Compi
         raise JobError(f"a worker has Kerneldrift {edition()}. Install {expected_edition} there.")
     batch = _with_own_ptxas(batch)
     track, build_log = open_track(spec, cache_folder(), lambda line: None), None
-    if isinstance(track, RepositoryTrack):
-        track.resolve(batch.revision.name)  # Fetches it if need be.
+    track.resolve(batch.revision.name)  # Fetches it if need be.
     try:
         # A builder has the machine to itself. Other workers run one task on each thread.
-        batch.run(track, None if isinstance(track, RepositoryTrack) else 1)
+        batch.run(track, cache_folder(), None if track.placement == "builder" else 1)
     except BuildFailed as failure:
         build_log = str(failure)
-    finished = replace(batch, requests={})
-    if isinstance(track, RepositoryTrack):
-        return Compiled(finished, build_log, track.builds, track.read_after_all())
-    return Compiled(finished, build_log)
+    return Compiled(replace(batch, requests={}), build_log, track.build_notes())
 
 
 def time_jobs(jobs: Sequence[Job], patience: Patience) -> tuple[bytes | None, list[str]]:
@@ -58,4 +50,4 @@ def _with_own_ptxas(batch: Batch) -> Batch:
     if wanted and not (own and wanted == {own.version}):
         raise JobError("a worker lacks the coordinator's version of ptxas. Install it there.")
     requests = {i: replace(r, ptxas=own) if r.ptxas else r for i, r in batch.requests.items()}
-    return replace(batch, requests=requests, done={})
+    return replace(batch, requests=requests)

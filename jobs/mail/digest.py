@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, select_autoescape
 
 from kerneldrift.jobs.mail.settings import AlertsSection, Subscription
 from kerneldrift.schema import links, wording
+from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.outbox import News
@@ -38,6 +39,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals |= {"wording": wording, "links": links, "short_name": short_name}
+_TEMPLATES.filters["readable"] = readable
 
 
 @dataclass(frozen=True)
@@ -105,4 +107,4 @@ def _subject(news: Sequence[News], stalls: Sequence[Stall]) -> str:
         "claims NFC" if worst.claims_nfc else "",
     ]
     grade = ", ".join(filter(None, [worst.event.severity, *remarks]))
-    return f"{grade}: {shorten(worst.event.summary, _MAX_SUBJECT_CHARACTERS)}{more}"
+    return f"{grade}: {shorten(readable(worst.event.summary), _MAX_SUBJECT_CHARACTERS)}{more}"

@@ -8,7 +8,6 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
-from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.jobs.crontab import command_line
 from kerneldrift.jobs.mail.digest import Composer
 from kerneldrift.jobs.mail.server import connected
@@ -133,7 +132,6 @@ def _by_author(project: Project, news: Sequence[News]) -> dict[str, list[News]]:
         serious = recorded.exact and recorded.event.severity != Severity.INFO
         if serious and project.repositories.get(recorded.track or ""):
             track = project.track(recorded.track or "")
-            assert isinstance(track, RepositoryTrack)
-            if address := bare_address(track.clone.author_address(recorded.after.name)):
+            if address := bare_address(track.author_address(recorded.after.name)):
                 found[address].append(item)
     return found

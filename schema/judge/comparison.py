@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Event
 from kerneldrift.schema.judge.consequences import attach_consequences
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
-from kerneldrift.schema.judge.knowledge import BACK_END_KEYS, key_family
+from kerneldrift.schema.judge.knowledge import key_family
 from kerneldrift.schema.judge.modules import compare_modules
 from kerneldrift.schema.judge.outcomes import compare_outcomes, compare_violations
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.rules import RULES, check
 from kerneldrift.schema.judge.summaries import summarise
-from kerneldrift.schema.results import Facts, Outcome, Results
+from kerneldrift.schema.results import Facts, Results
 
 
 def compare(old: Results, new: Results, policy: Policy) -> list[Event]:
@@ -34,7 +35,7 @@ def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding
         was, now = old[cell], new[cell]
         findings = [*by_cell[cell], *compare_outcomes(cell, was, now)]
         if was.facts and now.facts and was.facts != now.facts:
-            if was.outcome == now.outcome == Outcome.OK:
+            if was.outcome.compiled and now.outcome.compiled:
                 findings += compare_modules(cell, was.facts, now.facts)
             else:
                 findings += compare_modules(cell, _of_ir(was.facts), _of_ir(now.facts))
@@ -75,7 +76,7 @@ def _merge_varied(findings: Sequence[Finding]) -> Iterator[Finding]:
 
 def _of_ir(facts: Facts) -> Facts:
     return {
-        symbol: {key: value for key, value in found.items() if not key.startswith(BACK_END_KEYS)}
+        symbol: {key: value for key, value in found.items() if not kind_of(key).is_back_end}
         for symbol, found in facts.items()
     }
 

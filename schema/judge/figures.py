@@ -3,16 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from kerneldrift.schema.events import Severity
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import TABLES, entries_for
 from kerneldrift.schema.judge.values import Subject
 
 _COUNTS = Cause("instructions:*", predicate="have other instruction counts")
 _MINOR = Cause("resource:*", predicate="have small, unoptimised or unreliable moves in resources")
-
-
-def is_figure_key(key: str) -> bool:
-    return key.startswith(("resource:", "instructions:", "ptxas:"))
 
 
 def compare_figures(
@@ -28,7 +25,7 @@ def compare_figures(
         elif meaningful and (finding := _large_move(subject, key, was, now)):
             yield finding
         else:
-            cause = _COUNTS if key.startswith("instructions:") else _MINOR
+            cause = _COUNTS if kind_of(key).figure == "count" else _MINOR
             yield subject.finding(key, was, now, cause, Severity.INFO)
 
 

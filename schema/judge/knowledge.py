@@ -15,12 +15,6 @@ Entry = dict[str, Any]
 _PACKAGE = files(__package__)
 TABLES: dict[str, Any] = tomllib.loads(_PACKAGE.joinpath("knowledge.toml").read_text("utf-8"))
 
-BACK_END_KEYS = (
-    *("descriptor:", "kernel-metadata:", "resource:", "instructions:", "directive:", "ptxas:"),
-    *("argument-layout", "hidden-argument-layout", "code-object-version", "assembly-target"),
-    *("ptx-version", "ptx-kind", "binary"),
-)
-
 
 @lru_cache
 def judge_digest() -> str:

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Severity
-from kerneldrift.schema.judge.figures import compare_figures, is_figure_key
+from kerneldrift.schema.judge.fact_kinds import kind_of
+from kerneldrift.schema.judge.figures import compare_figures
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import symbol_family
 from kerneldrift.schema.judge.respellings import READ_TOGETHER
@@ -44,7 +45,7 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             findings += _compare_calls(
                 subject, _calls(was, match.renamed), _calls(now, {}), arrivals
             )
-        if figures := set(filter(is_figure_key, differing)):
+        if figures := {key for key in differing if kind_of(key).figure}:
             before, after = _only(was, figures), _only(now, figures)
             findings += compare_figures(subject, before, after, meaningful=meaningful)
         internal = is_internal(was) and is_internal(now)
@@ -59,7 +60,7 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
 
 @lru_cache(maxsize=2**12)
 def _is_plain(key: str) -> bool:
-    return not (is_signature_key(key) or is_figure_key(key) or key.startswith("call:"))
+    return not (is_signature_key(key) or kind_of(key).figure or key.startswith("call:"))
 
 
 def _only(facts: Mapping[str, str], keys: set[str]) -> dict[str, str]:

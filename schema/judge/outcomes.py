@@ -7,7 +7,7 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.rules import RULES, Violation
-from kerneldrift.schema.results import MODULE, Outcome, Result, Results
+from kerneldrift.schema.results import HINT, MODULE, Outcome, Result, Results
 
 _PREDICATES = {
     Outcome.UNSUPPORTED: "count as unsupported",
@@ -18,14 +18,15 @@ _PREDICATES = {
 
 
 def compare_outcomes(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
-    if old.outcome == new.outcome:
+    # A cell that turns empty has lost symbols, and those are reported by name.
+    if old.outcome == new.outcome or (old.outcome.compiled and new.outcome.compiled):
         return
-    broken = old.outcome == Outcome.OK or new.outcome == Outcome.CRASH
-    if new.outcome == Outcome.OK:
+    broken = old.outcome.compiled or new.outcome == Outcome.CRASH
+    if new.outcome.compiled:
         predicate = f"now compile, and no longer {_PREDICATES[old.outcome]}"
     else:
         predicate = f"now {_PREDICATES[new.outcome]}"
-    reason = reason_in(new.message)
+    reason = "" if new.outcome.compiled else reason_in(new.message)
     # Quoted names and numbers differ from kernel to kernel under one cause.
     detail = f"{broken} {predicate} " + re.sub(r"'[^']*'|\d+", "", reason)
     severity = Severity.BROKEN if broken else Severity.INFO
@@ -76,5 +77,6 @@ def _finding(violation: Violation, *, mended: bool) -> Finding:
 
 
 def reason_in(message: str) -> str:
+    message = message.partition("\n")[2] if message.startswith(HINT) else message
     match = re.search(r"(?:error|ERROR): (.*)|(Assertion .*)", message)
     return shorten((match[1] or match[2]) if match else message.partition("\n")[0], 120)

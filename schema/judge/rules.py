@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.policy import Policy, UserRule
 from kerneldrift.schema.judge.respellings import ABSENT, canonical
 from kerneldrift.schema.results import MODULE, Facts, Results, is_entry_point
@@ -21,7 +22,6 @@ RULES = {
 
 _KERNEL_CONVENTION = {"amdgcn": "amdgpu_kernel", "nvptx": "ptx_kernel", "spir": "spir_kernel"}
 _UNCALLABLE = ("amdgpu_kernel", "ptx_kernel")
-_MODULE_KEYS = ("triple", "data-layout", "code-object-version", "ptx-version", "flag:")
 
 
 @dataclass(frozen=True)
@@ -142,4 +142,4 @@ def _user_rule(rule: UserRule, cell: Cell, facts: Facts) -> Iterator[Violation]:
 def _applies(rule: UserRule, name: str, symbol: Mapping[str, str]) -> bool:
     if rule.symbol is not None:
         return name != MODULE and fnmatchcase(name, rule.symbol)
-    return name == MODULE if rule.key.startswith(_MODULE_KEYS) else is_entry_point(symbol)
+    return name == MODULE if kind_of(rule.key).of_module else is_entry_point(symbol)

@@ -12,10 +12,12 @@ LANGUAGE_NAMES = {
     "hip": "HIP",
     "cuda": "CUDA",
     "openmp": "OpenMP",
+    "openmp-c": "C OpenMP",
     "openmp-fortran": "Fortran OpenMP",
     "sycl": "SYCL",
     "c": "C",
     "ir": "LLVM IR",
+    "assembly": "Assembly",
 }
 _MAX_ITEMS = 4
 _MAX_NAMED_KERNELS = 2

@@ -6,6 +6,7 @@ from statistics import median
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.speed import direction_of, ratio_of
 from kerneldrift.schema.timings import Device
@@ -13,7 +14,6 @@ from kerneldrift.schema.timings import Device
 TIME, RESULT = "time", "result"
 
 _FAILURES = {"wrong": "compute wrong results", "fault": "fail to run", "hang": "hang"}
-_FIGURES = ("resource:", "ptxas:")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def compare_runs(trial: Trial, emitted: Sequence[Finding] = ()) -> Iterator[Find
     figures = [
         found.change
         for found in emitted
-        if found.change.cell == cell and found.change.key.startswith(_FIGURES)
+        if found.change.cell == cell and kind_of(found.change.key).figure == "resource"
     ]
     along = "".join(f", {c.key.partition(':')[2]} {c.old} → {c.new}" for c in figures[:3])
     item = f"{ratio.value:.2f} times the time ({ratio.low:.2f} to {ratio.high:.2f}){along}"

@@ -56,11 +56,11 @@ def check_lines(change: Change, old: str, new: str) -> list[str]:
 
 def _about_the_symbol(change: Change, _old: str, _new: str) -> Iterator[_Candidate]:
     name = _regex('@"?') + _text(change.symbol)
-    header = _regex("^(define|declare).* ") + name + _regex('"?[(]')
+    header = _regex("^ *(define|declare).* ") + name + _regex('"?[(]')
     if change.key in _IMPLIED:
         implied = change.old == _IMPLIED[change.key]
         word = _text((change.new if implied else change.old) or "")
-        function = _regex("^(define|declare)( .*)? ") + word + _regex(" (.* )?") + name
+        function = _regex("^ *(define|declare)( .*)? ") + word + _regex(" (.* )?") + name
         variable = name + _regex('"? =( .*)? ') + word + _regex(" ")
         yield from (_line(p, forbidden=implied) for p in (function + _regex('"?[(]'), variable))
     elif change.key.startswith("attribute:"):

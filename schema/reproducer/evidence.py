@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.events import Change, RecordedEvent
-from kerneldrift.schema.judge.knowledge import BACK_END_KEYS
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.timings import RESULT, TIME
-from kerneldrift.schema.results import Outcome, Output
+from kerneldrift.schema.results import ASSEMBLY, IR, Outcome, Output
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Side:
     output: Output
 
     def text(self, step: str) -> str:
-        return str(getattr(self.output, step))
+        return self.output.text(step)
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Evidence:
     def step(self) -> str:
         """The output in which the change shows: "ir" or "assembly"."""
         if self.change.key == "outcome":
-            return "assembly" if self.old.output.ir and self.new.output.ir else "ir"
+            return ASSEMBLY if self.old.text(IR) and self.new.text(IR) else IR
         if self.change.key in (TIME, RESULT):
-            return "assembly" if self.new.output.assembly else "ir"
-        return "assembly" if self.change.key.startswith(BACK_END_KEYS) else "ir"
+            return ASSEMBLY if self.new.text(ASSEMBLY) else IR
+        return ASSEMBLY if kind_of(self.change.key).is_back_end else IR

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Iterator
 from difflib import unified_diff
 
+from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.reproducer.checks import check_lines
 from kerneldrift.schema.reproducer.evidence import Evidence, Side
-from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.wording import cells_of, escape_markdown, move_of, origin_of
 
 SCRIPT = "reproduce.sh"
@@ -20,7 +20,7 @@ _README = """\
 
 | File | Holds |
 | --- | --- |
-| `src/` | The kernel and every header that it reads |
+| `src/` | The kernel and every header of its own |
 | `{script}` | The exact commands |
 | `old.*`, `new.*`, `changes.diff` | What each compiler wrote, less its version and path hashes |
 | `old-behaviour.test` | A lit test that the old compiler passes and the new one fails |
@@ -34,7 +34,8 @@ Test any compiler for the old behaviour, with `lit` and `FileCheck`. This suits 
 
     lit -v -Dcompiler=/path/to/{lower} old-behaviour.test
 
-Add `-Dfilecheck=PROGRAM` if FileCheck has another name.
+Add `-Dfilecheck=PROGRAM` if FileCheck has another name. The commands name any SDK by its folder on
+the machine that compiled the kernel. On another machine, correct those paths.
 """
 
 _LIT_CONFIG = """\
@@ -51,6 +52,10 @@ for name, default in (("compiler", "{program}"), ("filecheck", "FileCheck")):
     program = lit_config.params.get(name, default)
     program = os.path.abspath(shutil.which(program) or program)
     config.substitutions.append(("%" + name, shlex.quote(program)))
+    if name == "compiler":
+        folder, own = os.path.split(program)
+        opt = os.path.join(folder, own.replace("llc", "opt"))
+        config.substitutions.append(("%opt", shlex.quote(opt)))
 """
 
 _SCRIPT = """\
@@ -61,6 +66,7 @@ locate() {{
     found=$(command -v "$1") || {{ echo "$0: cannot find $1" >&2; exit 2; }}
     case $found in /*) echo "$found" ;; *) echo "$PWD/$found" ;; esac
 }}
+opt_beside() {{ echo "$(dirname "$1")/$(basename "$1" | sed s/llc/opt/)"; }}
 old=$(locate "$1") && new=$(locate "$2") || exit 2
 cd "$(dirname "$0")" && rm -rf rerun && mkdir -p rerun/old rerun/new && out=$PWD/rerun || exit 2
 cd {folder} || exit 2
@@ -74,9 +80,9 @@ cd "$out" && diff -ru old new
 
 def compose(evidence: Evidence) -> dict[str, bytes]:
     """Contents by relative path."""
-    program = evidence.new.output.commands["ir"][0]
+    *_, (program, *_) = evidence.new.output.commands.values()
     readme = _README.format(
-        summary=escape_markdown(evidence.recorded.event.summary),
+        summary=escape_markdown(readable(evidence.recorded.event.summary)),
         script=SCRIPT,
         program=program.upper(),
         lower=program,
@@ -104,17 +110,31 @@ def _folder(evidence: Evidence) -> str:
 def _script(evidence: Evidence, program: str) -> str:
     commands = []
     for name, side in (("old", evidence.old), ("new", evidence.new)):
-        for step, (_, *arguments) in side.output.commands.items():
+        for step, (own, *arguments) in side.output.commands.items():
+            runner = f'"${name}"' if own == program else f'"$(opt_beside "${name}")"'
+            command = _in_its_folder(evidence, step, f"{runner} {shlex.join(arguments)}")
             output = f' >"$out/{name}/output.{_EXTENSIONS[step]}"' if step in _EXTENSIONS else ""
-            failed = f'echo "{step} failed" >>"$out/{name}/failures"'
-            commands.append(f'"${name}" {shlex.join(arguments)}{output} ||\n    {failed}')
+            failed = f'echo {shlex.quote(f"{step} failed")} >>"$out/{name}/failures"'
+            commands.append(f"{command}{output} ||\n    {failed}")
     return _SCRIPT.format(
         program=program.upper(), folder=shlex.quote(_folder(evidence)), commands="\n".join(commands)
     )
 
 
-def _commands_for(side: Side, step: str) -> list[list[str]]:
-    return [command for name, command in side.output.commands.items() if name in ("host-ir", step)]
+def _way_to(evidence: Evidence, step: str) -> str:
+    """From the main source's folder to the one in which the step runs."""
+    source = step.partition(":")[2] or evidence.sources.main
+    return posixpath.relpath(*(posixpath.dirname(f"/{p}") for p in (source, evidence.sources.main)))
+
+
+def _in_its_folder(evidence: Evidence, step: str, command: str) -> str:
+    way = _way_to(evidence, step)
+    return command if way == "." else f"(cd {shlex.quote(f'./{way}')} && {command})"
+
+
+def _commands_for(side: Side, step: str) -> dict[str, list[str]]:
+    """The step's own, after those that prepare for it."""
+    return {n: c for n, c in side.output.commands.items() if n == step or n not in _EXTENSIONS}
 
 
 def _lit_test(evidence: Evidence) -> Iterator[str]:
@@ -122,16 +142,26 @@ def _lit_test(evidence: Evidence) -> Iterator[str]:
         return shlex.join(arguments).replace("%", "%%").replace("\n", " ")
 
     old, step = evidence.old, evidence.step
-    *preparation, (_, *arguments) = _commands_for(old, step)
+    commands = _commands_for(old, step)
+    runs = {
+        name: f"{'%opt' if program == 'opt' else '%compiler'} {for_lit(*arguments)}"
+        for name, (program, *arguments) in commands.items()
+    }
+    last = runs.pop(step)
     yield "RUN: rm -rf %t && mkdir -p %t && cp -R '%S/src' %t/src"
     yield f"RUN: cd %t && cd {for_lit(_folder(evidence))}"
-    yield from (f"RUN: %compiler {for_lit(*command[1:])}" for command in preparation)
+    for name, run in runs.items():
+        if (way := _way_to(evidence, name)) == ".":
+            yield f"RUN: {run}"
+        else:  # lit's own shell has no parentheses.
+            yield from (f"RUN: cd {for_lit(f'./{way}')}", f"RUN: {run}")
+            yield f"RUN: cd %t && cd {for_lit(_folder(evidence))}"
     if evidence.change.key == "outcome":
         # A shell's "!" takes a crash for a failure, as lit's "not" does not.
-        negation = "" if old.outcome == Outcome.OK else "sh -c '! \"$@\"' - "
-        yield f"RUN: {negation}%compiler {for_lit(*arguments)}"
+        negation = "" if old.outcome.compiled else "sh -c '! \"$@\"' - "
+        yield f"RUN: {negation}{last}"
     elif lines := check_lines(evidence.change, old.text(step), evidence.new.text(step)):
-        yield from (f"RUN: %compiler {for_lit(*arguments)} | %filecheck '%s'", *lines)
+        yield from (f"RUN: {last} | %filecheck '%s'", *lines)
     else:
         yield "No line of this output tells the compilers apart. See changes.diff."
         yield "UNSUPPORTED: true"
@@ -145,7 +175,7 @@ def _diff(evidence: Evidence, step: str) -> list[str]:
 def _report(evidence: Evidence) -> Iterator[str]:
     recorded, change, step = evidence.recorded, evidence.change, evidence.step
     event = recorded.event
-    yield from (f"# {escape_markdown(event.summary)}", "")
+    yield from (f"# {escape_markdown(readable(event.summary))}", "")
     facts = [
         f"Change: {move_of(event)}",
         f"Seen in: {cells_of(event)}",
@@ -159,7 +189,8 @@ def _report(evidence: Evidence) -> Iterator[str]:
     source = evidence.sources.files[evidence.sources.main]
     yield from _quoted("(bitcode, in src/)" if b"\0" in source else source.decode(errors="replace"))
     yield from ("", "## Commands", "", "The attached folder has the headers that they name.")
-    yield from _quoted("\n".join(map(shlex.join, _commands_for(evidence.new, step))))
+    commands = _commands_for(evidence.new, step).items()
+    yield from _quoted("\n".join(_in_its_folder(evidence, n, shlex.join(c)) for n, c in commands))
     if change.key == "outcome":
         for title, side in (("Before", evidence.old), ("After", evidence.new)):
             yield from ("", f"## {title}", *_quoted(side.message or "It compiles."))

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.results import MODULE, Facts, is_entry_point
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.results import Pointers, load_cells, load_manifest, load_results
+from kerneldrift.schema.store.results import Pointers, load_cells, load_in_parts, load_manifest
 from kerneldrift.schema.store.tables import FactColumnRow, ManifestRow
 
 OUTCOME = "outcome"
@@ -80,13 +80,14 @@ def _edited_tables(
 
 def _parts(session: Session, pointers: Pointers) -> _Parts:
     parts: _Parts = defaultdict(list)
-    results = load_results(session, pointers)
-    for cell_id, cell in load_cells(session, pointers).items():
-        if (result := results[cell]).attempted:
-            lane = str(cell.lane)
-            parts[OUTCOME, lane].append([cell_id, [result.outcome.value], bool(result.facts)])
-            for key, values in _charted(result.facts):
-                parts[key, lane].append([cell_id, values])
+    ids = {cell: cell_id for cell_id, cell in load_cells(session, pointers).items()}
+    for results in load_in_parts(session, pointers):
+        for cell, result in results.items():
+            if result.attempted:
+                lane, outcome = str(cell.lane), result.outcome.value
+                parts[OUTCOME, lane].append([ids[cell], [outcome], bool(result.facts)])
+                for key, values in _charted(result.facts):
+                    parts[key, lane].append([ids[cell], values])
     return parts
 
 

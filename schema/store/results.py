@@ -1,21 +1,28 @@
 """Stores and loads cells, results and manifests."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.cells import Cell, Sources, digest_of_bytes
-from kerneldrift.schema.results import Facts, Outcome, Output, Result
+from kerneldrift.schema.cells import Cell, Sources, digest_of, digest_of_bytes
+from kerneldrift.schema.results import IR, Facts, Outcome, Output, Result
 from kerneldrift.schema.store import blobs
-from kerneldrift.schema.store.tables import CellRow, ManifestRow, ResultRow, RevisionRow
+from kerneldrift.schema.store.tables import (
+    ArtifactRow,
+    CellRow,
+    ManifestRow,
+    ResultRow,
+    RevisionRow,
+)
 
 # Result ids by cell id.
 Pointers = dict[int, int]
 
 _REREAD_BATCH = 200
+_CELLS_AT_A_TIME = 250
 
 
 class Stored(NamedTuple):
@@ -26,6 +33,10 @@ class Stored(NamedTuple):
     attempted: bool
     message: str
     facts_id: int
+
+    @property
+    def compiled(self) -> bool:
+        return Outcome(self.outcome).compiled
 
 
 _Row = TypeVar("_Row")
@@ -73,13 +84,8 @@ def store_results(
     fresh = {cell_id: pair for cell_id, pair in compiled.items() if cell_id not in known}
     if not fresh:
         return known
-    contents = []
-    for result, output in fresh.values():
-        texts = (text.encode() for text in (output.ir, output.assembly, output.ptxas))
-        contents += [blobs.as_json(output.commands), *texts, blobs.as_json(result.facts)]
-        contents += [output.binary] * bool(output.binary)
-    blob_ids = iter(blobs.put_all(session, contents))
-    columns = ("commands_id", "ir_id", "assembly_id", "ptxas_id", "facts_id")
+    commands = blobs.put_all(session, [blobs.as_json(o.commands) for _, o in fresh.values()])
+    facts = blobs.put_all(session, [blobs.as_json(r.facts) for r, _ in fresh.values()])
     rows = [
         {
             "digest": digests[cell_id],
@@ -88,22 +94,53 @@ def store_results(
             "attempted": result.attempted,
             "message": result.message.replace("\0", ""),
             "reader_version": reader_version,
-            **{column: next(blob_ids) for column in columns},
-            "binary_id": next(blob_ids) if output.binary else None,
+            "commands_id": commands_id,
+            "facts_id": facts_id,
         }
-        for cell_id, (result, output) in fresh.items()
+        for (cell_id, (result, _)), commands_id, facts_id in zip(
+            fresh.items(), commands, facts, strict=True
+        )
     ]
     session.connection().execute(insert(ResultRow), rows)
-    return known | dict(
-        blobs.rows_among(session, stored, ResultRow.digest, map(digests.get, fresh))
-    )
+    added = dict(blobs.rows_among(session, stored, ResultRow.digest, map(digests.get, fresh)))
+    _store_artifacts(session, {added[cell_id]: output for cell_id, (_, output) in fresh.items()})
+    return known | added
+
+
+def _store_artifacts(session: Session, outputs: Mapping[int, Output]) -> None:
+    """`outputs` is keyed by result id."""
+    contents = {
+        (result_id, name): content
+        for result_id, output in outputs.items()
+        for name, content in output.artifacts.items()
+    }
+    blob_ids = blobs.put_all(session, list(contents.values()))
+    if rows := [
+        {"result_id": result_id, "name": name, "content_id": blob_id}
+        for (result_id, name), blob_id in zip(contents, blob_ids, strict=True)
+    ]:
+        session.connection().execute(insert(ArtifactRow), rows)
 
 
 def _digest(cell_id: int, result: Result, output: Output) -> str:
-    commands = "\0\0".join(map("\0".join, output.commands.values()))
-    texts = (result.message, commands, output.ir, output.assembly, output.ptxas)
-    header = f"{cell_id} {result.outcome} {result.attempted} {[*map(len, texts)]}"
-    return digest_of_bytes("".join([header, *texts]).encode(errors="surrogatepass") + output.binary)
+    artifacts = {name: digest_of_bytes(content) for name, content in output.artifacts.items()}
+    verdict = [result.outcome, result.attempted, result.message]
+    return digest_of([cell_id, verdict, output.commands, artifacts])
+
+
+def with_output(session: Session, pointers: Pointers) -> set[int]:
+    """The cells that have IR, even if their back end failed."""
+    query = select(ArtifactRow.result_id).filter_by(name=IR)
+    rows = blobs.rows_among(session, query, ArtifactRow.result_id, pointers.values())
+    result_ids = {result_id for (result_id,) in rows}
+    return {cell_id for cell_id, result_id in pointers.items() if result_id in result_ids}
+
+
+def never_compiled(session: Session, cell_ids: Iterable[int]) -> set[int]:
+    """The cells that no compiler has tried yet."""
+    wanted = set(cell_ids)
+    tried = select(ResultRow.cell_id).where(ResultRow.attempted).distinct()
+    return wanted - {row[0] for row in blobs.rows_among(session, tried, ResultRow.cell_id, wanted)}
 
 
 def store_manifest(session: Session, pointers: Pointers) -> int:
@@ -171,11 +208,31 @@ def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:
     }
 
 
+def by_kernels(session: Session, cell_ids: Iterable[int]) -> Iterator[list[int]]:
+    """Splits cells into parts whose facts fit in memory, keeping each kernel's cells together."""
+    part: list[int] = []
+    cells = sorted(load_cells(session, cell_ids).items(), key=lambda item: item[1].kernel)
+    for _, own in groupby(cells, key=lambda item: item[1].kernel):
+        part += (cell_id for cell_id, _ in own)
+        if len(part) >= _CELLS_AT_A_TIME:
+            yield part
+            part = []
+    if part:
+        yield part
+
+
+def load_in_parts(session: Session, pointers: Pointers) -> Iterator[dict[Cell, Result]]:
+    for part in by_kernels(session, pointers):
+        yield load_results(session, {cell_id: pointers[cell_id] for cell_id in part})
+
+
 def load_output(session: Session, result_id: int) -> Output:
-    row = session.get_one(ResultRow, result_id)
-    texts = (blobs.get(session, i).decode() for i in (row.ir_id, row.assembly_id, row.ptxas_id))
-    output = Output(blobs.get_json(session, row.commands_id), next(texts), next(texts), next(texts))
-    return replace(output, binary=blobs.get(session, row.binary_id)) if row.binary_id else output
+    query = select(ArtifactRow.name, ArtifactRow.content_id).filter_by(result_id=result_id)
+    artifacts = {
+        name: blobs.get(session, blob_id) for name, blob_id in session.execute(query).all()
+    }
+    commands = blobs.get_json(session, session.get_one(ResultRow, result_id).commands_id)
+    return Output(commands, artifacts)
 
 
 def load_sources(session: Session, cell_id: int) -> Sources:

@@ -11,14 +11,19 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Event
 from kerneldrift.schema.judge.comparison import find_changes, group, worst_first
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Finding
-from kerneldrift.schema.judge.knowledge import BACK_END_KEYS
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.timings import TIME, compare_runs
-from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.store import anchors, line, measurements, timings
 from kerneldrift.schema.store.blobs import in_batches
-from kerneldrift.schema.store.results import Pointers, load_cells, load_results, result_rows
+from kerneldrift.schema.store.results import (
+    Pointers,
+    by_kernels,
+    load_cells,
+    load_results,
+    result_rows,
+)
 from kerneldrift.schema.store.tables import ResultRow, RevisionRow
 
 
@@ -81,19 +86,19 @@ def _findings(session: Session, old: Pointers, new: Pointers, policy: Policy) ->
     # The rules look across a target's levels and sides, and at the whole kernel if a cell is new.
     groups = {cells[cell_id].slot[:2] for cell_id in changed}
     were = result_rows(session, {cell_id: old[cell_id] for cell_id in changed})
-    whole = {cells[cell_id].kernel for cell_id, row in were.items() if row.outcome != Outcome.OK}
+    whole = {cells[cell_id].kernel for cell_id, row in were.items() if not row.compiled}
     wanted = [i for i in shared if cells[i].slot[:2] in groups or cells[i].kernel in whole]
-    before, after = (load_results(session, {i: side[i] for i in wanted}) for side in (old, new))
-    emitted = list(find_changes(before, after, policy))
+    emitted: list[Finding] = []
+    for part in by_kernels(session, wanted):
+        before, after = (load_results(session, {i: side[i] for i in part}) for side in (old, new))
+        emitted += find_changes(before, after, policy)
     trials = timings.trials(session, old, {cell_id: new[cell_id] for cell_id in shared})
     return [*emitted, *(found for trial in trials for found in compare_runs(trial, emitted))]
 
 
 def _with_output(session: Session, old: Pointers, new: Pointers) -> list[Cell]:
     before, after = (result_rows(session, side) for side in (old, new))
-    both = (
-        i for i in old.keys() & new.keys() if before[i].outcome == after[i].outcome == Outcome.OK
-    )
+    both = (i for i in old.keys() & new.keys() if before[i].compiled and after[i].compiled)
     return list(load_cells(session, both).values())
 
 
@@ -113,8 +118,8 @@ def _across_gaps(
     cells = load_cells(session, new)
     seen = {cells[i].slot for i, row in was.items() if row.attempted and i in new}
     unseen = {i for i, row in now.items() if row.attempted and cells[i].slot not in seen}
-    failed = {i for i, row in was.items() if row.attempted and row.outcome != Outcome.OK}
-    recovered = {i for i in failed & new.keys() if now[i].outcome == Outcome.OK}
+    failed = {i for i, row in was.items() if row.attempted and not row.compiled}
+    recovered = {i for i in failed & new.keys() if now[i].compiled}
     with_ir = {
         c for c, r in load_results(session, {i: old[i] for i in recovered}).items() if r.facts
     }
@@ -129,23 +134,19 @@ def _across_gaps(
         earlier = session.get_one(RevisionRow, earlier.previous_id)
         older, _ = measurements.comparable(session, earlier, revision)
         rows = result_rows(session, {i: older[i] for i in (unseen | recovered) & older.keys()})
-        working = {i for i, row in rows.items() if row.outcome == Outcome.OK}
+        working = {i for i, row in rows.items() if row.compiled}
         found = {i for i in unseen & rows.keys() if rows[i].attempted} | working
         if not found:
             continue
         findings = _findings(session, {i: older[i] for i in found}, new, policy)
         # Where only the back end failed, the IR has been compared all along.
         findings = [
-            f
-            for f in findings
-            if f.change.cell not in with_ir or f.change.key.startswith(BACK_END_KEYS)
+            f for f in findings if f.change.cell not in with_ir or kind_of(f.change.key).is_back_end
         ]
         led = {f.cause for f in findings if not f.follows}
         findings = [f for f in findings if f.cause in led]
         yield _Span(earlier, revision, findings), {cells[i] for i in working} - with_ir
-        recovered = (recovered - working) | {
-            i for i in found - working if now[i].outcome == Outcome.OK
-        }
+        recovered = (recovered - working) | {i for i in found - working if now[i].compiled}
         unseen -= found
 
 

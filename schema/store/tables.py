@@ -111,6 +111,15 @@ class CellRow(Base):
     files: Mapped[dict[str, Any]]
 
 
+class HeaderRow(Base):
+    """One file that a compiler said a kernel includes, and that no #include spells out."""
+
+    __tablename__ = "header"
+    kernel: Mapped[str] = mapped_column(primary_key=True)
+    # From the folder of the kernel's source.
+    path: Mapped[str] = mapped_column(primary_key=True)
+
+
 class ResultRow(Base):
     """One output for a cell, shared by every revision that produced it."""
 
@@ -122,13 +131,18 @@ class ResultRow(Base):
     attempted: Mapped[bool]
     message: Mapped[str]
     commands_id: Mapped[BlobId]
-    ir_id: Mapped[BlobId]
-    assembly_id: Mapped[BlobId]
-    ptxas_id: Mapped[BlobId]
     facts_id: Mapped[BlobId]
-    # Only for a timed cell.
-    binary_id: Mapped[BlobId | None]
     reader_version: Mapped[int] = mapped_column(index=True)
+
+
+class ArtifactRow(Base):
+    """One thing that a step yielded for a result, such as its IR or its binary."""
+
+    __tablename__ = "artifact"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    result_id: Mapped[int] = mapped_column(ForeignKey("result.id"), primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    content_id: Mapped[BlobId]
 
 
 class ManifestRow(Base):

@@ -13,9 +13,11 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.judge.speed import median_interval
 from kerneldrift.schema.judge.timings import Run, Trial
+from kerneldrift.schema.results import BINARY
 from kerneldrift.schema.store import blobs, line
 from kerneldrift.schema.store.results import Pointers, load_cells
 from kerneldrift.schema.store.tables import (
+    ArtifactRow,
     BlobRow,
     CellRow,
     DeviceRow,
@@ -75,8 +77,8 @@ def binaries(session: Session, pointers: Pointers) -> dict[int, int]:
 
 
 def binaries_of_results(session: Session, result_ids: Iterable[int]) -> dict[int, int]:
-    query = select(ResultRow.id, ResultRow.binary_id).where(ResultRow.binary_id.is_not(None))
-    return dict(blobs.rows_among(session, query, ResultRow.id, result_ids))
+    query = select(ArtifactRow.result_id, ArtifactRow.content_id).filter_by(name=BINARY)
+    return dict(blobs.rows_among(session, query, ArtifactRow.result_id, result_ids))
 
 
 def newest_run(session: Session) -> int | None:
@@ -146,8 +148,11 @@ def _row(session: Session, timing: Timing) -> TimingRow:
 
 
 def _origin(session: Session, cell: str, binary: str) -> tuple[int, int]:
-    query = select(ResultRow.cell_id, BlobRow.id).join(BlobRow, BlobRow.id == ResultRow.binary_id)
-    query = query.join(CellRow).where(CellRow.digest == cell, BlobRow.digest == binary)
+    query = select(ResultRow.cell_id, BlobRow.id).select_from(ResultRow).join(CellRow)
+    query = query.join(ArtifactRow).join(BlobRow, BlobRow.id == ArtifactRow.content_id)
+    query = query.where(
+        CellRow.digest == cell, ArtifactRow.name == BINARY, BlobRow.digest == binary
+    )
     if (found := session.execute(query.limit(1)).first()) is None:
         raise InputError(
             f"this database has no binary {binary[:12]}. Import into the one that made the bundle."

@@ -55,7 +55,9 @@ class SyntheticTrack:
         self._on_amd = [
             i for i, c in self.cells.items() if c.family == "amdgcn" and c.side == "device"
         ]
-        self._timed = [i for i, (_, output) in self.compiled.items() if output.binary]
+        self._timed = [
+            i for i, (_, output) in self.compiled.items() if "binary" in output.artifacts
+        ]
         self._before = {}
 
     def add_night(self):
@@ -110,24 +112,31 @@ class SyntheticTrack:
             facts = {
                 s: f | {key: value} if is_entry_point(f) else f for s, f in result.facts.items()
             }
-            marked = replace(
-                output,
-                ir=f"{output.ir.rpartition('; planted')[0] or output.ir}; planted {self.position}\n",
+            ir = (
+                output.artifacts["ir"].partition(b"; planted")[0]
+                + b"; planted %d\n" % self.position
             )
+            marked = replace(output, artifacts=output.artifacts | {"ir": ir})
             self.compiled[cell_id] = replace(result, facts=facts), marked
         return changed
 
     def _plant_binary(self):
         cell_id = random.Random(self.position).choice(self._timed)
         result, output = self.compiled[cell_id]
-        slowdowns = _slowdowns(output.binary) + (self.position % SLOWDOWN_EVERY == 0)
+        slowdowns = _slowdowns(output.artifacts["binary"]) + (self.position % SLOWDOWN_EVERY == 0)
         binary = f"planted {self.position} {slowdowns}".encode()
-        self.compiled[cell_id] = result, replace(output, binary=binary)
-        return {cell_id: output.binary}
+        self.compiled[cell_id] = (
+            result,
+            replace(output, artifacts=output.artifacts | {"binary": binary}),
+        )
+        return {cell_id: output.artifacts["binary"]}
 
     def _timings(self, cell_id, old):
         generator, cell = random.Random(self.position), self.cells[cell_id]
-        binaries = {self.position - 1: old, self.position: self.compiled[cell_id][1].binary}
+        binaries = {
+            self.position - 1: old,
+            self.position: self.compiled[cell_id][1].artifacts["binary"],
+        }
         variants = [
             Timing(
                 binary=digest_of_bytes(binary),

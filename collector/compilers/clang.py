@@ -1,0 +1,80 @@
+"""Compiles with clang: OpenCL, HIP, CUDA, OpenMP, SYCL, C and IR."""
+
+import posixpath
+from collections.abc import Collection
+
+from kerneldrift.collector.compilers.compiler import Invocation, Unit
+from kerneldrift.collector.compilers.flags import LANGUAGES
+from kerneldrift.collector.compilers.linking import LinkAcrossFiles
+from kerneldrift.collector.compilers.one_run import EmitInOneRun
+from kerneldrift.collector.steps import Emit, MakeBinary, Prepare, Step, binary_of_assembly
+from kerneldrift.schema.cells import Side
+from kerneldrift.schema.results import IR
+
+RELOCATABLE_FLAGS = ("-fgpu-rdc", "-fcuda-rdc")
+
+_TO_IR = ("-S", "-emit-llvm", "-o", "-")
+
+
+class Clang:
+    program = "clang"
+
+    def steps(self, cell: Invocation, programs: Collection[str]) -> list[Step]:
+        if cell.side == "host":
+            return [Emit(IR, [*_front_end(cell, "host"), *_inputs(cell.unit), *_TO_IR])]
+        steps: list[Step] = []
+        if _reads_host_ir(cell):
+            to_bitcode = ["-c", "-emit-llvm", "-o", "host.bc"]
+            host = [*_front_end(cell, "host"), *_inputs(cell.unit), *to_bitcode]
+            steps.append(Prepare("host-ir", host))
+        start = _device_command(cell)
+        if cell.relocatable:
+            steps.append(_linking(cell))
+            start.append("?linked")
+        if cell.has_assembly:
+            steps.append(EmitInOneRun([*start, *_TO_IR], [*start, "-S", "-o", "-"], cell.target))
+        else:
+            steps.append(Emit(IR, [*start, *_TO_IR]))
+        if cell.timed and cell.target.triple.startswith("spirv"):
+            steps.append(MakeBinary([*start, *cell.expand("@spirv_object")]))
+        elif cell.timed:
+            steps.append(binary_of_assembly(cell.target, cell.expand("@assembler")))
+        return steps
+
+    def header_listing(self, cell: Invocation) -> list[str]:
+        # -MG names a header that is missing, and -v the folders that the compiler adds.
+        return [*_front_end(cell, cell.side), "-M", "-MG", "-MT", "rule", "-v"]
+
+
+def _reads_host_ir(cell: Invocation) -> bool:
+    return bool(LANGUAGES[cell.language].get("device_reads_host_ir"))
+
+
+def _front_end(cell: Invocation, side: Side) -> list[str]:
+    first, *rest = cell.expand(*LANGUAGES[cell.language][side])
+    if cell.prelude:
+        rest += ["-include", cell.prelude, "-idirafter", posixpath.dirname(cell.prelude)]
+    return [first, *rest]
+
+
+def _inputs(unit: Unit) -> list[str]:
+    return [*unit.flags, unit.name]
+
+
+def _device_command(cell: Invocation) -> list[str]:
+    command = _front_end(cell, "device")
+    if _reads_host_ir(cell):
+        command += cell.expand("@host_ir")
+    for library in cell.device_libs:
+        command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", library]
+    for argument in _inputs(cell.unit):
+        is_replaced = argument in RELOCATABLE_FLAGS and cell.language == "hip"
+        command += cell.expand("@relocatable") if is_replaced else [argument]
+    return command
+
+
+def _linking(cell: Invocation) -> LinkAcrossFiles:
+    def to_ir(unit: Unit) -> list[str]:
+        return [*_front_end(cell, "device"), *_inputs(unit), *_TO_IR]
+
+    return LinkAcrossFiles(cell.unit, cell.relocatable, to_ir, cell.expand("@bitcode_of_text"))

@@ -1,0 +1,66 @@
+"""What every compiler offers, and what it is told about a cell."""
+
+import posixpath
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from kerneldrift.collector.compilers import flags
+from kerneldrift.collector.steps import Step
+from kerneldrift.schema.cells import Side, Target
+
+
+class Unit(NamedTuple):
+    """One source file among a cell's sources. Paths in its flags start at its own folder."""
+
+    path: str
+    flags: tuple[str, ...]
+
+    @property
+    def folder(self) -> str:
+        return posixpath.dirname(self.path)
+
+    @property
+    def name(self) -> str:
+        """As an argument, which must not be read as an option."""
+        name = posixpath.basename(self.path)
+        return f"./{name}" if name[0] in "-@?" else name
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A cell as a compiler sees it.
+
+    `prelude` is the header to force in, if any. `modules` are the Fortran files to compile first,
+    in order. `relocatable` holds every file of the cell's program, if its device code is linked.
+    """
+
+    language: str
+    target: Target
+    level: str
+    side: Side
+    unit: Unit
+    sdk_parts: frozenset[str] = frozenset()
+    prelude: str | None = None
+    device_libs: Sequence[str] = ()
+    timed: bool = False
+    modules: Sequence[Unit] = ()
+    relocatable: Sequence[Unit] = ()
+
+    def expand(self, *template: str) -> list[str]:
+        return list(flags.expand(template, self.target, self.level, self.sdk_parts))
+
+    @property
+    def has_assembly(self) -> bool:
+        return self.side == "device" and flags.has_assembly(self.target)
+
+
+class Compiler(Protocol):
+    program: str
+    """The one that a toolchain must have."""
+
+    def steps(self, cell: Invocation, programs: Collection[str]) -> list[Step]:
+        """`programs` names all that the toolchain has."""
+
+    def header_listing(self, cell: Invocation) -> list[str] | None:
+        """The start of a command that takes flags and a source, and prints a rule for make."""

@@ -1,0 +1,63 @@
+"""Compiles Fortran with Flang, after the modules that it uses."""
+
+import posixpath
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from kerneldrift.collector.compilers.compiler import Invocation
+from kerneldrift.collector.compilers.flags import LANGUAGES
+from kerneldrift.collector.scratch import CellFailed, Scratch
+from kerneldrift.collector.steps import Emit, MakeBinary, Step, binary_of_assembly
+from kerneldrift.schema.results import ASSEMBLY, IR
+
+
+class Flang:
+    program = "flang"
+
+    def steps(self, cell: Invocation, programs: Collection[str]) -> list[Step]:
+        front_end = cell.expand(*LANGUAGES[cell.language]["device"])
+        modules = {}
+        for unit in cell.modules:
+            # Every .mod file goes beside the main source, where Flang looks first.
+            folder = posixpath.relpath(f"/{cell.unit.folder}", f"/{unit.folder}")
+            inputs = [*unit.flags, unit.name, "-fsyntax-only", "-module-dir", folder]
+            modules[f"module:{unit.path}"] = [*front_end, *inputs]
+        libraries = (word for path in cell.device_libs for word in ("-mlink-builtin-bitcode", path))
+        start = [*front_end, *libraries, *cell.unit.flags, cell.unit.name]
+        steps: list[Step] = [_AfterModules(modules, Emit(IR, [*start, "-emit-llvm", "-o", "-"]))]
+        if cell.has_assembly:
+            steps.append(Emit(ASSEMBLY, [*start, "-S", "-o", "-"]))
+        if cell.timed and cell.target.triple.startswith("spirv"):
+            steps.append(MakeBinary([*start, *cell.expand("@spirv_object")]))
+        elif cell.timed:
+            steps.append(binary_of_assembly(cell.target, cell.expand("@assembler")))
+        return steps
+
+    def header_listing(self, cell: Invocation) -> None:
+        """Flang has no dependency output."""
+
+
+@dataclass(frozen=True)
+class _AfterModules:
+    """A module that fails matters only if it is missed, since a USE may be under an #ifdef."""
+
+    modules: Mapping[str, list[str]]
+    step: Step
+
+    @property
+    def commands(self) -> dict[str, list[str]]:
+        return {**self.modules, **self.step.commands}
+
+    def run(self, scratch: Scratch) -> None:
+        failures = []
+        for name, command in self.modules.items():
+            try:
+                scratch.require(name, command)
+            except CellFailed as failure:
+                failures.append(failure)
+        try:
+            self.step.run(scratch)
+        except CellFailed as failure:
+            if failures and "module file" in failure.message:
+                raise failures[0] from failure
+            raise

@@ -1,0 +1,78 @@
+"""Settles the arguments that depend on the toolchain or the machine: those that start with "?".
+
+A cell's identity holds them unsettled, so that it is the same for every compiler and folder.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kerneldrift.collector.compilers.flags import TABLE
+from kerneldrift.collector.compilers.toolchain import Toolchain
+from kerneldrift.collector.sdks.sdk import Places
+from kerneldrift.schema.cells import Target
+
+# ocml and ockl are the functions. The others set what those read to clang's defaults.
+_ROCM_LIBRARIES = (
+    *("ocml", "ockl", "oclc_daz_opt_off", "oclc_unsafe_math_off", "oclc_finite_only_off"),
+    *("oclc_correctly_rounded_sqrt_on", "oclc_isa_version_{isa}", "oclc_wavefrontsize64_{wide}"),
+)
+
+
+@dataclass
+class LateArguments:
+    """`linked` holds the bitcode of the other files that the cell's device code needs."""
+
+    toolchain: Toolchain
+    target: Target
+    places: Places = field(default_factory=Places)
+    linked: Sequence[str] = ()
+
+    def settle(self, arguments: Iterable[str]) -> list[str]:
+        settled = []
+        for argument in arguments:
+            settled += self._settle(argument[1:]) if argument.startswith("?") else [argument]
+        return settled
+
+    def _settle(self, name: str) -> list[str]:
+        if name in TABLE["probes"]:
+            return self.toolchain.spelling(name)
+        match name:
+            case "c_headers":
+                return self._headers("c")
+            case "cxx_headers":
+                return self._headers("c++")
+            case "libdevice":
+                return _linking([f"{self.places.cuda}/nvvm/libdevice/libdevice.10.bc"])
+            case "ocml":
+                return _linking(self._rocm_libraries())
+            case "linked":
+                return _linking(self.linked)
+        if "{resources}" in name:
+            return [name.replace("{resources}", self.toolchain.resource_folder())]
+        for place in ("cuda", "rocm", "bitcode"):
+            if f"{{{place}}}" in name:
+                return [name.replace(f"{{{place}}}", getattr(self.places, place))]
+        return [f"?{name}"]  # A flag of the user's own.
+
+    def _headers(self, language: str) -> list[str]:
+        """These come after the user's folders and clang's own, as the driver would have them."""
+        folders = self.places.headers.get(language) or self.toolchain.system_folders(language)
+        arguments = []
+        for folder in folders:
+            arguments += ["-Xclang", "-internal-isystem", "-Xclang", folder]
+        # An assert in a header would otherwise put these folders into the code.
+        arguments.append(f"-ffile-prefix-map={self.toolchain.resource_folder()}=clang")
+        return arguments + [f"-ffile-prefix-map={root}=sdk" for root in self.places.fetched]
+
+    def _rocm_libraries(self) -> list[str]:
+        isa = self.target.processor.partition(":")[0].removeprefix("gfx")
+        wide = "on" if len(isa) == 3 else "off"  # gfx10 and later have waves of 32.
+        names = (name.format(isa=isa, wide=wide) for name in _ROCM_LIBRARIES)
+        paths = (Path(self.places.bitcode, f"{name}.bc") for name in names)
+        return [str(path) for path in paths if path.exists()]
+
+
+def _linking(libraries: Iterable[str]) -> list[str]:
+    options = ("-Xclang", "-mlink-builtin-bitcode", "-Xclang")
+    return [argument for library in libraries for argument in (*options, library)]

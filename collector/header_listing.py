@@ -1,0 +1,75 @@
+"""Asks a compiler which of the user's files a source includes, in the user's own folders."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from os.path import dirname, isabs, isfile, join, normpath, realpath
+from pathlib import Path
+
+from kerneldrift.collector.compilers.choice import compiler_for
+from kerneldrift.collector.compilers.late_arguments import LateArguments
+from kerneldrift.collector.compilers.toolchain import Toolchain, search_list
+from kerneldrift.collector.kernels.layout import PRELUDE_SOURCES
+from kerneldrift.collector.kernels.sources import Snapshot
+from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.process import run_limited
+from kerneldrift.collector.sdks.sdk import Places
+
+_WORD_OF_RULE = re.compile(r"(?:\\[ #]|\S)+")
+_DIRECTIVES = (b"include", b"embed", b"import")
+
+
+def may_include(request: Request) -> bool:
+    """False where asking would be a waste of time."""
+    origin = request.origin
+    if compiler_for(request.cell.language).header_listing(request.invocation) is None:
+        return False
+    if origin.folders or len(origin.files) > 1:
+        return True
+    return any(word in origin.files[origin.source].content for word in _DIRECTIVES)
+
+
+def unseen_headers(request: Request, toolchain: Toolchain, places: Places) -> set[str]:
+    """Those that the request lacks, as paths from its source's folder.
+
+    A compiler that fails here lists nothing, and will say why when it compiles the cell.
+    """
+    origin, invocation = request.origin, request.invocation
+    if invocation.prelude:
+        forced = PRELUDE_SOURCES / os.path.basename(invocation.prelude)
+        invocation = replace(invocation, prelude=str(forced))
+    command = compiler_for(request.cell.language).header_listing(invocation)
+    if not command or command[0] not in toolchain.programs:
+        return set()
+    # From the root, the user's folders are relative paths and the compiler's own are absolute.
+    arguments = [*command[1:], *origin.flags_from("/"), f".{origin.source}"]
+    settled = LateArguments(toolchain, invocation.target, places).settle(arguments)
+    finished = run_limited([toolchain.programs[command[0]], *settled], Path("/"), toolchain.limits)
+    own_folders = [folder for folder in search_list(finished.stderr) if isabs(folder)]
+    paths = _users_files(prerequisites(finished.stdout), own_folders, origin)
+    return {_from_source(path, origin) for path in paths if normpath(path) not in origin.files}
+
+
+def prerequisites(rule: str) -> list[str]:
+    """The files in a rule for make, as clang escapes them."""
+    words = _WORD_OF_RULE.findall(rule.partition("rule:")[2].replace("\\\n", " "))
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words]
+
+
+def _users_files(listed: list[str], own_folders: list[str], origin: Snapshot) -> Iterator[str]:
+    own = tuple(f"{spelt(folder)}/" for folder in own_folders for spelt in (normpath, realpath))
+    for name in listed:
+        if isabs(name):
+            if not normpath(name).startswith(own):
+                yield name
+        elif isfile(f"/{name}"):
+            yield f"/{name}"
+        else:  # It is missing, so watch each place where it could turn up.
+            yield from (join(folder, name) for folder in (dirname(origin.source), *origin.folders))
+
+
+def _from_source(path: str, origin: Snapshot) -> str:
+    folder = f"{dirname(origin.source)}/"
+    # Kept as the compiler spelt it where possible, since ".." may pass through a symlink.
+    return path.removeprefix(folder) if path.startswith(folder) else os.path.relpath(path, folder)

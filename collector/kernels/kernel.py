@@ -1,0 +1,32 @@
+"""One source file, with how and for what it is compiled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kerneldrift.collector.sdks.sdk import Sdk
+from kerneldrift.schema.cells import Side
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Relative paths in `flags` start at `base`.
+
+    An empty `language` is told from the source, and empty `targets` from the language.
+    """
+
+    name: str
+    source: Path
+    base: Path
+    language: str = ""
+    targets: Sequence[str] = ()
+    flags: Sequence[str] = ()
+    levels: Sequence[str] = ("O0", "O2")
+    sides: Sequence[Side] = ("device", "host")
+    headers: Sequence[Path] = ()
+    device_libs: Sequence[Path] = ()
+    prelude: bool = True
+    sdk: Sdk | None = None
+    parity_group: str | None = None
+    launch: Mapping[str, Any] | None = None

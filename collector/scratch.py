@@ -1,0 +1,67 @@
+"""The temporary folder in which one cell's steps run, and what they have yielded."""
+
+import posixpath
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kerneldrift.collector.compilers.diagnostics import outcome_of
+from kerneldrift.collector.compilers.late_arguments import LateArguments
+from kerneldrift.collector.compilers.toolchain import Toolchain
+from kerneldrift.collector.process import Limits, run_limited
+from kerneldrift.collector.readers.volatile import scrub
+from kerneldrift.schema.cells import Sources
+from kerneldrift.schema.results import Outcome
+
+
+class CellFailed(Exception):
+    def __init__(self, outcome: Outcome, message: str) -> None:
+        self.outcome, self.message = outcome, message
+
+
+@dataclass
+class Scratch:
+    """`folder` is the main source's. `commands` holds those that a step chose as it ran."""
+
+    root: Path
+    folder: Path
+    late: LateArguments
+    commands: dict[str, list[str]] = field(default_factory=dict)
+    artifacts: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def toolchain(self) -> Toolchain:
+        return self.late.toolchain
+
+    @property
+    def limits(self) -> Limits:
+        return self.toolchain.limits
+
+    def runnable(self, command: Sequence[str]) -> list[str]:
+        return [self.toolchain.programs[command[0]], *self.late.settle(command[1:])]
+
+    def require(self, step: str, command: Sequence[str]) -> str:
+        """Returns what the command printed. A step called KIND:PATH runs beside that source."""
+        source = step.partition(":")[2]
+        folder = self.root / posixpath.dirname(source) if source else self.folder
+        finished = run_limited(self.runnable(command), folder, self.limits)
+        outcome, message = outcome_of(finished, step, self.limits)
+        if outcome != Outcome.OK:
+            raise CellFailed(outcome, message.replace(str(self.root), "."))
+        return finished.stdout
+
+    def keep(self, artifact: str, text: str) -> None:
+        self.artifacts[artifact] = scrub(text.replace(str(self.root), ".")).encode()
+
+
+@contextmanager
+def laid_out(sources: Sources, late: LateArguments) -> Iterator[Scratch]:
+    with tempfile.TemporaryDirectory(prefix="kerneldrift-") as temporary:
+        root = Path(temporary)
+        for folder in {posixpath.dirname(name) for name in sources.files}:
+            (root / folder).mkdir(parents=True, exist_ok=True)
+        for name, content in sources.files.items():
+            (root / name).write_bytes(content)
+        yield Scratch(root, (root / sources.main).parent, late)

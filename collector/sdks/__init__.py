@@ -1,0 +1,1 @@
+"""Headers and device libraries: fetched and pinned, or the machine's own."""

@@ -1,0 +1,103 @@
+"""From [[kernels]] to the cells that they stand for."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from kerneldrift.collector.compilers.toolchain import Ptxas
+from kerneldrift.collector.kernels.built_in import builtin_kernels
+from kerneldrift.collector.kernels.compile_commands import read_commands
+from kerneldrift.collector.kernels.kernel import Kernel
+from kerneldrift.collector.kernels.languages import with_languages
+from kerneldrift.collector.kernels.listed import kernels_under, names_one_file
+from kerneldrift.collector.kernels.sources import SourceReader
+from kerneldrift.collector.matrix import Request, requests_for
+from kerneldrift.collector.sdks.naming import sdk_named
+from kerneldrift.jobs.config import Config
+from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.wording import counted
+
+_OWN_KEYS = {"source", "compile_commands", "sdk", "launch"}
+
+
+@dataclass(frozen=True)
+class Program:
+    """The files of one entry, which may use each other's modules and device code.
+
+    `key` says where it was configured. Its owner is told the `notes` when it is first compiled.
+    """
+
+    kernels: Sequence[Kernel]
+    key: str = ""
+    notes: Sequence[str] = ()
+
+
+def configured_programs(config: Config, folder: Path) -> list[Program]:
+    builtin = builtin_kernels(config.matrix.extra_targets) if config.builtin_kernels else []
+    programs = [Program([kernel]) for kernel in builtin]
+    find_sdk = cache(sdk_named)
+    for index, section in enumerate(config.kernels):
+        with _naming(key := f"kernels[{index}]"):
+            if any(kernel.name == section.name for kernel in builtin):
+                raise InputError(f"name: a built-in kernel is called '{section.name}'. Rename it.")
+            source = section.compile_commands or section.source
+            assert source
+            entry = Kernel(
+                source=source,
+                base=folder,
+                sdk=find_sdk(section.sdk, folder) if section.sdk else None,
+                launch=section.launch.model_dump(exclude_none=True) if section.launch else None,
+                **section.model_dump(exclude=_OWN_KEYS, exclude_none=True),
+            )
+            programs.append(program_of(entry, key, is_database=bool(section.compile_commands)))
+    return programs
+
+
+def program_of(entry: Kernel, key: str = "", *, is_database: bool) -> Program:
+    """`entry.source` is a file, a folder, a glob, or else a compile_commands.json."""
+    if not is_database and names_one_file(entry.source):
+        return Program([entry], key)
+    if entry.launch:
+        raise InputError("launch: it times one file. Give that file a [[kernels]] of its own.")
+    if not is_database:
+        return Program(kernels_under(entry), key)
+    commands, notes = read_commands(entry), []
+    if commands.dropped:
+        notes.append(f"{entry.name}: dropped these flags: {' '.join(commands.dropped)}")
+    if commands.host_only:
+        notes.append(f"{entry.name}: left out {counted(commands.host_only, 'file')} of host code")
+    return Program(commands.kernels, key, notes)
+
+
+def requests_of(
+    programs: Sequence[Program], listed: Mapping[str, Collection[str]]
+) -> list[Request]:
+    """`listed` holds the headers that compilers have listed, by kernel."""
+    reader, ptxas = SourceReader(listed), Ptxas.find()
+    requests: list[Request] = []
+    for program in programs:
+        with _naming(program.key):
+            kernels = with_languages(program.kernels, reader)
+            # Among several files, the compiler reports a bad one, and the rest go on.
+            if len(kernels) == 1:
+                _require_text(kernels[0], reader)
+            requests += requests_for(kernels, reader, ptxas)
+    return requests
+
+
+def _require_text(kernel: Kernel, reader: SourceReader) -> None:
+    snapshot = reader.snapshot(kernel)
+    if not snapshot.files[snapshot.source].is_readable:
+        raise InputError(
+            f"{snapshot.source} is neither text nor bitcode. If it is UTF-16, save it as UTF-8."
+        )
+
+
+@contextmanager
+def _naming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{key}: {error}" if key else str(error)) from error

@@ -1,0 +1,43 @@
+"""Stores a batch's results as they come, since a real program's would not fit in memory."""
+
+from dataclasses import replace
+
+from kerneldrift.collector.batch import Batch
+from kerneldrift.collector.compilers.diagnostics import lacks_a_file
+from kerneldrift.collector.readers.output import READER_VERSION
+from kerneldrift.jobs.project import Project
+from kerneldrift.schema.results import Result
+from kerneldrift.schema.store.results import Pointers, store_results
+
+_BYTES_AT_A_TIME = 16 * 2**20
+
+
+class StoredResults:
+    """`verdicts` holds each stored result without its facts, by cell id.
+
+    No revision has these results until a measurement points at them.
+    """
+
+    def __init__(self, project: Project, batch: Batch) -> None:
+        self._database, self._batch = project.database, batch
+        self.pointers: Pointers = {}
+        self.verdicts: dict[int, Result] = {}
+
+    def store(self, *, when_large: bool = False) -> None:
+        done = self._batch.done
+        size = sum(
+            len(content) for _, output in done.values() for content in output.artifacts.values()
+        )
+        if not done or (when_large and size < _BYTES_AT_A_TIME and len(done) < 1000):
+            return
+        with self._database.writing() as session:
+            pointers = store_results(session, done, READER_VERSION)
+        self.pointers |= pointers
+        self.verdicts |= {i: replace(result, facts={}) for i, (result, _) in done.items()}
+        done.clear()
+
+    def without_missing_files(self) -> Pointers:
+        """What an interrupted run may keep: it has not looked for the headers that cells lacked."""
+        return {
+            i: r for i, r in self.pointers.items() if not lacks_a_file(self.verdicts[i].message)
+        }

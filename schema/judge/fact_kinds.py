@@ -1,0 +1,28 @@
+"""What each kind of fact is: which artifact shows it, and whether more of it is better."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from kerneldrift.schema.judge.knowledge import entries_for
+from kerneldrift.schema.results import IR
+
+
+@dataclass(frozen=True)
+class FactKind:
+    """One row of `fact_kinds` in knowledge.toml, which explains the fields."""
+
+    artifact: str = IR
+    figure: Literal["resource", "count"] | None = None
+    more_is_better: bool = False
+    of_module: bool = False
+
+    @property
+    def is_back_end(self) -> bool:
+        return self.artifact != IR
+
+
+@lru_cache(maxsize=2**14)
+def kind_of(key: str) -> FactKind:
+    entry = next(iter(entries_for("fact_kinds", key)), {})
+    return FactKind(**{name: value for name, value in entry.items() if name != "keys"})
