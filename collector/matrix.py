@@ -10,11 +10,11 @@ from typing import Any
 from kerneldrift.collector.compilers import flags
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.clang import RELOCATABLE_FLAGS
-from kerneldrift.collector.compilers.compiler import Invocation, Unit
+from kerneldrift.collector.compilers.compiler import PRELUDE_FOLDER, Invocation, Unit
 from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.kernels.fortran_modules import FORTRAN, ModuleFinder
 from kerneldrift.collector.kernels.kernel import Kernel
-from kerneldrift.collector.kernels.layout import PRELUDE_FOLDER, Layout, lay_out, prelude_for
+from kerneldrift.collector.kernels.layout import Layout, lay_out, prelude_for
 from kerneldrift.collector.kernels.sources import Snapshot, SourceReader, relative_path
 from kerneldrift.collector.sdks.sdk import Sdk
 from kerneldrift.schema.cells import Cell, Sources, Target, digest_of
@@ -108,6 +108,8 @@ class _Placer:
     def place(self, kernel: Kernel, prelude: Sequence[str]) -> _Placed:
         if kernel.language == FORTRAN:
             providers, ready_made = self._modules.needed_by(kernel)
+            if kernel.prelude and self._modules.uses_omp_lib([kernel, *providers]):
+                prelude = ["omp_lib.f90"]
             layout = lay_out([kernel, *providers], self.reader, prelude, ready_made)
             return _Placed(
                 layout, layout.digests, modules=[layout.units[k.name] for k in providers]

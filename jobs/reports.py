@@ -118,7 +118,7 @@ def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
     first, *others = [*reasons.values()] or [""]
     lines = [f"{tally} ({first})" if first else tally, *others[:_LISTED]]
     if others[_LISTED:]:
-        lines.append(f"and {len(others) - _LISTED} more. 'kerneldrift facts' has each message.")
+        lines.append(f"and {len(others) - _LISTED} more")
     if empty := sorted({cell.kernel for cell, r in verdicts.items() if r.outcome == Outcome.EMPTY}):
         more = f" and {len(empty) - _LISTED} more" if empty[_LISTED:] else ""
         lines.append(f"empty, with no kernel and no function: {', '.join(empty[:_LISTED])}{more}")

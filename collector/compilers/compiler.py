@@ -9,6 +9,9 @@ from kerneldrift.collector.compilers import flags
 from kerneldrift.collector.steps import Step
 from kerneldrift.schema.cells import Side, Target
 
+PRELUDE_FOLDER = "kerneldrift-prelude"
+"""Where our own headers lie, beside each source."""
+
 
 class Unit(NamedTuple):
     """One source file among a cell's sources. Paths in its flags start at its own folder."""

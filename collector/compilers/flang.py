@@ -4,11 +4,14 @@ import posixpath
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from kerneldrift.collector.compilers.compiler import Invocation
+from kerneldrift.collector.compilers.compiler import PRELUDE_FOLDER, Invocation
 from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.scratch import CellFailed, Scratch
 from kerneldrift.collector.steps import Emit, MakeBinary, Step, binary_of_assembly
 from kerneldrift.schema.results import ASSEMBLY, IR
+
+_OMP_LIB = f"{PRELUDE_FOLDER}/omp_lib.f90"
+_PROBE = f"{PRELUDE_FOLDER}/probe.f90"
 
 
 class Flang:
@@ -24,7 +27,8 @@ class Flang:
             modules[f"module:{unit.path}"] = [*front_end, *inputs]
         libraries = (word for path in cell.device_libs for word in ("-mlink-builtin-bitcode", path))
         start = [*front_end, *libraries, *cell.unit.flags, cell.unit.name]
-        steps: list[Step] = [_AfterModules(modules, Emit(IR, [*start, "-emit-llvm", "-o", "-"]))]
+        to_ir = Emit(IR, [*start, "-emit-llvm", "-o", "-"])
+        steps: list[Step] = [_SupplyOmpLib(front_end), _AfterModules(modules, to_ir)]
         if cell.has_assembly:
             steps.append(Emit(ASSEMBLY, [*start, "-S", "-o", "-"]))
         if cell.timed and cell.target.triple.startswith("spirv"):
@@ -35,6 +39,31 @@ class Flang:
 
     def header_listing(self, cell: Invocation) -> None:
         """Flang has no dependency output."""
+
+
+@dataclass(frozen=True)
+class _SupplyOmpLib:
+    """Compiles the prelude's omp_lib, if the kernel has that and the toolchain lacks its own."""
+
+    front_end: list[str]
+
+    @property
+    def commands(self) -> dict[str, list[str]]:
+        return {}
+
+    def run(self, scratch: Scratch) -> None:
+        def lacks_its_own() -> bool:
+            (scratch.folder / _PROBE).write_text("use omp_lib\nend\n")
+            try:
+                scratch.require("probe", [*self.front_end, "-fsyntax-only", _PROBE])
+            except CellFailed:
+                return True
+            return False
+
+        is_wanted = (scratch.folder / _OMP_LIB).exists()
+        if is_wanted and scratch.toolchain.once("omp_lib", lacks_its_own):
+            scratch.commands["omp_lib"] = [*self.front_end, "-fsyntax-only", _OMP_LIB]
+            scratch.require("omp_lib", scratch.commands["omp_lib"])
 
 
 @dataclass(frozen=True)

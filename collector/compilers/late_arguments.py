@@ -59,7 +59,8 @@ class LateArguments:
         """These come after the user's folders and clang's own, as the driver would have them."""
         folders = self.places.headers.get(language) or self.toolchain.system_folders(language)
         arguments = []
-        for folder in folders:
+        # For a bare nvptx64, the driver leaves out even clang's own.
+        for folder in (f"{self.toolchain.resource_folder()}/include", *folders):
             arguments += ["-Xclang", "-internal-isystem", "-Xclang", folder]
         # An assert in a header would otherwise put these folders into the code.
         arguments.append(f"-ffile-prefix-map={self.toolchain.resource_folder()}=clang")

@@ -60,6 +60,9 @@ class ModuleFinder:
             visit(name)
         return order, ready_made
 
+    def uses_omp_lib(self, kernels: Sequence[Kernel]) -> bool:
+        return any("omp_lib" in self._names(kernel)[1] for kernel in kernels)
+
     def _provider(self, name: str, user: Kernel, folders: Sequence[Path]) -> Kernel | None:
         if name in self._own:
             return self._own[name]

@@ -7,13 +7,12 @@ from functools import cache
 from os.path import commonpath, dirname
 from pathlib import Path
 
-from kerneldrift.collector.compilers.compiler import Unit
+from kerneldrift.collector.compilers.compiler import PRELUDE_FOLDER, Unit
 from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.kernels.kernel import Kernel
 from kerneldrift.collector.kernels.sources import Snapshot, SourceFile, SourceReader
 from kerneldrift.schema.cells import Target
 
-PRELUDE_FOLDER = "kerneldrift-prelude"
 PRELUDE_SOURCES = Path(__file__).parent / "prelude"
 
 _NOTHING = SourceFile(b"")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kerneldrift.schema.demangling import demangled
 from kerneldrift.schema.events import Change
 
 
@@ -34,6 +35,11 @@ class Finding(NamedTuple):
     noun: str = "symbols"
     items: tuple[str, ...] = ()
     follows: bool = False
+
+
+def short_symbol(name: str, limit: int = 80) -> str:
+    """A mangled name that was cut could not be demangled later, so a long one is demangled now."""
+    return name if len(name) <= limit else shorten(demangled(name), limit)
 
 
 def shorten(text: str | None, limit: int = 80) -> str:

@@ -78,5 +78,8 @@ def _finding(violation: Violation, *, mended: bool) -> Finding:
 
 def reason_in(message: str) -> str:
     message = message.partition("\n")[2] if message.startswith(HINT) else message
-    match = re.search(r"(?:error|ERROR): (.*)|(Assertion .*)", message)
+    match = re.search(
+        r"(?:error|ERROR): (?!Semantic errors in|Could not (?:parse|scan))(.*)|(Assertion .*)",
+        message,
+    )
     return shorten((match[1] or match[2]) if match else message.partition("\n")[0], 120)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Severity
-from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol, shorten
 from kerneldrift.schema.judge.pointers import opaque
 from kerneldrift.schema.judge.signatures import signature_of
 from kerneldrift.schema.judge.values import Subject
@@ -48,7 +48,7 @@ class SymbolMatch:
             finding = self._finding(new, self._new[new], old, new, "rename symbols")
             if finding.change.severity != Severity.INFO:
                 cause = replace(finding.cause, detail=_edit(old, new))
-                finding = finding._replace(cause=cause, items=(f"{shorten(old)} → {shorten(new)}",))
+                finding = finding._replace(cause=cause, items=(_renaming(old, new),))
             yield finding
         for name in sorted(self._old.keys() - self._new.keys() - self.renamed.keys()):
             facts = self._old[name]
@@ -80,7 +80,7 @@ class SymbolMatch:
         kind = "kernel" if is_entry_point(facts) else facts.get("kind", "symbol")
         if pattern == "*":
             return f"a {kind} named like the kernel"
-        return f"the {kind} {shorten(pattern)}"
+        return f"the {kind} {short_symbol(pattern)}"
 
     @cached_property
     def _anchors(self) -> set[str]:
@@ -128,6 +128,12 @@ class SymbolMatch:
                     gone.remove(old)
                     came.remove(new)
                     yield old, new
+
+
+def _renaming(old: str, new: str) -> str:
+    """Mangled, if that is the only way in which the two differ."""
+    show = shorten if short_symbol(old) == short_symbol(new) else short_symbol
+    return f"{show(old)} → {show(new)}"
 
 
 def _likeness(old: str, new: str) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge import parts
-from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol, shorten
 from kerneldrift.schema.judge.knowledge import TABLES, key_family, severity_of
 from kerneldrift.schema.judge.respellings import ABSENT, Spelt, canonical
 
@@ -108,7 +108,7 @@ def _real_change(subject: Subject, key: str, was: Spelt, now: Spelt) -> Finding:
         cause = Cause(family["key"], predicate=family["predicate"])
     elif key in _BY_SYMBOL:
         pattern = subject.pattern_of(subject.symbol)
-        cause = Cause(key, pattern, statement=f"The {key} of {shorten(pattern)} changes")
+        cause = Cause(key, pattern, statement=f"The {key} of {short_symbol(pattern)} changes")
         if key == "type":
             items = (f"{shorten(was.meaning, 100)} → {shorten(now.meaning, 100)}",)
     elif was.meaning is None or now.meaning is None:
