@@ -9,6 +9,10 @@ from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.rules import RULES, Violation
 from kerneldrift.schema.results import HINT, MODULE, Outcome, Result, Results
 
+# Flang's first error says only which file has the others.
+_REASON = re.compile(
+    r"(?:error|ERROR): (?!Semantic errors in|Could not (?:parse|scan))(.*)|(Assertion .*)"
+)
 _PREDICATES = {
     Outcome.UNSUPPORTED: "count as unsupported",
     Outcome.ERROR: "fail to compile",
@@ -78,8 +82,5 @@ def _finding(violation: Violation, *, mended: bool) -> Finding:
 
 def reason_in(message: str) -> str:
     message = message.partition("\n")[2] if message.startswith(HINT) else message
-    match = re.search(
-        r"(?:error|ERROR): (?!Semantic errors in|Could not (?:parse|scan))(.*)|(Assertion .*)",
-        message,
-    )
+    match = _REASON.search(message)
     return shorten((match[1] or match[2]) if match else message.partition("\n")[0], 120)
