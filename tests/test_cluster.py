@@ -8,6 +8,7 @@ import sys
 import pytest
 from distributed import Client
 
+from tests.support.cells import callees_of, cells_by_kernel, entry
 from tests.support.mail_server import free_port
 from tests.support.workspace import PROBE_KERNEL, Workspace
 from tests.test_timing import KERNEL, SOURCE
@@ -99,3 +100,17 @@ def test_a_cluster_with_no_builder_is_a_fault_and_no_result(farm, workspace, rep
     assert "no worker with --resources build=1" in workspace.run("collect", status=3).err
     workspace.configure(*sections)
     assert workspace.json("facts", "main")["built"]
+
+
+def test_workers_get_headers_an_sdk_and_the_files_to_link(farm, workspace, repository):
+    farm.add_workers("build=1")
+    workspace.write(
+        "src/a.hip", '#define NAME "f.h"\n#include NAME\n__global__ void k(int *p) { *p = f(); }'
+    )
+    workspace.write("src/f.h", "#include <cstdint>\n__device__ std::int32_t f();")
+    workspace.write("src/b.hip", "__device__ int f() { return 7; }")
+    kernels = entry(source="src", sdk="host", flags=["-fgpu-rdc"])
+    workspace.configure(farm.setting, repository.track(workspace), kernels)
+    cell = cells_by_kernel(workspace, "main")["app/a.hip"]
+    assert (cell["outcome"], cell["message"], callees_of(cell, "_Z1kPi")) == ("ok", "", [])
+    assert not list(workspace.cache.glob("toolchains/*/bin")), "the coordinator built nothing"

@@ -10,10 +10,10 @@ import pytest
 from filelock import FileLock
 
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
+from tests.support.cells import AMD, NVIDIA, facts_of
 from tests.support.machine import SHARED_CACHE, clang
 from tests.support.workspace import PROBE_KERNEL, Workspace
 
-AMD, NVIDIA = "amdgcn-amd-amdhsa:gfx90a", "nvptx64-nvidia-cuda:sm_80"
 SCALE = """\
 #include "factor.h"
 kernel void scale(global float *x) { x[get_global_id(0)] *= FACTOR; barrier(CLK_LOCAL_MEM_FENCE); }
@@ -26,10 +26,6 @@ targets = ["{AMD}", "{NVIDIA}"]
 flags = ["-cl-std=CL2.0", "-I", "include"]
 levels = ["O2"]
 """
-
-
-def facts_of(cell, symbol):
-    return {fact["key"]: fact["value"] for fact in cell["facts"] if fact["symbol"] == symbol}
 
 
 def kernels(count):

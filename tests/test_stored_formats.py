@@ -6,9 +6,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from sqlalchemy import MetaData, create_engine
+from sqlalchemy.orm import Session
 
 from kerneldrift.schema import timings
 from kerneldrift.schema.store import database
+from kerneldrift.schema.store.copying import _copy_table
+from kerneldrift.schema.store.database import upgrade
+from tests.support.workspace import Workspace
 from tests.test_dashboard import site
 
 STORED = Path(__file__).parent / "stored"
@@ -55,3 +60,70 @@ def test_a_database_opens_whole(workspace, dump):
 def test_the_results_of_a_bundle_import(workspace, results):
     restore(workspace, STORED / "database-0001.sql")
     assert "2 new timings" in workspace.run("import", results).out
+
+
+def restore_nightly(workspace, *sections):
+    workspace.write(
+        "own.cl", '#include "factor.h"\nkernel void own(global float *x) { *x *= FACTOR; }\n'
+    )
+    workspace.write("include/factor.h", "#define FACTOR 2\n")
+    workspace.write("nothing.hip", "int on_host() { return 1; }\n")
+    workspace.configure((STORED / "nightly-0001.toml").read_text("utf-8"), *sections, builtin=True)
+    with closing(sqlite3.connect(workspace.folder / "kerneldrift.db")) as connection:
+        connection.executescript((STORED / "nightly-0001.sql").read_text("utf-8"))
+        fields = ("id", "severity", "key", "state", "note")
+        return fields, set(connection.execute(f"SELECT {', '.join(fields)} FROM event"))
+
+
+def test_the_night_after_an_upgrade_compiles_nothing_finds_nothing_and_mails_nobody(
+    workspace, smtp
+):
+    smtp.start()
+    fields, before = restore_nightly(workspace, smtp.section())
+    night = workspace.json("nightly")
+    assert (night["events"], night["messages"], smtp.take()) == ([], 0, [])
+    assert workspace.run("collect").err == ""
+    after = {
+        tuple(event[field] for field in fields) for event in workspace.json("events")["events"]
+    }
+    assert after == before and (1, "abi", "data-layout", "bug", "Filed upstream") in after
+    with site(workspace) as client:
+        assert " ok" not in client.get("/api/v1/runs/3").json["log"]
+        assert "amdgpu_kernel" in client.get("/events/2?view=ir").text
+        assert "s_endpgm" in client.get("/events/2?view=assembly").text
+
+
+def test_an_upgraded_history_equals_one_made_afresh(workspace, tmp_path):
+    fresh = Workspace(tmp_path / "fresh")
+    for each in (workspace, fresh):
+        restore_nightly(each)
+    (fresh.folder / "kerneldrift.db").unlink()
+    upgraded = workspace.json("facts", "releases@21")
+    assert upgraded == fresh.json("facts", "releases@21")
+    assert [c["outcome"] for c in upgraded["cells"] if c["kernel"] == "host-only"] == ["empty"]
+
+
+@pytest.mark.slow
+def test_a_postgresql_database_is_upgraded_too(workspace, new_postgresql):
+    fields, before = restore_nightly(workspace)
+    url = new_postgresql()
+    source, target = (
+        create_engine(f"sqlite:///{workspace.folder}/kerneldrift.db"),
+        create_engine(url),
+    )
+    with source.connect() as reader, target.begin() as writer:
+        upgrade(writer, "0001")
+        tables = MetaData()
+        tables.reflect(writer)
+        for table in (table for table in tables.sorted_tables if table.name != "alembic_version"):
+            _copy_table(Session(reader), Session(writer), table)
+    for engine in (source, target):
+        engine.dispose()
+    in_sqlite = workspace.json("facts", "releases@21")
+    workspace.write(workspace.config.name, f'database = "{url}"\n{workspace.config.read_text()}')
+    assert workspace.json("facts", "releases@21") == in_sqlite
+    assert {
+        tuple(e[field] for field in fields) for e in workspace.json("events")["events"]
+    } == before
+    with site(workspace) as client:
+        assert "s_endpgm" in client.get("/events/2?view=assembly").text

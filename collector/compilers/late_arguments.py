@@ -42,29 +42,40 @@ class LateArguments:
                 return self._headers("c")
             case "cxx_headers":
                 return self._headers("c++")
+            case "openmp_wrappers":
+                return _searching([f"{self.toolchain.resource_folder()}/include/openmp_wrappers"])
+            case "toolkit":
+                # CUDA 13 keeps Thrust and CUB apart, where only nvcc knows to look.
+                cuda = self.places.cuda
+                return [f"--cuda-path={cuda}", *_searching([f"{cuda}/include/cccl"])]
+            case "hip":
+                return self._hip()
+            case "rocm_libraries":
+                return [f"--rocm-device-lib-path={self.places.bitcode}"]
             case "libdevice":
                 return _linking([f"{self.places.cuda}/nvvm/libdevice/libdevice.10.bc"])
             case "ocml":
                 return _linking(self._rocm_libraries())
             case "linked":
                 return _linking(self.linked)
-        if "{resources}" in name:
-            return [name.replace("{resources}", self.toolchain.resource_folder())]
-        for place in ("cuda", "rocm", "bitcode"):
-            if f"{{{place}}}" in name:
-                return [name.replace(f"{{{place}}}", getattr(self.places, place))]
         return [f"?{name}"]  # A flag of the user's own.
 
     def _headers(self, language: str) -> list[str]:
-        """These come after the user's folders and clang's own, as the driver would have them."""
         folders = self.places.headers.get(language) or self.toolchain.system_folders(language)
-        arguments = []
-        # For a bare nvptx64, the driver leaves out even clang's own.
-        for folder in (f"{self.toolchain.resource_folder()}/include", *folders):
-            arguments += ["-Xclang", "-internal-isystem", "-Xclang", folder]
+        own = self.toolchain.resource_folder()
         # An assert in a header would otherwise put these folders into the code.
-        arguments.append(f"-ffile-prefix-map={self.toolchain.resource_folder()}=clang")
-        return arguments + [f"-ffile-prefix-map={root}=sdk" for root in self.places.fetched]
+        hidden = [f"{own}=clang", *(f"{root}=sdk" for root in self.places.fetched)]
+        # For a bare nvptx64, the driver leaves out even clang's own.
+        return [
+            *_searching([f"{own}/include", *folders]),
+            *(f"-ffile-prefix-map={h}" for h in hidden),
+        ]
+
+    def _hip(self) -> list[str]:
+        rocm, version = self.places.rocm, self.places.hip_version
+        # The driver would look there last, and so find any HIP in /usr/include first.
+        headers = [] if rocm == "/usr" else _searching([f"{rocm}/include"])
+        return [f"--rocm-path={rocm}", *([f"--hip-version={version}"] if version else []), *headers]
 
     def _rocm_libraries(self) -> list[str]:
         isa = self.target.processor.partition(":")[0].removeprefix("gfx")
@@ -72,6 +83,12 @@ class LateArguments:
         names = (name.format(isa=isa, wide=wide) for name in _ROCM_LIBRARIES)
         paths = (Path(self.places.bitcode, f"{name}.bc") for name in names)
         return [str(path) for path in paths if path.exists()]
+
+
+def _searching(folders: Iterable[str]) -> list[str]:
+    """They are searched after the user's folders, as the driver's own would be."""
+    options = ("-Xclang", "-internal-isystem", "-Xclang")
+    return [argument for folder in folders for argument in (*options, folder)]
 
 
 def _linking(libraries: Iterable[str]) -> list[str]:

@@ -133,7 +133,7 @@ def _text_in(item: dict[str, object], key: str) -> str:
 def _words_in(item: dict[str, object]) -> list[str]:
     if "arguments" not in item and "command" not in item:
         raise InputError("it has neither 'command' nor 'arguments'.")
-    words = item["arguments"] if "arguments" in item else _split(_text_in(item, "command"))
+    words = item["arguments"] if "arguments" in item else split_command(_text_in(item, "command"))
     if not (isinstance(words, list) and words and all(isinstance(word, str) for word in words)):
         raise InputError("'arguments' is not a list of words.")
     if "\0" in "".join(words):
@@ -141,7 +141,7 @@ def _words_in(item: dict[str, object]) -> list[str]:
     return words
 
 
-def _split(command: str) -> list[str]:
+def split_command(command: str) -> list[str]:
     """As shlex.split, which would take a second over a thousand commands."""
     return [_unquoted(word) for word in _WORD.findall(command.replace("\\\n", ""))]
 
@@ -170,7 +170,7 @@ def _expanded(words: Sequence[str], folder: Path, depth: int = 0) -> Iterator[st
         for name in names:
             # CMake writes these during the build, and only C++ modules need them.
             if not name.endswith(".modmap"):
-                inner = _split(_text_of(folder / name, _MAX_RESPONSE_BYTES))
+                inner = split_command(_text_of(folder / name, _MAX_RESPONSE_BYTES))
                 yield from _expanded(inner, folder, depth + 1)
 
 

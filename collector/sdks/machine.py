@@ -1,6 +1,7 @@
 """SDKs that are already on the machine: its own headers, with a CUDA or ROCm."""
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
@@ -49,7 +50,14 @@ class MachineSdk:
                 f"the files of the SDK '{self.name}' are not those that the run began with. Run "
                 "again. On a cluster, give every machine the same ones, or use a fetched SDK."
             )
-        return Places(cuda=self.cuda, rocm=self.rocm, bitcode=self.bitcode)
+        version = self._hip_version()
+        return Places(cuda=self.cuda, rocm=self.rocm, hip_version=version, bitcode=self.bitcode)
+
+    def _hip_version(self) -> str:
+        """From the headers, since the file in which clang looks is not always beside them."""
+        header = Path(self.rocm, "include/hip/hip_version.h")
+        text = header.read_text(errors="replace") if self.rocm and header.is_file() else ""
+        return ".".join(re.findall(r"define HIP_VERSION_(?:MAJOR|MINOR|PATCH) +(\d+)", text))
 
 
 def system_sdk() -> MachineSdk:

@@ -17,6 +17,7 @@ class Places:
     headers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     cuda: str = ""
     rocm: str = ""
+    hip_version: str = ""
     bitcode: str = ""
     fetched: Sequence[str] = ()
 

@@ -99,14 +99,14 @@ class Database:
             (_create if is_new else upgrade)(session.connection())
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: Connection, to: str = FORMAT) -> None:
     # Imported late: Alembic adds a quarter of a second to a command.
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, FORMAT)
+    command.upgrade(config, to)
 
 
 def _create(connection: Connection) -> None:

@@ -3,6 +3,7 @@
 import os
 import shutil
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -22,11 +23,16 @@ RELEASES = {
 
 
 def tool(*names):
-    found = next(filter(None, map(shutil.which, names)), None)
-    if found is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"{names[0]} is not installed")
-    return found
+    return next(filter(None, map(shutil.which, names)), None) or _lacking(names[0])
+
+
+def installed_file(path):
+    return path if Path(path).exists() else _lacking(path)
+
+
+def _lacking(name):
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    give_up(f"{name} is not installed")
 
 
 @cache
