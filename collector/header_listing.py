@@ -10,7 +10,7 @@ from pathlib import Path
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.late_arguments import LateArguments
 from kerneldrift.collector.compilers.toolchain import Toolchain, search_list
-from kerneldrift.collector.kernels.layout import PRELUDE_SOURCES
+from kerneldrift.collector.kernels.preludes import PRELUDE_SOURCES
 from kerneldrift.collector.kernels.sources import Snapshot
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import run_limited
@@ -36,9 +36,8 @@ def unseen_headers(request: Request, toolchain: Toolchain, places: Places) -> se
     A compiler that fails here lists nothing, and will say why when it compiles the cell.
     """
     origin, invocation = request.origin, request.invocation
-    if invocation.prelude:
-        forced = PRELUDE_SOURCES / os.path.basename(invocation.prelude)
-        invocation = replace(invocation, prelude=str(forced))
+    if invocation.prelude:  # Only its folder matters here, for the headers that it stands in for.
+        invocation = replace(invocation, prelude=str(PRELUDE_SOURCES / "cuda_runtime.h"))
     command = compiler_for(request.cell.language).header_listing(invocation)
     if not command or command[0] not in toolchain.programs:
         return set()
@@ -48,7 +47,11 @@ def unseen_headers(request: Request, toolchain: Toolchain, places: Places) -> se
     finished = run_limited([toolchain.programs[command[0]], *settled], Path("/"), toolchain.limits)
     own_folders = [folder for folder in search_list(finished.stderr) if isabs(folder)]
     paths = _users_files(prerequisites(finished.stdout), own_folders, origin)
-    return {_from_source(path, origin) for path in paths if normpath(path) not in origin.files}
+    return {
+        _from_source(path, origin)
+        for path in paths
+        if normpath(path) not in origin.files and path.isprintable()
+    }
 
 
 def prerequisites(rule: str) -> list[str]:

@@ -14,7 +14,8 @@ from kerneldrift.collector.compilers.compiler import PRELUDE_FOLDER, Invocation,
 from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.kernels.fortran_modules import FORTRAN, ModuleFinder
 from kerneldrift.collector.kernels.kernel import Kernel
-from kerneldrift.collector.kernels.layout import Layout, lay_out, prelude_for
+from kerneldrift.collector.kernels.layout import Layout, lay_out
+from kerneldrift.collector.kernels.preludes import prelude_for
 from kerneldrift.collector.kernels.sources import Snapshot, SourceReader, relative_path
 from kerneldrift.collector.sdks.sdk import Sdk
 from kerneldrift.schema.cells import Cell, Sources, Target, digest_of

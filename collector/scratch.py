@@ -62,6 +62,12 @@ def laid_out(sources: Sources, late: LateArguments) -> Iterator[Scratch]:
         root = Path(temporary)
         for folder in {posixpath.dirname(name) for name in sources.files}:
             (root / folder).mkdir(parents=True, exist_ok=True)
+        written: dict[int, Path] = {}
         for name, content in sources.files.items():
-            (root / name).write_bytes(content)
+            # One object under two names was one file, which matters to #pragma once.
+            if len(content) > 1 and id(content) in written:
+                (root / name).hardlink_to(written[id(content)])
+            else:
+                written[id(content)] = root / name
+                (root / name).write_bytes(content)
         yield Scratch(root, (root / sources.main).parent, late)

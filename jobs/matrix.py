@@ -1,5 +1,7 @@
 """From [[kernels]] to the cells that they stand for."""
 
+import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +21,7 @@ from kerneldrift.jobs.config import Config
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.wording import counted
 
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 _OWN_KEYS = {"source", "compile_commands", "sdk", "launch"}
 
 
@@ -58,17 +61,38 @@ def configured_programs(config: Config, folder: Path) -> list[Program]:
 def program_of(entry: Kernel, key: str = "", *, is_database: bool) -> Program:
     """`entry.source` is a file, a folder, a glob, or else a compile_commands.json."""
     if not is_database and names_one_file(entry.source):
+        if _NOT_UTF8.search(entry.source.name):
+            raise InputError(f"{entry.source.name!a} is not a name in UTF-8. Rename the file.")
         return Program([entry], key)
     if entry.launch:
         raise InputError("launch: it times one file. Give that file a [[kernels]] of its own.")
     if not is_database:
-        return Program(kernels_under(entry), key)
+        return _without_unusable(kernels_under(entry), key, [])
     commands, notes = read_commands(entry), []
     if commands.dropped:
         notes.append(f"{entry.name}: dropped these flags: {' '.join(commands.dropped)}")
     if commands.host_only:
         notes.append(f"{entry.name}: left out {counted(commands.host_only, 'file')} of host code")
-    return Program(commands.kernels, key, notes)
+    return _without_unusable(commands.kernels, key, notes)
+
+
+def _without_unusable(kernels: Sequence[Kernel], key: str, notes: list[str]) -> Program:
+    """One file's trouble must not stop the others."""
+    usable = []
+    for kernel in kernels:
+        if problem := _problem_with(kernel.source):
+            notes.append(f"left out {str(kernel.source)!a}: {problem}")
+        else:
+            usable.append(kernel)
+    if not usable:
+        raise InputError(notes[-1])
+    return Program(usable, key, notes)
+
+
+def _problem_with(source: Path) -> str | None:
+    if _NOT_UTF8.search(str(source)):
+        return "its name is not UTF-8"
+    return None if source.is_file() and os.access(source, os.R_OK) else "it cannot be read"
 
 
 def requests_of(

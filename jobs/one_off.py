@@ -19,7 +19,6 @@ from kerneldrift.collector.sdks.sdk import Sdk
 from kerneldrift.collector.tracks.releases import release_named
 from kerneldrift.collector.tracks.track import Programs, Track
 from kerneldrift.jobs.config import Config, InstalledSection, ReleaseSection, TrackSection
-from kerneldrift.jobs.config_values import LEVELS
 from kerneldrift.jobs.matrix import Program, program_of
 from kerneldrift.jobs.opening_tracks import cache_folder
 from kerneldrift.jobs.project import Project
@@ -40,6 +39,7 @@ class Chosen:
     flags: Sequence[str] = ()
     sdk: str | None = None
     language: str | None = None
+    no_prelude: bool = False
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -139,14 +139,12 @@ class OneOffProject(Project):
 
     def _with_settings(self, kernel: Kernel) -> Kernel:
         chosen = self._chosen
-        # A level among the flags would override the cell's, and belie its name.
-        levels = [flag[1:] for flag in chosen.flags if flag[1:] in LEVELS and flag[0] == "-"]
-        flags = [flag for flag in chosen.flags if not (flag[1:] in levels and flag[0] == "-")]
         return replace(
             kernel,
-            flags=[*kernel.flags, *flags],
-            levels=chosen.levels or levels[-1:] or kernel.levels,
+            flags=[*kernel.flags, *chosen.flags],
+            levels=chosen.levels or kernel.levels,
             sdk=self._sdk or kernel.sdk,
+            prelude=kernel.prelude and not chosen.no_prelude,
         )
 
     @cached_property

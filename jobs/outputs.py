@@ -64,7 +64,7 @@ def compare_outputs(old: Path, new: Path, report: Callable[[str], None]) -> Comp
     empty = sum(was[cell].outcome == now[cell].outcome == Outcome.EMPTY for cell in was)
     ends = Revision(str(old), None), Revision(str(new), None)
     events = [RecordedEvent(event, *ends) for event in compare(was, now, Policy())]
-    return Comparison(events, len(before | after), len(was) - empty, empty)
+    return Comparison(events, len(before | after), len(was) - empty, empty, len(was) > empty)
 
 
 def _outputs_in(folder: Path) -> dict[str, Path]:

@@ -34,6 +34,7 @@ class Comparison(NamedTuple):
     cells: int
     with_output: int
     empty: int
+    saw_device_code: bool
 
 
 def diff_as_text(found: Sequence[RecordedEvent], base: str, head: str, scope: str) -> Iterator[str]:
@@ -127,7 +128,7 @@ def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
 
 def coverage(compared: Comparison) -> str:
     """So that "no events" is not taken for a verdict on cells that gave no output."""
-    _, cells, with_output, empty = compared
+    cells, with_output, empty = compared.cells, compared.with_output, compared.empty
     aside = f" {empty:,} more {'is' if empty == 1 else 'are'} empty." if empty else ""
     return f"{with_output:,} of {counted(cells, 'cell')} gave output on both sides.{aside}"
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kerneldrift.collector.kernels.build_flags import translate
-from kerneldrift.collector.kernels.compile_commands import split_command
+from kerneldrift.collector.kernels.response_files import split_command
 from tests.support.cells import AMD, NVIDIA, cells_by_kernel, entry, kernels_in, outcomes, releases
 from tests.support.machine import tool
 
@@ -124,10 +124,10 @@ def test_plain_c_is_watched_only_for_named_targets(workspace):
             "-O3 -lineinfo -Wall -ccbin=g++",
         ),
         (
-            "nvcc --gpu-architecture native --expt-relaxed-constexpr -D X=1 -dc k.cu",
+            "nvcc --gpu-architecture native --expt-relaxed-constexpr -D X=1,Y=2\\,3 -dc k.cu",
             "cuda",
             [],
-            "-DX=1 -fgpu-rdc",
+            "-DX=1 -DY=2,3 -fgpu-rdc",
             "",
         ),
         (

@@ -75,7 +75,7 @@ def test_flags_targets_and_levels_reach_the_compiler(workspace):
         ("probe.c", "spir64", "O1")
     ]
     said = workspace.run("diff", old, new, "probe.c", "--target", "spir64", "--", "-DQ4", "-O3").out
-    assert "no events. 1 of 1 cell" in said and " -O3 " in (workspace.folder / "calls").read_text()
+    assert "no events. 1 of 1 cell" in said and "\n-O3 " in (workspace.folder / "calls").read_text()
 
 
 def test_with_no_file_the_built_in_kernels_are_used(workspace):
@@ -159,3 +159,32 @@ def test_two_outputs_or_two_folders_of_them_are_compared(workspace):
     assert "3 of 5 cells" in ran.out
     assert "extra.ll: not compared" in ran.err and "host.s: not compared" in ran.err
     assert "not the same kind" in workspace.run("diff", "old/k.s", "new/same.ptx", status=2).err
+
+
+def test_host_code_alone_is_no_all_clear(workspace):
+    workspace.write("k.hip", "#ifdef __HIP_DEVICE_COMPILE__\n#error no\n#endif\nvoid f() {}")
+    found = workspace.json("diff", "22", "23", "k.hip", "--level", "O2", status=3)
+    assert found["cells"] == {"total": 2, "compared": 1, "empty": 0}
+    assert workspace.json("check", "22", "k.hip", status=3)["cells"] == {"total": 4, "checked": 2}
+
+
+def test_a_processor_among_the_flags_is_the_target(workspace):
+    workspace.write("k.hip", "__global__ void k(int *p) { *p = N; }")
+    workspace.write("flags.rsp", "-DN=1")
+    flags = ["--", "@flags.rsp", "--offload-arch=gfx942", "-O3"]
+    said = workspace.run("diff", "22", "23", "k.hip", *flags).out
+    assert "2 of 2 cells" in said and "k.hip amdgcn-amd-amdhsa:gfx942 O3" in said
+
+
+def test_bitcode_is_compiled_for_its_own_triple(workspace):
+    build = [clang(22), "--target=nvptx64-nvidia-cuda", "-x", "cl", "-", "-c", "-emit-llvm"]
+    subprocess.run([*build, "-DN=2", "-o", "k.bc"], input=PRESSURE, text=True, check=True)
+    assert workspace.run("check", "22", "k.bc").out == "0 violations in 2 cells with output.\n"
+    workspace.write("k.ll", "define void @f() { ret void }")
+    assert "k.ll names no triple" in workspace.run("check", "22", "k.ll", status=2).err
+
+
+def test_a_file_that_clashes_with_the_prelude_is_told_how_to_do_without(workspace):
+    workspace.write("k.hip", "struct dim3 { int x; };\n__attribute__((device)) void f(dim3) {}")
+    assert "--no-prelude" in workspace.run("check", "22", "k.hip", status=3).err
+    assert "2 ok" in workspace.run("check", "22", "k.hip", "--no-prelude", "--level=O0").err

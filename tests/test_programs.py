@@ -110,6 +110,20 @@ def test_headers_are_found_however_they_are_included(workspace, include):
     assert workspace.json("events")["events"] == []
 
 
+@pytest.mark.parametrize("version", ["13.0.1", "23.1.3"])
+def test_each_language_lists_its_headers(workspace, version):
+    for language, name in (
+        ("cuda", "k.cu"),
+        ("hip", "k.hip"),
+        ("opencl", "k.cl"),
+        ("openmp", "k.cc"),
+    ):
+        workspace.write(f"src/{name}", f'#define NAME "{language}.h"\n#include NAME')
+        workspace.write(f"src/{language}.h", "")
+    workspace.configure(releases(version), entry(source="src"))
+    assert [cell["outcome"] for cell in workspace.json("facts", "r")["cells"]] == ["empty"] * 7
+
+
 def test_a_header_that_only_a_later_compiler_includes_is_found_and_its_drift_seen(workspace):
     workspace.write("new.h", "#define Q4")
     workspace.write(
@@ -400,3 +414,50 @@ def test_a_track_of_llc_and_opt_compiles_ir_and_nothing_else(workspace, tmp_path
     workspace.run("reproduce", event["id"], "--out", tmp_path / "out")
     verdicts = [passes(tmp_path / "out", workspace.folder / f"bin/llc-{name}") for name in "ab"]
     assert verdicts == [True, False]
+
+
+@pytest.mark.parametrize(
+    "flags", [["-DW=16", "-D", "T=float"], ["-DW=1", "-DT=int", "-Werror", "-Wall", "-Wextra"]]
+)
+def test_the_users_macros_and_warnings_do_not_reach_what_we_add(workspace, flags):
+    for extension in ("cu", "hip"):
+        workspace.write(
+            f"src/k.{extension}", "__global__ void k(T *p) { atomicAdd(p + threadIdx.x, W); }"
+        )
+    workspace.write("src/k.cl", "kernel void k(global T *p) { p[get_global_id(0)] = W; }")
+    workspace.configure(
+        releases("22.1.5"), entry(source="src", flags=flags, sides=["device", "host"])
+    )
+    assert {(c["outcome"], c["message"]) for c in workspace.json("facts", "r")["cells"]} == {
+        ("ok", "")
+    }
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--include-directory=inc",
+        "--include-directory inc",
+        "-Wp,-Iinc",
+        "-Xclang -Iinc",
+        "-Xclang -I -Xclang inc",
+        "@flags.rsp",
+    ],
+)
+def test_a_folder_of_headers_may_be_named_in_any_spelling(workspace, flags):
+    workspace.write("inc/once.h", "#pragma once\nstruct once { int x; };")
+    (workspace.folder / "inc/alias.h").symlink_to("once.h")
+    workspace.write("flags.rsp", "-Iinc")
+    workspace.write("src/k.c", "#include <once.h>\n#include <alias.h>\nvoid f(struct once *p) {}")
+    workspace.configure(releases("21.1.8"), entry(source="src", flags=flags.split(), **PLAIN))
+    assert outcomes(workspace) == {"app/k.c": "ok"}
+
+
+def test_a_file_that_cannot_be_named_or_read_is_left_out_aloud(workspace):
+    for name in ("good.c", "caf\udce9.c"):
+        workspace.write(f"src/{name}", "void f(void) {}")
+    (workspace.folder / "src/dangling.c").symlink_to("gone.c")
+    workspace.configure(releases("21.1.8"), entry(source="src", **PLAIN))
+    said = workspace.run("collect").err
+    assert "its name is not UTF-8" in said and "dangling.c': it cannot be read" in said
+    assert outcomes(workspace) == {"app/good.c": "ok"}

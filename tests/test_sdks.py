@@ -218,3 +218,11 @@ def test_a_download_cut_short_records_nothing_and_is_made_again(workspace, monke
         server.shutdown()
         server.server_close()
     assert "fetching the SDK host" in said and "local@a: 1 ok" in said
+
+
+def test_plain_c_on_a_gpu_sees_the_hosts_types(workspace):
+    workspace.write(
+        "k.c", "#include <math.h>\n#include <stdint.h>\nintptr_t f(double x) { return sqrt(x); }"
+    )
+    workspace.configure(releases("22.1.5"), entry(source="k.c", sdk="host"))
+    assert [facts_of(cell, "f")["return"].split()[-1] for cell in cells(workspace)] == ["i64"] * 2

@@ -1,5 +1,6 @@
 """Compiles with clang: OpenCL, HIP, CUDA, OpenMP, SYCL, C and IR."""
 
+import os
 import posixpath
 from collections.abc import Collection
 
@@ -42,8 +43,11 @@ class Clang:
         return steps
 
     def header_listing(self, cell: Invocation) -> list[str]:
-        # -MG names a header that is missing, and -v the folders that the compiler adds.
-        return [*_front_end(cell, cell.side), "-M", "-MG", "-MT", "rule", "-v"]
+        # This is -M, which from 22 the driver mishandles for HIP. -MG names a missing header too.
+        options = ("-dependency-file", "-", "-MT", "rule", "-sys-header-deps", "-MG")
+        listing = [word for option in options for word in ("-Xclang", option)]
+        # -v prints the folders that the compiler adds.
+        return [*_front_end(cell, cell.side), *listing, "-E", "-o", os.devnull, "-v"]
 
 
 def _reads_host_ir(cell: Invocation) -> bool:

@@ -51,6 +51,9 @@ def lacks_a_file(message: str) -> bool:
 
 def with_hint(message: str, language: str, sdk_parts: Collection[str]) -> str:
     """Says to set `sdk`, where the error may come from the lack of one."""
+    if "kerneldrift-prelude/" in message and _PATTERNS["clash"].search(message):
+        remedy = "set prelude = false (or --no-prelude)"
+        return f"{HINT}this clashes with Kerneldrift's prelude, so {remedy}.\n{message}"
     part, contents, choices = _NEEDS.get(language, ("", "", ""))
     is_missing = lacks_a_file(message) or _PATTERNS["missing_name"].search(message)
     if not (part and is_missing) or part in sdk_parts:

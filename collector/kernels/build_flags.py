@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from kerneldrift.collector.kernels.fortran_modules import FORTRAN
 from kerneldrift.collector.kernels.languages import language_of
+from kerneldrift.collector.kernels.sources import plainly_spelt
 from kerneldrift.schema.errors import InputError
 
 _TABLE: dict[str, Any] = tomllib.loads(
@@ -30,6 +31,8 @@ _NAMES_PROCESSORS = re.compile(
 _OPENMP = r"-fopenmp(=.*)?|-[qf]i?openmp|-mp(=.*)?"
 _NAMES_OFFLOADING = re.compile(rf"{_OPENMP}|--?(fopenmp-targets|offload|target)=.*")
 _DEVICE_TRIPLE = re.compile(r"(amdgcn|amdgpu|nvptx|spir)[\w.-]*")
+# nvcc splits a value at each comma that is not escaped or quoted.
+_LIST_ITEM = re.compile(r'(?:\\,|"[^"]*"|[^,])+')
 _BY_X = {"cu": "cuda", "cuda": "cuda", "hip": "hip", "cl": "opencl", "ir": "ir"}
 _PATH_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros")
 _JOINED = (
@@ -83,7 +86,7 @@ def translate(
         return Translated(False, False, "", (), (), ())
     options = tuple(
         o
-        for o in _options(words[start + 1 :], _driver_of(program))
+        for o in _options(plainly_spelt(words[start + 1 :]), _driver_of(program))
         if o.name not in ("-o", "-MF", "-MT")
     )
     return _translated(program, options, source.suffix, folder, sdk_parts)
@@ -124,7 +127,7 @@ def _driver_of(program: str) -> _Driver:
     return "nvcc" if "nvcc" in program else "clang" if _CLANG_DRIVER.search(program) else "other"
 
 
-def _options(words: Sequence[str], driver: _Driver) -> Iterator[_Option]:
+def _options(words: Iterable[str], driver: _Driver) -> Iterator[_Option]:
     """Pairs each option with its value. The names of files are left out."""
     takes_a_value = _options_with_values(driver)
     remaining = iter(words)
@@ -156,11 +159,11 @@ def _unpacked(option: _Option, remaining: Iterator[str], driver: _Driver) -> Ite
         yield from _options(re.split(r"[,\s]+", value.strip('"')), "other")
     elif name == "-Xarch_device":
         yield from _options([value], driver)
-    elif name == "-Xclang" and value in ("-include", "-include-pch"):  # CMake's precompiled header.
+    elif name == "-Xclang" and value == "-include-pch":  # CMake's precompiled header.
         next(remaining, None)
         yield _Option(value, next(remaining, ""))
-    elif driver == "nvcc" and name in _PATH_OPTIONS:
-        yield from (_Option(name, path) for path in value.split(","))
+    elif driver == "nvcc" and name in (*_PATH_OPTIONS, "-D", "-U"):
+        yield from (_Option(name, item.replace("\\,", ",")) for item in _LIST_ITEM.findall(value))
     else:
         yield option
 
@@ -198,6 +201,11 @@ def _located(option: _Option, folder: str, sdk_parts: frozenset[str]) -> list[st
     is_system = path == "/usr/include"
     is_replaced = {"cuda": is_cuda and not is_system, "hip": is_hip, "headers": is_system}
     return None if any(is_replaced.get(part) for part in sdk_parts) else [option.name, path]
+
+
+def targets_named(flags: Sequence[str]) -> list[str]:
+    """By clang's options, such as --offload-arch."""
+    return _targets(list(_options(flags, "clang")))
 
 
 def _targets(options: Sequence[_Option]) -> list[str]:

@@ -2,27 +2,19 @@
 
 import json
 import os
-import re
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from pathlib import Path
 
 from kerneldrift.collector.kernels.build_flags import Translated, translate
 from kerneldrift.collector.kernels.kernel import Kernel
 from kerneldrift.collector.kernels.languages import OFFLOAD_DIRECTIVE, language_of
 from kerneldrift.collector.kernels.listed import MAX_FILES
+from kerneldrift.collector.kernels.response_files import expanded, split_command, text_of
 from kerneldrift.schema.errors import InputError
 
 MAX_FILE_BYTES = 128 * 2**20
-
-_MAX_RESPONSE_BYTES = 4 * 2**20
-_MAX_RESPONSE_DEPTH = 8
-_OPTIONS_FILE = re.compile(r"(?:--options-file|-optf)(?:=(.*))?")
-# One word of a shell's command, with its quotes and backslashes still in it.
-_WORD = re.compile(r"""(?:[^\s"'\\]+|\\.|"(?:[^"\\]+|\\.)*+"|'[^']*')++|\S""", re.DOTALL)
 
 
 @dataclass
@@ -101,7 +93,7 @@ def _kernels(commands: Sequence[_Command], entry: Kernel) -> Iterator[Kernel]:
 def _load(path: Path) -> list[object]:
     remedy = "CMake writes one with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
     try:
-        document = json.loads(_text_of(path, MAX_FILE_BYTES))
+        document = json.loads(text_of(path, MAX_FILE_BYTES))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"it is not JSON: {error}. {remedy}") from error
     if not (isinstance(document, list) and document):
@@ -117,7 +109,7 @@ def _command(item: object, number: int, path: Path, entry: Kernel) -> _Command:
             raise InputError("it is not an object with 'directory', 'file' and 'command'.")
         folder = path.parent / _text_in(item, "directory")
         source = Path(os.path.normpath(folder / _text_in(item, "file")))
-        words = list(_expanded(_words_in(item), folder))
+        words = list(expanded(_words_in(item), folder))
         parts = entry.sdk.parts if entry.sdk else frozenset()
         return _Command(source, translate(words, source, str(folder), parts))
     except InputError as error:
@@ -139,47 +131,3 @@ def _words_in(item: dict[str, object]) -> list[str]:
     if "\0" in "".join(words):
         raise InputError("an argument holds a NUL.")
     return words
-
-
-def split_command(command: str) -> list[str]:
-    """As shlex.split, which would take a second over a thousand commands."""
-    return [_unquoted(word) for word in _WORD.findall(command.replace("\\\n", ""))]
-
-
-@lru_cache(maxsize=2**12)
-def _unquoted(word: str) -> str:
-    try:
-        return "".join(shlex.split(word)) if re.search(r"""["'\\]""", word) else word
-    except ValueError as error:
-        raise InputError("the command has a quote that is not closed.") from error
-
-
-def _expanded(words: Sequence[str], folder: Path, depth: int = 0) -> Iterator[str]:
-    """Puts each response file's words in its place."""
-    if depth > _MAX_RESPONSE_DEPTH:
-        raise InputError("its response files include each other without end.")
-    remaining = iter(words)
-    for word in remaining:
-        if word.startswith("@"):
-            names = [word[1:]]
-        elif word.startswith(("--opt", "-optf")) and (option := _OPTIONS_FILE.fullmatch(word)):
-            names = (option[1] or next(remaining, "")).split(",")
-        else:
-            yield word
-            continue
-        for name in names:
-            # CMake writes these during the build, and only C++ modules need them.
-            if not name.endswith(".modmap"):
-                inner = split_command(_text_of(folder / name, _MAX_RESPONSE_BYTES))
-                yield from _expanded(inner, folder, depth + 1)
-
-
-def _text_of(path: Path, limit: int) -> str:
-    try:
-        if path.stat().st_size > limit:
-            raise InputError(f"{path.name} is over the limit of {limit >> 20} MB.")
-        return path.read_text("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Correct the path.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not UTF-8. Save it as UTF-8.") from error

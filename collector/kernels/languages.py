@@ -26,6 +26,11 @@ OFFLOAD_DIRECTIVE = re.compile(
 )
 _KERNEL_SYNTAX = re.compile(rb"__global__|__device__")
 _IR_TRIPLE = re.compile(rb'^target triple = "([\w.-]+)"', re.MULTILINE)
+# Bitcode has it in plain bytes only in its table of strings.
+_BITCODE_TRIPLE = re.compile(
+    rb"(amdgcn-amd-(?:amdhsa|amdpal|mesa3d)|nvptx(?:64)?-nvidia-(?:cuda|nvcl)"
+    rb"|spirv?(?:32|64)-(?:amd-amdhsa|unknown-unknown))"
+)
 _IR_PROCESSOR = re.compile(rb'"target-cpu"="(\w+)"')
 
 
@@ -105,6 +110,7 @@ def _default_targets(kernel: Kernel, reader: SourceReader) -> list[str]:
         snapshot = reader.snapshot(kernel)
         if own := target_of_ir(snapshot.files[snapshot.source].content):
             return [own]
+        raise InputError(f"{kernel.source.name} names no triple. Set 'targets' (or --target).")
     # With one vendor's SDK, the other's target is unlikely to be meant.
     parts = kernel.sdk.parts if kernel.sdk else frozenset()
     vendors = {"nvptx": "cuda" in parts, "amdgcn": bool(parts & {"hip", "rocm-libraries"})}
@@ -113,7 +119,7 @@ def _default_targets(kernel: Kernel, reader: SourceReader) -> list[str]:
 
 def target_of_ir(text: bytes) -> str | None:
     """The module's triple and processor. One that names no processor gets the usual one."""
-    if not (triple := _IR_TRIPLE.search(text)):
+    if not (triple := (_BITCODE_TRIPLE if b"\0" in text else _IR_TRIPLE).search(text)):
         return None
     target = triple[1].decode()
     if processor := _IR_PROCESSOR.search(text):

@@ -1,19 +1,16 @@
 """Places the files that a compile reads under one root, as they will lie in its scratch folder."""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from os.path import commonpath, dirname
-from pathlib import Path
 
-from kerneldrift.collector.compilers.compiler import PRELUDE_FOLDER, Unit
+from kerneldrift.collector.compilers.compiler import Unit
 from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.kernels.kernel import Kernel
+from kerneldrift.collector.kernels.preludes import is_strict, supplied_files
 from kerneldrift.collector.kernels.sources import Snapshot, SourceFile, SourceReader
-from kerneldrift.schema.cells import Target
-
-PRELUDE_SOURCES = Path(__file__).parent / "prelude"
 
 _NOTHING = SourceFile(b"")
 # Or every night's compiler would seem to emit other strings.
@@ -32,16 +29,6 @@ class Layout:
     contents: dict[str, bytes]
     digests: dict[str, str]
     units: dict[str, Unit]
-
-
-def prelude_for(kernel: Kernel, target: Target, sdk_parts: frozenset[str]) -> tuple[str, ...]:
-    """The prelude's files. The first is forced in."""
-    language = LANGUAGES[kernel.language]
-    prelude = language.get("prelude")
-    if not (kernel.prelude and prelude) or prelude["replaced_by"] in sdk_parts:
-        return ()
-    is_foreign = language.get("family", target.family) != target.family
-    return ("other_targets.h", *prelude["files"]) if is_foreign else tuple(prelude["files"])
 
 
 def lay_out(
@@ -66,7 +53,9 @@ def lay_out(
     units = {}
     for kernel, snapshot in zip(kernels, snapshots, strict=True):
         units[kernel.name] = unit = Unit(snapshot.source[start:], _flags(kernel, snapshot))
-        placed |= {posixpath.join(unit.folder, p): file for p, file in _supplied(kernel, prelude)}
+        placed |= {
+            posixpath.join(unit.folder, p): file for p, file in supplied_files(kernel, prelude)
+        }
     contents = {path: file.content for path, file in placed.items()}
     return Layout(contents, {path: file.digest for path, file in placed.items()}, units)
 
@@ -84,16 +73,6 @@ def _flags(kernel: Kernel, snapshot: Snapshot) -> tuple[str, ...]:
     is_clangs = "compilers" not in LANGUAGES[kernel.language]
     if is_clangs and any(file.reads_the_clock for file in snapshot.files.values()):
         flags += _STOPPED_CLOCK
+    if is_clangs and is_strict(kernel):  # Some of our own flags are idle on one side.
+        flags += ("-Wno-unused-command-line-argument",)
     return flags
-
-
-def _supplied(kernel: Kernel, prelude: Sequence[str]) -> Iterator[tuple[str, SourceFile]]:
-    for name in LANGUAGES[kernel.language].get("empty_files", ()):
-        yield name, _NOTHING
-    for name in prelude:
-        yield f"{PRELUDE_FOLDER}/{name}", _prelude_file(name)
-
-
-@cache
-def _prelude_file(name: str) -> SourceFile:
-    return SourceFile((PRELUDE_SOURCES / name).read_bytes())

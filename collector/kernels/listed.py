@@ -23,7 +23,7 @@ def kernels_under(entry: Kernel) -> list[Kernel]:
     top, pattern = _split(entry.source)
     matches = []
     for name in glob.iglob(pattern or "**", root_dir=top, recursive=True):
-        if (top / name).is_file() and _GENERATED not in Path(name).parts:
+        if not (top / name).is_dir() and _GENERATED not in Path(name).parts:
             matches.append(Path(name))
         if len(matches) > 10 * MAX_FILES:
             raise InputError(

@@ -8,12 +8,13 @@ pathlib would take seconds over a thousand files.
 import codecs
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from os.path import dirname, isfile, join, normpath, realpath
 
 from kerneldrift.collector.kernels.kernel import Kernel
+from kerneldrift.collector.kernels.response_files import expanded
 from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.errors import InputError
 
@@ -24,6 +25,12 @@ _INCLUDE = re.compile(
 )
 _FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FILE_FLAGS = ("-include", "-imacros")
+_LONG_NAMES = {
+    "--include-directory": "-I",
+    "--include-directory-after": "-idirafter",
+    "--include": "-include",
+    "--imacros": "-imacros",
+}
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _CLOCK_MACROS = (b"__DATE__", b"__TIME")
 
@@ -83,7 +90,8 @@ class SourceReader:
     def __init__(self, listed: Mapping[str, Collection[str]] | None = None) -> None:
         self._listed = listed or {}
         self._snapshots: dict[str, Snapshot] = {}
-        self.read = cache(read_source)
+        self._by_inode: dict[tuple[int, int], SourceFile] = {}
+        self.read = cache(self._read_once)
         self._found_in = cache(_found_in)
         self._included_by = cache(self._find_included)
 
@@ -92,16 +100,22 @@ class SourceReader:
             self._snapshots[kernel.name] = self._take_snapshot(kernel)
         return self._snapshots[kernel.name]
 
+    def _read_once(self, path: str) -> SourceFile:
+        """A file with several names has one content, so that #pragma once can still tell."""
+        file, status = read_source(path), os.stat(path)
+        return self._by_inode.setdefault((status.st_dev, status.st_ino), file)
+
     def _take_snapshot(self, kernel: Kernel) -> Snapshot:
         # Not resolved: a header behind a symlink must keep the name by which it is included.
         source, base = normpath(kernel.source.absolute()), str(kernel.base.absolute())
-        flags = list(_located_flags(kernel.flags, base))
+        written_flags = list(plainly_spelt(expanded(kernel.flags, kernel.base)))
+        flags = list(_located_flags(written_flags, base))
         folders = tuple(path for flag, path in flags if flag in _FOLDER_FLAGS and path)
         libraries = [normpath(library.absolute()) for library in kernel.device_libs]
 
         pending = [source, *libraries, *(normpath(header.absolute()) for header in kernel.headers)]
         pending += (path for flag, path in flags if flag in _FILE_FLAGS and path)
-        for flag, written in _with_paths(kernel.flags):
+        for flag, written in _with_paths(written_flags):
             if flag in _FILE_FLAGS:
                 pending += filter(
                     None, (_found_in(f, written) for f in (dirname(source), *folders))
@@ -128,8 +142,8 @@ class SourceReader:
             for folder in (dirname(path), *folders):
                 if found := self._found_in(folder, name):
                     included.append(found)
-                    if "../" in name:
-                        passed.add(normpath(join(folder, name.partition("../")[0])))
+                    climbs = re.finditer(r"\.\./", name) if "../" in name else ()
+                    passed |= {normpath(join(folder, name[: up.start()])) for up in climbs}
         return normpath(path), included, passed
 
 
@@ -140,6 +154,27 @@ def _found_in(folder: str, name: str) -> str | None:
         return None
     is_direct = ".." not in path or realpath(path) == realpath(normpath(path))
     return normpath(path) if is_direct else path
+
+
+def plainly_spelt(flags: Iterable[str]) -> Iterator[str]:
+    """Gives each option that names headers its usual spelling, by which its path is found."""
+    remaining = iter(flags)
+    for flag in remaining:
+        if not flag.startswith(("--include", "--imacros", "-Wp,-I", "-Xclang", "-Xpreprocessor")):
+            yield flag
+        elif (name := flag.partition("=")[0]) in _LONG_NAMES:
+            yield from filter(None, [_LONG_NAMES[name], flag.partition("=")[2]])
+        elif flag.startswith("-Wp,") and flag.count(",") == 1:
+            yield flag.removeprefix("-Wp,")
+        elif flag in ("-Xclang", "-Xpreprocessor"):
+            inner = next(remaining, "")
+            if inner in _FOLDER_FLAGS + _FILE_FLAGS:
+                next(remaining, None)  # The one in front of the path.
+            elif not inner.startswith(_FOLDER_FLAGS):
+                yield flag
+            yield inner
+        else:
+            yield flag
 
 
 def _located_flags(flags: Sequence[str], base: str) -> Iterator[tuple[str, str]]:

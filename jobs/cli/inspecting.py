@@ -86,15 +86,21 @@ def diff(
         needs_output = isinstance(project, OneOffProject)
     found = compared.events
     if as_json:
-        say_json(documents.events_document(found))
+        counts = {
+            "total": compared.cells,
+            "compared": compared.with_output,
+            "empty": compared.empty,
+        }
+        say_json(documents.events_document(found) | {"cells": counts})
     else:
         render = reports.diff_as_markdown if style == "markdown" else reports.diff_as_text
         say(*render(found, base, head, reports.coverage(compared)))
     heard = [recorded.event.severity for recorded in found if recorded.event.silenced is None]
     if fail_on and any(severity.rank <= Severity(fail_on).rank for severity in heard):
         return FINDINGS
-    if needs_output and not (found or compared.with_output):
-        raise JobError("nothing was compared, since no cell gave output on both sides.")
+    is_broken = any(severity == Severity.BROKEN for severity in heard)
+    if needs_output and not (is_broken or compared.saw_device_code):
+        raise JobError("nothing was compared on the device, since no cell there gave output twice.")
     return 0
 
 
@@ -115,13 +121,18 @@ def check(ref: str, as_json: bool, **kernels: Any) -> int:
             standing, overridden = rules.check_under(part, project.policy)
             broken += standing
             silenced += overridden
-        checked = len(_watched(session, measurement.pointers))
+        watched = _watched(session, measurement.pointers)
+        saw_device_code = _any_on_device(session, watched)
+    checked, cells = len(watched), len(measurement.pointers)
     if as_json:
-        say_json(documents.violations_document(broken, silenced))
+        say_json(
+            documents.violations_document(broken, silenced)
+            | {"cells": {"total": cells, "checked": checked}}
+        )
     else:
-        say(*reports.violations_as_text(broken, silenced, checked, len(measurement.pointers)))
-    if isinstance(project, OneOffProject) and not (checked or broken):
-        raise JobError("nothing was checked, since no cell gave output.")
+        say(*reports.violations_as_text(broken, silenced, checked, cells))
+    if isinstance(project, OneOffProject) and not (saw_device_code or broken):
+        raise JobError("nothing was checked on the device, since no cell there gave output.")
     return FINDINGS if broken else 0
 
 
@@ -145,14 +156,21 @@ def _compare(project: Project, old: _Obtained, new: _Obtained) -> reports.Compar
         events = events_between(session, before, after, project.policy)
         both = results.with_output(session, before) & results.with_output(session, after)
         watched = both & (_watched(session, before) | _watched(session, after))
+        on_device = _any_on_device(session, watched)
     found = [RecordedEvent(event, old.revision, new.revision) for event in events]
-    return reports.Comparison(found, len(before | after), len(watched), len(both - watched))
+    return reports.Comparison(
+        found, len(before | after), len(watched), len(both - watched), on_device
+    )
 
 
 def _watched(session: Session, pointers: results.Pointers) -> set[int]:
     """The cells that gave output with something in it."""
     rows = results.result_rows(session, pointers)
     return {i for i in results.with_output(session, pointers) if rows[i].outcome != Outcome.EMPTY}
+
+
+def _any_on_device(session: Session, cell_ids: set[int]) -> bool:
+    return any(cell.side == "device" for cell in results.load_cells(session, cell_ids).values())
 
 
 def _results(project: Project, measurement: Measurement) -> Results:

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import click
 from pydantic import TypeAdapter, ValidationError
 
+from kerneldrift.collector.kernels.build_flags import targets_named
 from kerneldrift.jobs.cli.terminal import attend, chosen_config, note
 from kerneldrift.jobs.config import Config, load_config
-from kerneldrift.jobs.config_values import Language, Level, TargetName
+from kerneldrift.jobs.config_values import LEVELS, Language, Level, TargetName
 from kerneldrift.jobs.one_off import Chosen, OneOffProject, is_configured, names_a_compiler
 from kerneldrift.jobs.outputs import is_output
 from kerneldrift.jobs.project import Project
@@ -17,6 +18,7 @@ from kerneldrift.schema.errors import InputError
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _FLAGS = "kerneldrift.flags"
+_TARGET_FLAGS = ("--offload-arch=", "--cuda-gpu-arch=", "--target=", "-mcpu=", "-march=")
 
 
 class TakesFlags(click.Command):
@@ -24,7 +26,7 @@ class TakesFlags(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = args.index("--") if "--" in args else len(args)
-        if "".join(args[at + 1 : at + 2]).startswith("-"):
+        if "".join(args[at + 1 : at + 2]).startswith(("-", "@")):
             ctx.meta[_FLAGS], args = args[at + 1 :], args[:at]
         return super().parse_args(ctx, args)
 
@@ -68,6 +70,9 @@ def kernel_options(command: _Command) -> _Command:
             type=_AsConfigured("language", Language),
             help="Default: by each file's extension and content.",
         ),
+        click.option(
+            "--no-prelude", is_flag=True, help="For files that define threadIdx themselves."
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -75,11 +80,16 @@ def kernel_options(command: _Command) -> _Command:
 
 
 def kernels_chosen(targets: Sequence[str], levels: Sequence[str], **others: Any) -> Chosen:
-    flags = [flag for flag in click.get_current_context().meta.get(_FLAGS, ()) if flag]
+    """A level or processor among the flags chooses the cells, or it would belie their names."""
+    given = [flag for flag in click.get_current_context().meta.get(_FLAGS, ()) if flag]
+    as_levels = [flag for flag in given if flag[0] == "-" and flag[1:] in LEVELS]
+    as_targets = [
+        flag for flag in given if flag.startswith(_TARGET_FLAGS) and targets_named([flag])
+    ]
     return Chosen(
-        targets=list(dict.fromkeys(targets)),
-        levels=list(dict.fromkeys(levels)),
-        flags=flags,
+        targets=list(dict.fromkeys([*targets, *targets_named(as_targets)])),
+        levels=list(dict.fromkeys([*levels, *(flag[1:] for flag in as_levels[-1:])])),
+        flags=[flag for flag in given if flag not in as_levels + as_targets],
         **others,
     )
 

@@ -4,9 +4,12 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import bisection, collecting, history, verdicts
+from tests.benchmarks import bisection, collecting, history, large_program, verdicts
 
-BENCHMARKS = {m.__name__.rpartition(".")[2]: m for m in (bisection, verdicts, collecting, history)}
+BENCHMARKS = {
+    m.__name__.rpartition(".")[2]: m
+    for m in (bisection, verdicts, collecting, large_program, history)
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))

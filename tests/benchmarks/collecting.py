@@ -1,4 +1,4 @@
-"""`collect` against the same compiler commands through xargs, and its memory."""
+"""`collect` against bare clang through xargs, run once for IR and once for assembly."""
 
 import os
 import shlex
@@ -8,41 +8,79 @@ import sys
 import time
 from statistics import mean, median
 
+from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.schema.store import line, measurements, results
+from tests.support.cells import entry, releases
 from tests.support.machine import clang
 from tests.support.workspace import Workspace
 
-ROUNDS = 6
 _WITH_PEAK = (
     "import atexit, resource; from kerneldrift.jobs import cli; "
     "atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)); cli.main()"
 )
+_THRUST = {
+    "reduce": "thrust::reduce(v.begin(), v.end())",
+    "scan": "thrust::inclusive_scan(v.begin(), v.end(), v.begin())",
+    "transform": "thrust::transform(v.begin(), v.end(), v.begin(), thrust::negate<float>())",
+    "count": "thrust::count(v.begin(), v.end(), 1.0f)",
+    "extrema": "thrust::max_element(v.begin(), v.end())",
+    "reverse": "thrust::reverse(v.begin(), v.end())",
+}
 
 
 def run(folder):
     shutil.rmtree(folder, ignore_errors=True)
-    workspace, compiler = Workspace(folder), clang(22)
-    workspace.configure('[tracks.r]\nreleases = ["22.1.5"]', builtin=True)
-    command = [sys.executable, "-c", _WITH_PEAK, "--config", workspace.config, "collect"]
+    builtin = Workspace(folder / "builtin")
+    builtin.configure(releases("22.1.5"), builtin=True)
+    yield "The built-in matrix:"
+    yield from _against_xargs(builtin, rounds=6)
+
+    heavy = Workspace(folder / "thrust")
+    for name, call in _THRUST.items():
+        includes = f"#include <thrust/device_vector.h>\n#include <thrust/{name}.h>\n"
+        heavy.write(
+            f"src/{name}.cu", f"{includes}void f(thrust::device_vector<float> &v) {{ {call}; }}"
+        )
+    heavy.configure(releases("22.1.5"), entry(source="src", sdk="cuda-12.9", levels=["O0", "O2"]))
+    collect(heavy)  # Fetches the SDK.
+    yield "Thrust, on the device side:"
+    yield from _against_xargs(heavy, rounds=3)
+
+
+def collect(workspace, *arguments):
+    """The seconds and the peak megabytes of a process of its own, compilers aside."""
+    command = [
+        sys.executable,
+        "-c",
+        _WITH_PEAK,
+        "--config",
+        workspace.config,
+        "collect",
+        *arguments,
+    ]
     # With bytecode cached, as it is once installed.
     environment = os.environ | workspace.environment | {"PYTHONDONTWRITEBYTECODE": ""}
+    seconds, output = _timed(command, env=environment)
+    return seconds, int(output.split()[-1]) // 1024
+
+
+def _against_xargs(workspace, rounds):
+    cores, compiler = len(os.sched_getaffinity(0)), clang(22)
     ours, theirs, peak = [], [], 0
-    for _ in range(ROUNDS):
-        for path in folder.glob("kerneldrift.db*"):
+    for _ in range(rounds):
+        for path in workspace.folder.glob("kerneldrift.db*"):
             path.unlink()
-        seconds, output = _timed(command, env=environment)
+        seconds, megabytes = collect(workspace)
         ours.append(seconds)
-        peak = max(peak, int(output.split()[-1]))
+        peak = max(peak, megabytes)
         scripts = _scripts(workspace, compiler)
-        cores = len(os.sched_getaffinity(0))
-        theirs.append(
-            _timed(["xargs", "-0", "-n1", f"-P{cores}", "sh", "-c"], input="\0".join(scripts))[0]
-        )
-    again = median(_timed(command, env=environment)[0] for _ in range(9))
-    yield f"{len(scripts)} cells on {cores} cores, the mean of {ROUNDS} rounds."
-    yield f"collect {mean(ours):.1f} s, xargs {mean(theirs):.1f} s: {sum(ours) / sum(theirs):.2f} times."
-    yield f"Each round: {', '.join(f'{a / b:.2f}' for a, b in zip(ours, theirs, strict=True))}."
-    yield f"Already measured: {again:.2f} s. Peak memory: {peak // 1024} MB."
+        xargs = ["xargs", "-0", "-n1", f"-P{cores}", "sh", "-c"]
+        theirs.append(_timed(xargs, input="\0".join(scripts))[0])
+    again = median(collect(workspace)[0] for _ in range(9))
+    yield f"  {len(scripts)} cells on {cores} cores, the mean of {rounds} rounds."
+    yield f"  collect {mean(ours):.1f} s, xargs {mean(theirs):.1f} s: {sum(ours) / sum(theirs):.2f} times."
+    yield f"  Each round: {', '.join(f'{a / b:.2f}' for a, b in zip(ours, theirs, strict=True))}."
+    yield f"  Already measured: {again:.2f} s. Peak memory: {peak} MB."
 
 
 def _timed(command, **options):
@@ -56,17 +94,27 @@ def _scripts(workspace, compiler):
     with workspace.project() as project, project.database.reading() as session:
         pointers = measurements.current(session, line.newest(session, "r")).pointers
         cells = results.load_cells(session, pointers)
-        ran = {cells[i]: results.load_output(session, r).commands for i, r in pointers.items()}
-        for number, request in enumerate(r for r in project.matrix if ran[r.cell]):
+        ran = {cells[i]: results.load_output(session, r) for i, r in pointers.items()}
+        for number, request in enumerate(r for r in project.matrix if ran[r.cell].commands):
+            output = ran[request.cell]
             for name, content in request.sources.files.items():
                 workspace.write(f"cells/{number}/{name}", content)
             steps = [f"cd {shlex.quote(str(workspace.folder / 'cells' / str(number)))}"]
-            for step, (_, *arguments) in (request.commands | ran[request.cell]).items():
-                output = "kerneldrift.s" if step == "assembly" else "/dev/null"
-                steps.append(f"{shlex.join([str(compiler), *arguments])} >{output}")
-            if request.ptxas:
-                separate = "$(grep -q '.extern .func' kerneldrift.s && echo -c)"
+            planned = compiler_for(request.cell.language).steps(request.invocation, ())
+            commands = {
+                n: c for step in planned for n, c in step.commands.items()
+            } | output.commands
+            for step, (_, *arguments) in commands.items():
+                to = "kerneldrift.s" if step == "assembly" else "/dev/null"
+                steps.append(f"{shlex.join([str(compiler), *arguments])} >{to}")
+            if "ptxas" in output.artifacts:
+                ptxas = (
+                    request.ptxas.path
+                    if request.ptxas
+                    else f"{request.sdk.locate(workspace.cache).cuda}/bin/ptxas"
+                )
+                separate = "-c" if ".extern .func" in output.text("assembly") else ""
                 processor = request.cell.target.partition(":")[2]
-                steps.append(f"{request.ptxas.path} -v -arch={processor} {separate} kerneldrift.s")
+                steps.append(f"{ptxas} -v -arch={processor} {separate} kerneldrift.s")
             scripts.append(" && ".join(steps))
     return scripts
