@@ -10,6 +10,8 @@ from kerneldrift.schema.results import Result
 from kerneldrift.schema.store.results import Pointers, store_results
 
 _BYTES_AT_A_TIME = 16 * 2**20
+# Few enough that storing goes on beside the compilers, and not after them.
+_CELLS_AT_A_TIME = 50
 
 
 class StoredResults:
@@ -28,7 +30,7 @@ class StoredResults:
         size = sum(
             len(content) for _, output in done.values() for content in output.artifacts.values()
         )
-        if not done or (when_large and size < _BYTES_AT_A_TIME and len(done) < 1000):
+        if not done or (when_large and size < _BYTES_AT_A_TIME and len(done) < _CELLS_AT_A_TIME):
             return
         with self._database.writing() as session:
             pointers = store_results(session, done, READER_VERSION)

@@ -110,7 +110,7 @@ def test_headers_are_found_however_they_are_included(workspace, include):
     assert workspace.json("events")["events"] == []
 
 
-@pytest.mark.parametrize("version", ["13.0.1", "23.1.3"])
+@pytest.mark.parametrize("version", ["15.0.7", "23.1.3"])
 def test_each_language_lists_its_headers(workspace, version):
     for language, name in (
         ("cuda", "k.cu"),

@@ -77,6 +77,7 @@ class EmitInOneRun:
 
 def one_run_will_do(toolchain: Toolchain, target: Target) -> bool:
     """Tries both ways on each toolchain, since a build from git is no known release."""
+    target = Target(target.triple, "")  # A back end orders its passes alike for every processor.
 
     def trial() -> bool:
         template = tuple(flags.LANGUAGES["opencl"]["device"])

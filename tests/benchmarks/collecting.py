@@ -44,7 +44,7 @@ def run(folder):
     heavy.configure(releases("22.1.5"), entry(source="src", sdk="cuda-12.9", levels=["O0", "O2"]))
     collect(heavy)  # Fetches the SDK.
     yield "Thrust, on the device side:"
-    yield from _against_xargs(heavy, rounds=3)
+    yield from _against_xargs(heavy, rounds=2)
 
 
 def collect(workspace, *arguments):
