@@ -19,7 +19,13 @@ from kerneldrift.schema.errors import JobError
 
 # Anything else (CPATH, CCC_OVERRIDE_OPTIONS, ROCM_PATH...) could change what is emitted.
 _INHERITED = ("PATH", "HOME", "LD_LIBRARY_PATH", "TMPDIR")
-_FIXED = {"LC_ALL": "C", "CLANG_NO_DEFAULT_CONFIG": "1", "LLVM_DISABLE_SYMBOLIZATION": "1"}
+_FIXED = {
+    "LC_ALL": "C",
+    "CLANG_NO_DEFAULT_CONFIG": "1",
+    "LLVM_DISABLE_SYMBOLIZATION": "1",
+    # A heap of huge pages, grown in large steps, spares a compiler most of its page faults.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216",
+}
 # Ends a build when its input closes, as it does even if Kerneldrift is killed outright.
 # SIGTERM comes first because Ninja's children have groups of their own, which only it can end.
 _WATCHDOG = """

@@ -9,6 +9,7 @@ import time
 from statistics import mean, median
 
 from kerneldrift.collector.compilers.choice import compiler_for
+from kerneldrift.collector.sdks.fetched import FetchedSdk
 from kerneldrift.schema.store import line, measurements, results
 from tests.support.cells import entry, releases
 from tests.support.machine import clang
@@ -41,10 +42,10 @@ def run(folder):
         heavy.write(
             f"src/{name}.cu", f"{includes}void f(thrust::device_vector<float> &v) {{ {call}; }}"
         )
-    heavy.configure(releases("22.1.5"), entry(source="src", sdk="cuda-12.9", levels=["O0", "O2"]))
-    collect(heavy)  # Fetches the SDK.
-    yield "Thrust, on the device side:"
-    yield from _against_xargs(heavy, rounds=2)
+    heavy.configure(releases("22.1.5"), entry(source="src", sdk="cuda-12.9"))
+    FetchedSdk("cuda-12.9").locate(heavy.cache)
+    yield "Thrust, at O2 on the device side:"
+    yield from _against_xargs(heavy, rounds=3)
 
 
 def collect(workspace, *arguments):
