@@ -17,17 +17,17 @@ from kerneldrift.collector.process import run_limited
 from kerneldrift.collector.sdks.sdk import Places
 
 _WORD_OF_RULE = re.compile(r"(?:\\[ #]|\S)+")
-_DIRECTIVES = (b"include", b"embed", b"import")
 
 
-def may_include(request: Request) -> bool:
-    """False where asking would be a waste of time."""
+def may_hide_headers(request: Request) -> bool:
+    """Whether a file that is missing from the request could go unnoticed, and not be an error.
+
+    Asking costs a tenth of a compile, so it is spared where each #include spells out its file.
+    """
     origin = request.origin
-    if compiler_for(request.cell.language).header_listing(request.invocation) is None:
-        return False
-    if origin.folders or len(origin.files) > 1:
-        return True
-    return any(word in origin.files[origin.source].content for word in _DIRECTIVES)
+    # An SDK's own header may include one of the user's, in place of another of its own.
+    can_shadow = bool(request.sdk and origin.folders)
+    return can_shadow or any(file.computes_includes for file in origin.files.values())
 
 
 def unseen_headers(request: Request, toolchain: Toolchain, places: Places) -> set[str]:

@@ -154,6 +154,10 @@ class Collector:
             compiled.store(when_large=True)
             self._progress(label, len(compiled.verdicts) + len(batch.done), len(missing))
 
+        def record(pointers: results.Pointers) -> Measurement:
+            measurement = Measurement(batch.compiler, known.pointers | pointers)
+            return self._record(track, revision, measurement)
+
         try:
             try:
                 self._run(track, batch, tick)
@@ -163,12 +167,12 @@ class Collector:
             outdated = self._headers.changed_by_failures(track, batch, compiled.verdicts)
         except BaseException:
             if kept := compiled.without_missing_files():
-                self._record(track, revision, Measurement(batch.compiler, known.pointers | kept))
+                record(kept)
             raise
         kept = {i: result_id for i, result_id in compiled.pointers.items() if i not in outdated}
         if verdicts := {requests[i].cell: compiled.verdicts[i] for i in kept}:
             self.project.report(f"{label}: {tally_of_cells(verdicts)}")
-        measured = self._record(track, revision, Measurement(batch.compiler, known.pointers | kept))
+        measured = record(kept)
         return None if outdated else measured
 
     def measure_together(self, track: Track, revisions: Sequence[Revision]) -> None:

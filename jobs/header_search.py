@@ -1,7 +1,8 @@
 """Completes kernels' sources with the headers that the compiler itself says they include.
 
 A cell's identity must be known without a compiler, or a measured revision would need a build. So
-what a compiler lists is remembered, and one is asked only when a cell is new or lacks a file.
+what a compiler lists is remembered, and one is asked only when a cell lacks a file, or is new
+and may hide one.
 """
 
 import threading
@@ -10,7 +11,7 @@ from dataclasses import replace
 
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.compilers.diagnostics import lacks_a_file
-from kerneldrift.collector.header_listing import may_include
+from kerneldrift.collector.header_listing import may_hide_headers
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
 from kerneldrift.collector.tracks.track import Track
@@ -41,7 +42,8 @@ class HeaderSearch:
         with self._lock:
             unmet = {kernel: i for kernel, i in by_kernel.items() if kernel not in self._met}
             self._say_notes(set(unmet))
-            asked = {i: batch.requests[i] for i in unmet.values()}
+            chosen = {i: batch.requests[i] for i in unmet.values()}
+            asked = {i: request for i, request in chosen.items() if may_hide_headers(request)}
             is_changed = bool(self._list(track, batch, asked))
             self._met.update(unmet)
         return is_changed
@@ -61,7 +63,7 @@ class HeaderSearch:
                 self._project.report(note)
 
     def _list(self, track: Track, batch: Batch, requests: Mapping[int, Request]) -> set[int]:
-        if not (requests := {i: r for i, r in requests.items() if may_include(r)}):
+        if not requests:
             return set()
         label = f"{self._project.label(track, batch.revision)}: finding headers"
         listing = Batch(batch.revision, requests, batch.limits)

@@ -84,12 +84,9 @@ def translate(
     # A driver's own call of its front end, which Bear may record as well.
     if "-cc1" in words or "-fc1" in words:
         return Translated(False, False, "", (), (), ())
-    options = tuple(
-        o
-        for o in _options(plainly_spelt(words[start + 1 :]), _driver_of(program))
-        if o.name not in ("-o", "-MF", "-MT")
-    )
-    return _translated(program, options, source.suffix, folder, sdk_parts)
+    options = _options(plainly_spelt(words[start + 1 :]), _driver_of(program))
+    shared = tuple(option for option in options if option.name not in ("-o", "-MF", "-MT"))
+    return _translated(program, shared, source.suffix, folder, sdk_parts)
 
 
 # Most of a build's commands differ only in their files.

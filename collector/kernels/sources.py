@@ -23,6 +23,7 @@ MAX_FILE_BYTES = 64 * 2**20
 _INCLUDE = re.compile(
     rb"""\n[ \t]*(?:\#[ \t]*)?include(?:_next)?[ \t]*["'<]([^"'>\n]+)["'>]""", re.IGNORECASE
 )
+_COMPUTED_INCLUDE = re.compile(rb'#[ \t]*(?:include(?:_next)?\b[ \t]*[^"< \t]|import|embed|/\*|\\)')
 _FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FILE_FLAGS = ("-include", "-imacros")
 _LONG_NAMES = {
@@ -48,6 +49,10 @@ class SourceFile:
     @cached_property
     def includes(self) -> list[str]:
         return [os.fsdecode(name) for name in _INCLUDE.findall(b"\n" + self.content)]
+
+    @cached_property
+    def computes_includes(self) -> bool:
+        return b"__has_" in self.content or bool(_COMPUTED_INCLUDE.search(self.content))
 
     @cached_property
     def reads_the_clock(self) -> bool:

@@ -3,6 +3,8 @@
 import json
 
 AMD, NVIDIA = "amdgcn-amd-amdhsa:gfx90a", "nvptx64-nvidia-cuda:sm_80"
+# The quickest to compile for, since it has no back end.
+PLAIN = {"targets": ["spir64"]}
 
 
 def releases(*versions):
