@@ -180,3 +180,14 @@ def test_a_file_that_cannot_be_named_or_read_is_left_out_aloud(workspace):
     said = workspace.run("collect").err
     assert "its name is not UTF-8" in said and "dangling.c': it cannot be read" in said
     assert outcomes(workspace) == {"app/good.c": "ok"}
+
+
+def test_the_hosts_own_library_calls_are_no_change_of_interface(workspace):
+    source = '#include <cstdio>\nvoid f(int *p) { printf("done\\n"); delete p; }'
+    workspace.write("k.hip", source)
+    tracks = workspace.installed(a="", b="-fno-sized-deallocation -fno-builtin-printf")
+    workspace.configure(tracks, entry(source="k.hip", sdk="host", sides=["host"]))
+    found = workspace.json("diff", "local@a", "local@b")["events"]
+    (libraries,) = (event for event in found if "C and C++ libraries" in event["summary"])
+    assert {"puts", "_ZdlPv"} <= {change["symbol"] for change in libraries["changes"]}
+    assert "abi" not in {event["severity"] for event in found}

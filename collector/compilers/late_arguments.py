@@ -1,6 +1,7 @@
 """Settles the arguments that depend on the toolchain or the machine: those that start with "?".
 
 A cell's identity holds them unsettled, so that it is the same for every compiler and folder.
+To change what one of them means, rename it: that starts the new baseline.
 """
 
 from collections.abc import Iterable, Sequence
