@@ -191,3 +191,15 @@ def test_the_hosts_own_library_calls_are_no_change_of_interface(workspace):
     (libraries,) = (event for event in found if "C and C++ libraries" in event["summary"])
     assert {"puts", "_ZdlPv"} <= {change["symbol"] for change in libraries["changes"]}
     assert "abi" not in {event["severity"] for event in found}
+
+
+@pytest.mark.parametrize("version", ["19.1.7", "23.1.3"])
+def test_what_a_program_requires_of_openmp_is_no_missing_kernel(workspace, version):
+    workspace.write("k.c", f"#pragma omp requires unified_shared_memory\n{OFFLOAD}")
+    workspace.configure(
+        releases(version), entry(source="k.c", targets=[AMD], sides=["device", "host"])
+    )
+    device, host = workspace.json("facts", "r")["cells"]
+    registered = [key for key in facts_of(host, "") if key.startswith("registration:")]
+    assert registered == [f"registration:{name}" for name in kernels_in(device)]
+    assert workspace.json("check", "r")["violations"] == []

@@ -33,6 +33,7 @@ _KERNEL_CONVENTIONS = ("amdgpu_kernel", "ptx_kernel", "spir_kernel")
 _OPENMP_ENTRY = re.compile(r"__omp_offloading_.*_l\d+(?:_\d+)?$")
 _OPENCL_TWIN = "__clang_ocl_kern_imp_"
 _REGISTERS = re.compile(r"__(?:hip|cuda)Register(Function|Var|ManagedVar)$")
+_NO_ADDRESS = re.compile(r" null, (?:ptr|i8\*) ")
 _UNNAMED = re.compile(r"@\d+\b")
 
 
@@ -180,7 +181,8 @@ def _registrations(module: Module, bodies: Iterable[Body]) -> Iterator[tuple[str
             for name in names_in(call.arguments):
                 yield f"registration:{name}", "kernel" if match[1] == "Function" else "variable"
     for definition in module.variables.values():
-        if "%struct.__tgt_offload_entry {" in definition:
+        # An entry with no address carries the flags of "omp requires", and names nothing.
+        if "%struct.__tgt_offload_entry {" in definition and not _NO_ADDRESS.search(definition):
             # The size follows the name, and is zero for a kernel.
             size = re.search(r", i64 (\d+), i(?:32|64) \d+,", definition.rpartition("@")[2])
             for name in names_in(definition):

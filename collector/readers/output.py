@@ -8,7 +8,7 @@ from kerneldrift.collector.readers.ptx import read_ptx, read_ptxas
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, MODULE, PTXAS, Facts, Output
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise this whenever the same output would give other facts: stored output is then read again."""
 
 _ASSEMBLY_READERS = {"amdgcn": read_amdgpu, "nvptx": read_ptx}
