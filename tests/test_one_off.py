@@ -163,9 +163,11 @@ def test_two_outputs_or_two_folders_of_them_are_compared(workspace):
 
 def test_host_code_alone_is_no_all_clear(workspace):
     workspace.write("k.hip", "#ifdef __HIP_DEVICE_COMPILE__\n#error no\n#endif\nvoid f() {}")
-    found = workspace.json("diff", "22", "23", "k.hip", "--level", "O2", status=3)
-    assert found["cells"] == {"total": 2, "compared": 1, "empty": 0}
-    assert workspace.json("check", "22", "k.hip", status=3)["cells"] == {"total": 4, "checked": 2}
+    assert (
+        "1 of 2 cells"
+        in workspace.run("diff", "22", "23", "k.hip", "--level=O2", "--json", status=3).err
+    )
+    assert "2 of 4 cells" in workspace.run("check", "22", "k.hip", "--json", status=3).err
 
 
 def test_a_processor_among_the_flags_is_the_target(workspace):

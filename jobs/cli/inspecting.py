@@ -86,12 +86,9 @@ def diff(
         needs_output = isinstance(project, OneOffProject)
     found = compared.events
     if as_json:
-        counts = {
-            "total": compared.cells,
-            "compared": compared.with_output,
-            "empty": compared.empty,
-        }
-        say_json(documents.events_document(found) | {"cells": counts})
+        say_json(documents.events_document(found))
+        if compared.with_output < compared.cells:
+            note(reports.coverage(compared))
     else:
         render = reports.diff_as_markdown if style == "markdown" else reports.diff_as_text
         say(*render(found, base, head, reports.coverage(compared)))
@@ -125,10 +122,9 @@ def check(ref: str, as_json: bool, **kernels: Any) -> int:
         saw_device_code = _any_on_device(session, watched)
     checked, cells = len(watched), len(measurement.pointers)
     if as_json:
-        say_json(
-            documents.violations_document(broken, silenced)
-            | {"cells": {"total": cells, "checked": checked}}
-        )
+        say_json(documents.violations_document(broken, silenced))
+        if checked < cells:
+            note(f"{checked:,} of {cells:,} cells gave output.")
     else:
         say(*reports.violations_as_text(broken, silenced, checked, cells))
     if isinstance(project, OneOffProject) and not (saw_device_code or broken):
