@@ -40,7 +40,7 @@ def install(package: str, version: str, folder: Path) -> Path:
             hint = suggest(version, offered - {version}) if offered else "Name a released version."
             raise InputError(f"{_CHANNEL} has no {title} for this machine. {hint}") from error
 
-    return _prefix(title, f"{package}-{version}", solve, {}, folder)
+    return _prefix(title, f"{package}-{version}", "bin", solve, {}, folder)
 
 
 def unpack(
@@ -57,7 +57,7 @@ def unpack(
             )
         return [max(builds, key=lambda build: build.build_number) for builds in offers]
 
-    return _prefix(title, f"{name}-{digest_of(packages)[:8]}", pick, links, folder)
+    return _prefix(title, f"{name}-{digest_of(packages)[:8]}", "lib", pick, links, folder)
 
 
 def versions_of(package: str, folder: Path) -> list[str]:
@@ -70,15 +70,14 @@ def versions_of(package: str, folder: Path) -> list[str]:
 
 
 def _prefix(
-    title: str, name: str, choose: _Chooser, links: Mapping[str, str], folder: Path
+    title: str, name: str, sign: str, choose: _Chooser, links: Mapping[str, str], folder: Path
 ) -> Path:
-    """One that a killed or broken download left behind is made again."""
+    """One that a killed or broken download left behind, or that lacks `sign`, is made again."""
     # Prefixes are written into the files, so they must be the real ones.
     folder = folder.resolve()
     prefix = folder / name
     with FileLock(f"{prefix}.lock"):
-        has_files = (prefix / "bin").exists() or (prefix / "lib").exists()
-        if not ((prefix / _COMPLETE).exists() and has_files):
+        if not ((prefix / _COMPLETE).exists() and (prefix / sign).exists()):
             shutil.rmtree(prefix, ignore_errors=True)
             try:
                 asyncio.run(_download(title, choose, folder, prefix))

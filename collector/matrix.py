@@ -10,7 +10,8 @@ from typing import Any
 from kerneldrift.collector.compilers import flags
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.clang import RELOCATABLE_FLAGS
-from kerneldrift.collector.compilers.compiler import PRELUDE_FOLDER, Invocation, Unit
+from kerneldrift.collector.compilers.compiler import Invocation, Unit
+from kerneldrift.collector.compilers.flags import PRELUDE_FOLDER
 from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.kernels.fortran_modules import FORTRAN, ModuleFinder
 from kerneldrift.collector.kernels.kernel import Kernel

@@ -8,7 +8,6 @@ from typing import Protocol
 
 from kerneldrift.collector.process import Limits, run_limited
 from kerneldrift.collector.scratch import CellFailed, Scratch
-from kerneldrift.schema.cells import Target
 from kerneldrift.schema.errors import JobError
 from kerneldrift.schema.results import ASSEMBLY, BINARY, PTXAS
 
@@ -78,10 +77,6 @@ class UseAssembly:
     def run(self, scratch: Scratch) -> None:
         if ASSEMBLY in scratch.artifacts:
             scratch.artifacts[BINARY] = scratch.artifacts[ASSEMBLY]
-
-
-def binary_of_assembly(target: Target, assembler: list[str]) -> Step:
-    return MakeBinary(assembler) if target.family == "amdgcn" else UseAssembly()
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from collections.abc import Collection
 
 from kerneldrift.collector.compilers.compiler import Invocation, Unit
 from kerneldrift.collector.compilers.flags import LANGUAGES
+from kerneldrift.collector.compilers.late_arguments import linking_in
 from kerneldrift.collector.compilers.linking import LinkAcrossFiles
 from kerneldrift.collector.compilers.one_run import EmitInOneRun
-from kerneldrift.collector.steps import Emit, MakeBinary, Prepare, Step, binary_of_assembly
+from kerneldrift.collector.steps import Emit, Prepare, Step
 from kerneldrift.schema.cells import Side
 from kerneldrift.schema.results import IR
 
@@ -36,11 +37,7 @@ class Clang:
             steps.append(EmitInOneRun([*start, *_TO_IR], [*start, "-S", "-o", "-"], cell.target))
         else:
             steps.append(Emit(IR, [*start, *_TO_IR]))
-        if cell.timed and cell.target.triple.startswith("spirv"):
-            steps.append(MakeBinary([*start, *cell.expand("@spirv_object")]))
-        elif cell.timed:
-            steps.append(binary_of_assembly(cell.target, cell.expand("@assembler")))
-        return steps
+        return [*steps, *cell.binary_steps(start)]
 
     def header_listing(self, cell: Invocation) -> list[str]:
         # This is -M, which from 22 the driver mishandles for HIP. -MG names a missing header too.
@@ -69,8 +66,7 @@ def _device_command(cell: Invocation) -> list[str]:
     command = _front_end(cell, "device")
     if _reads_host_ir(cell):
         command += cell.expand("@host_ir")
-    for library in cell.device_libs:
-        command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", library]
+    command += linking_in(cell.device_libs)
     for argument in _inputs(cell.unit):
         is_replaced = argument in RELOCATABLE_FLAGS and cell.language == "hip"
         command += cell.expand("@relocatable") if is_replaced else [argument]

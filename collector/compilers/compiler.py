@@ -6,11 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from kerneldrift.collector.compilers import flags
-from kerneldrift.collector.steps import Step
+from kerneldrift.collector.steps import MakeBinary, Step, UseAssembly
 from kerneldrift.schema.cells import Side, Target
-
-PRELUDE_FOLDER = "kerneldrift-prelude"
-"""Where our own headers lie, beside each source."""
 
 
 class Unit(NamedTuple):
@@ -56,6 +53,15 @@ class Invocation:
     @property
     def has_assembly(self) -> bool:
         return self.side == "device" and flags.has_assembly(self.target)
+
+    def binary_steps(self, start: Sequence[str]) -> list[Step]:
+        """What makes a timed cell's binary. `start` is its command, less the choice of output."""
+        if not self.timed:
+            return []
+        if self.target.triple.startswith("spirv"):
+            return [MakeBinary([*start, *self.expand("@spirv_object")])]
+        is_assembled = self.target.family == "amdgcn"
+        return [MakeBinary(self.expand("@assembler")) if is_assembled else UseAssembly()]
 
 
 class Compiler(Protocol):

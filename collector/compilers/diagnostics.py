@@ -4,7 +4,7 @@ import re
 import signal
 from collections.abc import Collection
 
-from kerneldrift.collector.compilers.flags import TABLE
+from kerneldrift.collector.compilers.flags import PRELUDE_FOLDER, TABLE
 from kerneldrift.collector.process import Finished, Limits
 from kerneldrift.schema.errors import JobError
 from kerneldrift.schema.results import ASSEMBLY, HINT, IR, Outcome
@@ -51,7 +51,7 @@ def lacks_a_file(message: str) -> bool:
 
 def with_hint(message: str, language: str, sdk_parts: Collection[str]) -> str:
     """Says to set `sdk`, where the error may come from the lack of one."""
-    if "kerneldrift-prelude/" in message and _PATTERNS["clash"].search(message):
+    if f"{PRELUDE_FOLDER}/" in message and _PATTERNS["clash"].search(message):
         remedy = "set prelude = false (or --no-prelude)"
         return f"{HINT}this clashes with Kerneldrift's prelude, so {remedy}.\n{message}"
     part, contents, choices = _NEEDS.get(language, ("", "", ""))

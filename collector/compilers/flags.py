@@ -10,6 +10,8 @@ from typing import Any
 from kerneldrift.schema.cells import Side, Target
 
 HOST_TRIPLE = "x86_64-unknown-linux-gnu"
+PRELUDE_FOLDER = "kerneldrift-prelude"
+"""Where our own headers lie, beside each source."""
 
 TABLE: dict[str, Any] = tomllib.loads(files(__package__).joinpath("flags.toml").read_text("utf-8"))
 LANGUAGES: dict[str, dict[str, Any]] = TABLE["languages"]

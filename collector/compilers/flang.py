@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from kerneldrift.collector.compilers.compiler import PRELUDE_FOLDER, Invocation
-from kerneldrift.collector.compilers.flags import LANGUAGES
+from kerneldrift.collector.compilers.compiler import Invocation
+from kerneldrift.collector.compilers.flags import LANGUAGES, PRELUDE_FOLDER
 from kerneldrift.collector.scratch import CellFailed, Scratch
-from kerneldrift.collector.steps import Emit, MakeBinary, Step, binary_of_assembly
+from kerneldrift.collector.steps import Emit, Step
 from kerneldrift.schema.results import ASSEMBLY, IR
 
 _OMP_LIB = f"{PRELUDE_FOLDER}/omp_lib.f90"
@@ -31,11 +31,7 @@ class Flang:
         steps: list[Step] = [_SupplyOmpLib(front_end), _AfterModules(modules, to_ir)]
         if cell.has_assembly:
             steps.append(Emit(ASSEMBLY, [*start, "-S", "-o", "-"]))
-        if cell.timed and cell.target.triple.startswith("spirv"):
-            steps.append(MakeBinary([*start, *cell.expand("@spirv_object")]))
-        elif cell.timed:
-            steps.append(binary_of_assembly(cell.target, cell.expand("@assembler")))
-        return steps
+        return [*steps, *cell.binary_steps(start)]
 
     def header_listing(self, cell: Invocation) -> None:
         """Flang has no dependency output."""

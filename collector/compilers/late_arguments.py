@@ -54,11 +54,11 @@ class LateArguments:
             case "rocm_libraries":
                 return [f"--rocm-device-lib-path={self.places.bitcode}"]
             case "libdevice":
-                return _linking([f"{self.places.cuda}/nvvm/libdevice/libdevice.10.bc"])
+                return linking_in([f"{self.places.cuda}/nvvm/libdevice/libdevice.10.bc"])
             case "ocml":
-                return _linking(self._rocm_libraries())
+                return linking_in(self._rocm_libraries())
             case "linked":
-                return _linking(self.linked)
+                return linking_in(self.linked)
         return [f"?{name}"]  # A flag of the user's own.
 
     def _headers(self, language: str) -> list[str]:
@@ -92,6 +92,6 @@ def _searching(folders: Iterable[str]) -> list[str]:
     return [argument for folder in folders for argument in (*options, folder)]
 
 
-def _linking(libraries: Iterable[str]) -> list[str]:
+def linking_in(libraries: Iterable[str]) -> list[str]:
     options = ("-Xclang", "-mlink-builtin-bitcode", "-Xclang")
     return [argument for library in libraries for argument in (*options, library)]

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from kerneldrift.collector.kernels.fortran_modules import FORTRAN
 from kerneldrift.collector.kernels.languages import language_of
-from kerneldrift.collector.kernels.sources import plainly_spelt
+from kerneldrift.collector.kernels.sources import PATH_FLAGS, plainly_spelt
 from kerneldrift.schema.errors import InputError
 
 _TABLE: dict[str, Any] = tomllib.loads(
@@ -34,7 +34,6 @@ _DEVICE_TRIPLE = re.compile(r"(amdgcn|amdgpu|nvptx|spir)[\w.-]*")
 # nvcc splits a value at each comma that is not escaped or quoted.
 _LIST_ITEM = re.compile(r'(?:\\,|"[^"]*"|[^,])+')
 _BY_X = {"cu": "cuda", "cuda": "cuda", "hip": "hip", "cl": "opencl", "ir": "ir"}
-_PATH_OPTIONS = ("-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros")
 _JOINED = (
     "-isystem",
     "-iquote",
@@ -101,7 +100,7 @@ def _translated(
     dropped: list[str] = []
     for option in options:
         kept = _kept(option, driver, language or by_extension)
-        if kept and option.name in _PATH_OPTIONS:
+        if kept and option.name in PATH_FLAGS:
             kept = _located(option, folder, sdk_parts)
         if kept is None:
             dropped.append(
@@ -159,7 +158,7 @@ def _unpacked(option: _Option, remaining: Iterator[str], driver: _Driver) -> Ite
     elif name == "-Xclang" and value == "-include-pch":  # CMake's precompiled header.
         next(remaining, None)
         yield _Option(value, next(remaining, ""))
-    elif driver == "nvcc" and name in (*_PATH_OPTIONS, "-D", "-U"):
+    elif driver == "nvcc" and name in (*PATH_FLAGS, "-D", "-U"):
         yield from (_Option(name, item.replace("\\,", ",")) for item in _LIST_ITEM.findall(value))
     else:
         yield option

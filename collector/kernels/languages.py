@@ -46,9 +46,9 @@ def may_be_in(language: str, path: Path) -> bool:
 def with_languages(program: Sequence[Kernel], reader: SourceReader) -> list[Kernel]:
     """Fills in the language and targets of the files of one program."""
     told = [kernel.language or _told_language(kernel, reader) for kernel in program]
-    completed = []
+    in_program, completed = set(told), []
     for kernel, language in zip(program, told, strict=True):
-        language = language or _language_of_plain_file(kernel, set(told))
+        language = language or _language_of_plain_file(kernel, in_program)
         kernel = replace(kernel, language=language)
         completed.append(
             replace(kernel, targets=kernel.targets or _default_targets(kernel, reader))

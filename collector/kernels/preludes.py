@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from kerneldrift.collector.compilers.compiler import PRELUDE_FOLDER
-from kerneldrift.collector.compilers.flags import LANGUAGES
+from kerneldrift.collector.compilers.flags import LANGUAGES, PRELUDE_FOLDER
 from kerneldrift.collector.kernels.kernel import Kernel
 from kerneldrift.collector.kernels.sources import SourceFile
 from kerneldrift.schema.cells import Target
 
 PRELUDE_SOURCES = Path(__file__).parent / "prelude"
-GUARD = "guard.h"
+_GUARD = "guard.h"
 
 
 def prelude_for(kernel: Kernel, target: Target, sdk_parts: frozenset[str]) -> tuple[str, ...]:
@@ -23,14 +22,14 @@ def prelude_for(kernel: Kernel, target: Target, sdk_parts: frozenset[str]) -> tu
         return ()
     is_foreign = language.get("family", target.family) != target.family
     files = ("other_targets.h", *prelude["files"]) if is_foreign else tuple(prelude["files"])
-    return (GUARD, *files) if is_strict(kernel) or _clashing_macros(kernel, files) else files
+    return (_GUARD, *files) if is_strict(kernel) or _clashing_macros(kernel, files) else files
 
 
 def supplied_files(kernel: Kernel, prelude: Sequence[str]) -> Iterator[tuple[str, SourceFile]]:
     for name in LANGUAGES[kernel.language].get("empty_files", ()):
         yield name, SourceFile(b"")
     for name in prelude:
-        file = _guard(kernel, prelude[1:]) if name == GUARD else _prelude_file(name)
+        file = _guard(kernel, prelude[1:]) if name == _GUARD else _prelude_file(name)
         yield f"{PRELUDE_FOLDER}/{name}", file
 
 

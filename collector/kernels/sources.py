@@ -26,6 +26,7 @@ _INCLUDE = re.compile(
 _COMPUTED_INCLUDE = re.compile(rb'#[ \t]*(?:include(?:_next)?\b[ \t]*[^"< \t]|import|embed|/\*|\\)')
 _FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FILE_FLAGS = ("-include", "-imacros")
+PATH_FLAGS = _FOLDER_FLAGS + _FILE_FLAGS
 _LONG_NAMES = {
     "--include-directory": "-I",
     "--include-directory-after": "-idirafter",
@@ -173,7 +174,7 @@ def plainly_spelt(flags: Iterable[str]) -> Iterator[str]:
             yield flag.removeprefix("-Wp,")
         elif flag in ("-Xclang", "-Xpreprocessor"):
             inner = next(remaining, "")
-            if inner in _FOLDER_FLAGS + _FILE_FLAGS:
+            if inner in PATH_FLAGS:
                 next(remaining, None)  # The one in front of the path.
             elif not inner.startswith(_FOLDER_FLAGS):
                 yield flag
@@ -196,7 +197,7 @@ def _with_paths(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each flag with the path that it takes, joined or separate, or else with ""."""
     remaining = iter(flags)
     for flag in remaining:
-        if flag in _FOLDER_FLAGS + _FILE_FLAGS:
+        if flag in PATH_FLAGS:
             yield flag, next(remaining, "")
         elif flag.startswith(_FOLDER_FLAGS):
             joined = next(name for name in _FOLDER_FLAGS if flag.startswith(name))
