@@ -8,9 +8,9 @@ from functools import partial
 from typing import Literal
 
 from kerneldrift.collector.compilers.toolchain import Ptxas
-from kerneldrift.collector.timing.bundle import find_bench
+from kerneldrift.collector.devices.bundle import find_bench
+from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.mail.server import connected
-from kerneldrift.jobs.opening_tracks import cache_folder
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.store import outbox

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from filelock import FileLock, Timeout
 
 from kerneldrift.jobs.bisection.bisector import Bisector
-from kerneldrift.jobs.catching_up import catch_up
-from kerneldrift.jobs.collecting import Collector
 from kerneldrift.jobs.mail import posting
+from kerneldrift.jobs.measure.catching_up import catch_up
+from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import Project
-from kerneldrift.jobs.timing import Timer
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.store import outbox, runs
 

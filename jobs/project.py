@@ -15,9 +15,9 @@ from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import READER_VERSION, read_facts
 from kerneldrift.collector.tracks.recipe import back_ends_for
 from kerneldrift.collector.tracks.track import Track
-from kerneldrift.jobs.config import CellsSection, Config, load_config
-from kerneldrift.jobs.matrix import Program, configured_programs, requests_of
-from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
+from kerneldrift.jobs.config.matrix import Program, configured_programs, requests_of
+from kerneldrift.jobs.config.sections import CellsSection, Config, load_config
+from kerneldrift.jobs.config.tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule

@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from kerneldrift.jobs.cli import kerneldrift
-from kerneldrift.jobs.config import Config, load_config
+from kerneldrift.jobs.config.sections import Config, load_config
 from kerneldrift.schema.judge.rules import RULES
 from tests.test_dashboard import site
 
@@ -61,5 +61,5 @@ def test_examples_load_and_links_lead_somewhere(tmp_path):
 
 
 def test_the_demo_takes_clang_19_to_23():
-    releases = load_config(ROOT / "jobs/demo.toml").tracks["releases"].releases
+    releases = load_config(ROOT / "jobs/config/demo.toml").tracks["releases"].releases
     assert [release.clang[:2] for release in releases] == ["19", "20", "21", "22", "23"]

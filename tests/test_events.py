@@ -85,7 +85,7 @@ def test_a_new_reader_reads_stored_output_again_and_makes_no_event(workspace, mo
 
     for module in ("jobs.project", "collector.compiling"):
         monkeypatch.setattr(f"kerneldrift.{module}.read_facts", read_more)
-    for module in ("jobs.project", "jobs.stored_results"):
+    for module in ("jobs.project", "jobs.measure.stored_results"):
         monkeypatch.setattr(f"kerneldrift.{module}.READER_VERSION", project.READER_VERSION + 1)
     collect(workspace, a=None, b="")
     assert workspace.compiles() == compiled + 1

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kerneldrift.collector.timing.standalone.devices import Identity, suits
+from kerneldrift.collector.devices.standalone.devices import Identity, suits
 from tests.support.machine import tool
 
 SOURCE = """

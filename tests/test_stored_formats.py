@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import MetaData, create_engine
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema import timings
+from kerneldrift.schema import bundle_results
 from kerneldrift.schema.store import database
 from kerneldrift.schema.store.copying import _copy_table
 from kerneldrift.schema.store.database import upgrade
@@ -33,7 +33,7 @@ def exported(workspace, name):
 
 def test_the_current_formats_have_a_sample():
     assert (STORED / f"database-{database.FORMAT}.sql").exists()
-    assert (STORED / f"results-{timings.FORMAT}.json").exists()
+    assert (STORED / f"results-{bundle_results.FORMAT}.json").exists()
 
 
 @pytest.mark.parametrize("dump", sorted(STORED.glob("database-*.sql")), ids=lambda path: path.stem)

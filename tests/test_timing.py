@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
-from kerneldrift.collector.timing import bundle
-from kerneldrift.collector.timing.bundle import Bench
+from kerneldrift.collector.devices import bundle
+from kerneldrift.collector.devices.bundle import Bench
 from tests.support.machine import SHARED_CACHE, tool
 from tests.test_dashboard import figures, site
 

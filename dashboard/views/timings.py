@@ -6,20 +6,20 @@ from dataclasses import replace
 from flask import Blueprint, render_template, url_for
 
 from kerneldrift.dashboard import marking
+from kerneldrift.dashboard.charts.medians import timing_lines
 from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, Flag, hover
-from kerneldrift.dashboard.charts.timing import timing_lines
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import choice, chosen_track, event_filter, session, text
+from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
 from kerneldrift.schema.events import Severity
-from kerneldrift.schema.judge.timings import RESULT, TIME, duration
+from kerneldrift.schema.judge.trials import RESULT, TIME, duration
 from kerneldrift.schema.store import browsing, events, timeline, timing_history
 from kerneldrift.schema.store.browsing import Mark
 from kerneldrift.schema.store.tables import EventRow
 from kerneldrift.schema.store.timeline import Column
 from kerneldrift.schema.store.timing_history import Reading
-from kerneldrift.schema.timings import Device
 
 blueprint = Blueprint("timings", __name__)
 

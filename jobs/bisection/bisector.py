@@ -13,8 +13,8 @@ from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.jobs.bisection.choice import allowance_for, choose, spread
 from kerneldrift.jobs.bisection.ranges import Range, RangeReader
 from kerneldrift.jobs.bisection.suspects import Suspicion, clues_for, weights_of
-from kerneldrift.jobs.collecting import Collector
-from kerneldrift.jobs.timing import Timer
+from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store import event_log, events, searches

@@ -10,7 +10,7 @@ from typing import Any
 
 from kerneldrift.schema.events import Event
 from kerneldrift.schema.judge.fact_kinds import kind_of
-from kerneldrift.schema.judge.timings import RESULT, TIME
+from kerneldrift.schema.judge.trials import RESULT, TIME
 
 _HINTS: dict[str, Any] = tomllib.loads(files(__package__).joinpath("hints.toml").read_text("utf-8"))
 

@@ -24,7 +24,7 @@ _COMMANDS = {
     "inspecting": ("facts", "diff", "check", "parity"),
     "events": ("events", "triage", "reproduce"),
     "timing": ("time", "bundle", "import"),
-    "unattended": ("nightly", "doctor", "mail"),
+    "nightly": ("nightly", "doctor", "mail"),
     "transferring": ("export", "copy"),
 }
 

@@ -13,7 +13,7 @@ from kerneldrift.jobs.cli.terminal import (
     say,
     track_option,
 )
-from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Severity

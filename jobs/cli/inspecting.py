@@ -18,9 +18,9 @@ from kerneldrift.jobs.cli.terminal import (
     say,
     say_json,
 )
-from kerneldrift.jobs.collecting import Collector
-from kerneldrift.jobs.one_off import OneOffProject
-from kerneldrift.jobs.outputs import compare_outputs
+from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.one_off import OneOffProject
+from kerneldrift.jobs.measure.outputs import compare_outputs
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema import documents
 from kerneldrift.schema.errors import JobError

@@ -3,13 +3,13 @@
 import click
 
 from kerneldrift.jobs import reports
-from kerneldrift.jobs.catching_up import catch_up
 from kerneldrift.jobs.cli.terminal import (
     open_project,
     progress_bar,
     say,
 )
-from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.measure.catching_up import catch_up
+from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.schema.errors import InputError, JobError, raise_together
 from kerneldrift.schema.store import events
 

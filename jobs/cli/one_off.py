@@ -9,10 +9,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from kerneldrift.collector.kernels.build_flags import targets_named
 from kerneldrift.jobs.cli.terminal import attend, chosen_config, note
-from kerneldrift.jobs.config import Config, load_config
-from kerneldrift.jobs.config_values import LEVELS, Language, Level, TargetName
-from kerneldrift.jobs.one_off import Chosen, OneOffProject, is_configured, names_a_compiler
-from kerneldrift.jobs.outputs import is_output
+from kerneldrift.jobs.config.sections import Config, load_config
+from kerneldrift.jobs.config.values import LEVELS, Language, Level, TargetName
+from kerneldrift.jobs.measure.one_off import Chosen, OneOffProject, is_configured, names_a_compiler
+from kerneldrift.jobs.measure.outputs import is_output
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from kerneldrift.jobs import reports
-from kerneldrift.jobs.catching_up import catch_up
 from kerneldrift.jobs.cli.terminal import chosen_config, open_project, progress_bar, say
-from kerneldrift.jobs.collecting import Collector
 from kerneldrift.jobs.crontab import command_line, crontab_line
+from kerneldrift.jobs.measure.catching_up import catch_up
+from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import DEFAULT_CONFIG, Project
-from kerneldrift.jobs.timing import Timer
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.store import events
@@ -86,7 +86,7 @@ def serve(host: str, port: int) -> None:
 
 def _write_template(name: str, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(files("kerneldrift.jobs").joinpath(name).read_bytes())
+    path.write_bytes(files("kerneldrift.jobs.config").joinpath(name).read_bytes())
 
 
 def _serve(project: Project, host: str, port: int) -> None:

@@ -12,15 +12,15 @@ from kerneldrift.jobs.cli.terminal import (
     say,
     say_json,
 )
-from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import Project
-from kerneldrift.jobs.timing import Timer
+from kerneldrift.schema.bundle_results import MAX_FILE_BYTES, parse_results
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.judge.timings import duration
+from kerneldrift.schema.judge.trials import duration
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store import line
 from kerneldrift.schema.store.timing_history import timings_of
-from kerneldrift.schema.timings import MAX_FILE_BYTES, parse_results
 from kerneldrift.schema.wording import counted
 
 _refs_argument = click.argument("refs", nargs=-1, required=True, metavar="REF...")

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from kerneldrift.collector.batch import Batch
-from kerneldrift.collector.timing.bundle import Job, Patience
+from kerneldrift.collector.devices.bundle import Job, Patience
 from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.cluster import tasks
-from kerneldrift.jobs.opening_tracks import TrackSpec
+from kerneldrift.jobs.config.tracks import TrackSpec
 from kerneldrift.schema.errors import InputError, JobError
 
 # Workers declare these with --resources.

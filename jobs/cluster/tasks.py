@@ -6,11 +6,11 @@ from importlib.metadata import version
 
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.compilers.toolchain import Ptxas
+from kerneldrift.collector.devices import bundle
+from kerneldrift.collector.devices.bundle import Job, Patience
 from kerneldrift.collector.readers.output import READER_VERSION
-from kerneldrift.collector.timing import bundle
-from kerneldrift.collector.timing.bundle import Job, Patience
 from kerneldrift.collector.tracks.track import BuildFailed, BuildNotes
-from kerneldrift.jobs.opening_tracks import TrackSpec, cache_folder, open_track
+from kerneldrift.jobs.config.tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.errors import JobError
 
 

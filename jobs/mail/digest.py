@@ -10,7 +10,7 @@ from email.utils import make_msgid, parseaddr
 
 from jinja2 import Environment, PackageLoader, select_autoescape
 
-from kerneldrift.jobs.mail.settings import AlertsSection, Subscription
+from kerneldrift.jobs.config.alerts import AlertsSection, Subscription
 from kerneldrift.schema import links, wording
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.judge.findings import shorten

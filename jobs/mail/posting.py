@@ -8,10 +8,10 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
+from kerneldrift.jobs.config.alerts import AlertsSection, Subscription, bare_address
 from kerneldrift.jobs.crontab import command_line
 from kerneldrift.jobs.mail.digest import Composer
 from kerneldrift.jobs.mail.server import connected
-from kerneldrift.jobs.mail.settings import AlertsSection, Subscription, bare_address
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.events import Severity

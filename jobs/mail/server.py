@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from email.utils import parseaddr
 from urllib.parse import unquote, urlsplit
 
-from kerneldrift.jobs.mail.settings import PASSWORD_VARIABLE, PORTS, AlertsSection
+from kerneldrift.jobs.config.alerts import PASSWORD_VARIABLE, PORTS, AlertsSection
 from kerneldrift.schema.errors import JobError
 
 _TIMEOUT_SECONDS = 60

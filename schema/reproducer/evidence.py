@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.events import Change, RecordedEvent
 from kerneldrift.schema.judge.fact_kinds import kind_of
-from kerneldrift.schema.judge.timings import RESULT, TIME
+from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.results import ASSEMBLY, IR, Outcome, Output
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import State
 from kerneldrift.schema.judge.findings import Finding
-from kerneldrift.schema.judge.timings import RESULT, TIME, compare_runs
+from kerneldrift.schema.judge.trials import RESULT, TIME, compare_runs
 from kerneldrift.schema.store import events, timings
 from kerneldrift.schema.store.results import Pointers
 from kerneldrift.schema.store.tables import EventRow, RevisionRow, TimingRow

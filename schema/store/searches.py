@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, aliased
 
 from kerneldrift.schema.events import RecordedEvent, Severity, State
-from kerneldrift.schema.judge.timings import RESULT, TIME
+from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import events, line
 from kerneldrift.schema.store.blobs import in_batches

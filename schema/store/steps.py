@@ -14,7 +14,7 @@ from kerneldrift.schema.judge.comparison import find_changes, group, worst_first
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.policy import Policy
-from kerneldrift.schema.judge.timings import TIME, compare_runs
+from kerneldrift.schema.judge.trials import TIME, compare_runs
 from kerneldrift.schema.store import anchors, line, measurements, timings
 from kerneldrift.schema.store.blobs import in_batches
 from kerneldrift.schema.store.results import (

@@ -7,13 +7,13 @@ from typing import NamedTuple
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
 from kerneldrift.schema.store import blobs, measurements, timings
 from kerneldrift.schema.store.results import load_cells, load_manifests
 from kerneldrift.schema.store.tables import BlobRow, DeviceRow, RevisionRow, TimingRow
 from kerneldrift.schema.store.timeline import Column
-from kerneldrift.schema.timings import Device
 
 
 class Reading(NamedTuple):

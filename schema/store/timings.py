@@ -10,9 +10,10 @@ from statistics import median
 from sqlalchemy import bindparam, func, select, update
 from sqlalchemy.orm import Session
 
+from kerneldrift.schema.bundle_results import Device, Timing, TimingRun
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.judge.speed import median_interval
-from kerneldrift.schema.judge.timings import Run, Trial
+from kerneldrift.schema.judge.trials import Run, Trial
 from kerneldrift.schema.results import BINARY
 from kerneldrift.schema.store import blobs, line
 from kerneldrift.schema.store.results import Pointers, load_cells
@@ -26,7 +27,6 @@ from kerneldrift.schema.store.tables import (
     TimingRow,
     TimingRunRow,
 )
-from kerneldrift.schema.timings import Device, Timing, TimingRun
 
 _OLD, _NEW = TimingRow.__table__.alias().c, TimingRow.__table__.c
 _MEETINGS = (

@@ -6,13 +6,13 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from kerneldrift.collector.readers.output import READER_VERSION
-from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.schema.bundle_results import CellTimings, Device, Timing, TimingRun
 from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.results import is_entry_point
 from kerneldrift.schema.revisions import Revision, ToolchainId
 from kerneldrift.schema.store import line, measurements, results, runs, timings
 from kerneldrift.schema.store.measurements import Measurement
-from kerneldrift.schema.timings import CellTimings, Device, Timing, TimingRun
 
 CELLS = 500
 TRACK = "synthetic"

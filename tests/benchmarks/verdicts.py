@@ -8,7 +8,7 @@ import random
 from itertools import count
 from statistics import median
 
-from kerneldrift.collector.timing.standalone.measuring import sample_in_turns
+from kerneldrift.collector.devices.standalone.measuring import sample_in_turns
 from kerneldrift.schema.judge.speed import direction_of, ratio_of
 from tests.support.workspace import Workspace
 

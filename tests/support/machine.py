@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
-from kerneldrift.jobs.opening_tracks import cache_folder
+from kerneldrift.jobs.config.tracks import cache_folder
 
 # Read before any test redirects it, so that each release is downloaded once.
 SHARED_CACHE = cache_folder()

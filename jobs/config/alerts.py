@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from kerneldrift.jobs.config_values import Section, SeverityName, Text
+from kerneldrift.jobs.config.values import Section, SeverityName, Text
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.policy import CellFilter
 from kerneldrift.schema.store.outbox import News

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from kerneldrift.collector.timing.launch import DEFAULT_TOLERANCE
-from kerneldrift.jobs.config_values import Section, Text, one_of
+from kerneldrift.collector.devices.launch import DEFAULT_TOLERANCE
+from kerneldrift.jobs.config.values import Section, Text, one_of
 
 MAX_BUFFER_BYTES = 2**32
 

@@ -18,9 +18,9 @@ from kerneldrift.collector.sdks.naming import sdk_named
 from kerneldrift.collector.sdks.sdk import Sdk
 from kerneldrift.collector.tracks.releases import release_named
 from kerneldrift.collector.tracks.track import Programs, Track
-from kerneldrift.jobs.config import Config, InstalledSection, ReleaseSection, TrackSection
-from kerneldrift.jobs.matrix import Program, program_of
-from kerneldrift.jobs.opening_tracks import cache_folder
+from kerneldrift.jobs.config.matrix import Program, program_of
+from kerneldrift.jobs.config.sections import Config, InstalledSection, ReleaseSection, TrackSection
+from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.revisions import Revision

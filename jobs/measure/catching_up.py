@@ -2,7 +2,7 @@
 
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import Track
-from kerneldrift.jobs.collecting import Collector
+from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store import line
 

@@ -121,7 +121,7 @@ def time_here(
     if not bench.devices:
         return None, [f"no usable device ({'; '.join(bench.reasons)})"]
     # Imported late: it loads NumPy.
-    from kerneldrift.collector.timing.standalone.devices import Identity, suits
+    from kerneldrift.collector.devices.standalone.devices import Identity, suits
 
     devices = [Identity(**fields) for fields in bench.devices]
     if not (

@@ -10,11 +10,11 @@ from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed, Track
-from kerneldrift.jobs.header_search import HeaderSearch
-from kerneldrift.jobs.opening_tracks import cache_folder
+from kerneldrift.jobs.config.tracks import cache_folder
+from kerneldrift.jobs.measure.header_search import HeaderSearch
+from kerneldrift.jobs.measure.stored_results import StoredResults
 from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.jobs.reports import tally_of_cells
-from kerneldrift.jobs.stored_results import StoredResults
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.revisions import Revision

@@ -16,7 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from kerneldrift.jobs.config_values import (
+from kerneldrift.jobs.config.alerts import AlertsSection
+from kerneldrift.jobs.config.launch import LaunchSection, TimingSection
+from kerneldrift.jobs.config.values import (
     Argument,
     Language,
     Level,
@@ -32,8 +34,6 @@ from kerneldrift.jobs.config_values import (
     distinct,
     one_of,
 )
-from kerneldrift.jobs.launch_config import LaunchSection, TimingSection
-from kerneldrift.jobs.mail.settings import AlertsSection
 from kerneldrift.schema.errors import InputError
 
 MAX_FILE_BYTES = 4 * 2**20

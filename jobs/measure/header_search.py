@@ -15,7 +15,7 @@ from kerneldrift.collector.header_listing import may_hide_headers
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
 from kerneldrift.collector.tracks.track import Track
-from kerneldrift.jobs.opening_tracks import cache_folder
+from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.results import Result
 from kerneldrift.schema.store.headers import add_headers

@@ -15,7 +15,7 @@ from kerneldrift.dashboard.charts.rendering import (
     plain,
     render,
 )
-from kerneldrift.schema.judge.timings import duration
+from kerneldrift.schema.judge.trials import duration
 from kerneldrift.schema.store.timeline import Column
 from kerneldrift.schema.store.timing_history import Reading
 

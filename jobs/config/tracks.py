@@ -16,7 +16,7 @@ from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
 from kerneldrift.collector.tracks.track import Track
-from kerneldrift.jobs.config import LimitsSection, TrackSection
+from kerneldrift.jobs.config.sections import LimitsSection, TrackSection
 
 _REMOTE = re.compile(r"\w[\w+.-]*://|[^/]+:")
 

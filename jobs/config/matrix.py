@@ -17,7 +17,7 @@ from kerneldrift.collector.kernels.listed import kernels_under, names_one_file
 from kerneldrift.collector.kernels.sources import SourceReader
 from kerneldrift.collector.matrix import Request, requests_for
 from kerneldrift.collector.sdks.naming import sdk_named
-from kerneldrift.jobs.config import Config
+from kerneldrift.jobs.config.sections import Config
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.wording import counted
 

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from sqlalchemy.orm import Session
 
+from kerneldrift.collector.devices import bundle
+from kerneldrift.collector.devices.bundle import Bench, Job, Patience, Variant
+from kerneldrift.collector.devices.launch import completed, entry_symbol
 from kerneldrift.collector.matrix import Request
-from kerneldrift.collector.timing import bundle
-from kerneldrift.collector.timing.bundle import Bench, Job, Patience, Variant
-from kerneldrift.collector.timing.launch import completed, entry_symbol
-from kerneldrift.jobs.collecting import Collector
-from kerneldrift.jobs.opening_tracks import cache_folder
+from kerneldrift.jobs.config.tracks import cache_folder
+from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.schema.bundle_results import TimingRun, parse_results
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.store import anchors, blobs, browsing, line, measurements, results, timings
 from kerneldrift.schema.store.tables import RevisionRow
-from kerneldrift.schema.timings import TimingRun, parse_results
 from kerneldrift.schema.wording import counted
 
 # How far back a nightly looks for revisions that have not met on a device.

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.speed import direction_of, ratio_of
-from kerneldrift.schema.timings import Device
 
 TIME, RESULT = "time", "result"
 

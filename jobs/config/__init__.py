@@ -1,0 +1,1 @@
+"""The configuration file, and the tracks and matrix that it describes."""
