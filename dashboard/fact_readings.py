@@ -7,13 +7,13 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell, Lane, Side
-from kerneldrift.schema.store.fact_history import Sample, distinct_values
+from kerneldrift.schema.store.fact_history import LaneValues, distinct_values
 from kerneldrift.schema.store.fact_index import Values
 
-Samples = Sequence[Sample | None]
+Samples = Sequence[LaneValues | None]
 
 
-class Reading(NamedTuple):
+class ValueCounts(NamedTuple):
     """A lane in one column. `counts` tells how many cells have each value."""
 
     counts: Counter[str | None]
@@ -32,13 +32,14 @@ def narrowed(samples: Samples, wanted: Callable[[Cell], bool]) -> Samples:
     distinct = distinct_values(samples)
     kept = {i: {c: v for c, v in values.items() if wanted(c)} for i, values in distinct.items()}
     return [
-        Sample(kept[id(s.values)], s.varied) if s and kept[id(s.values)] else None for s in samples
+        LaneValues(kept[id(s.values)], s.varied) if s and kept[id(s.values)] else None
+        for s in samples
     ]
 
 
-def readings(samples: Samples) -> list[Reading | None]:
+def readings(samples: Samples) -> list[ValueCounts | None]:
     """A cell that starts or stops giving output has not moved."""
-    found: list[Reading | None] = []
+    found: list[ValueCounts | None] = []
     last_values: dict[Cell, Values] = {}
     previous, counts = None, Counter[str | None]()
     for sample in samples:
@@ -49,7 +50,7 @@ def readings(samples: Samples) -> list[Reading | None]:
             # The two agree unless a cell that both have differs.
             before, last_values = shown | last_values, last_values | shown
             moved = before != last_values
-        found.append(Reading(counts, moved or sample.varied) if sample else None)
+        found.append(ValueCounts(counts, moved or sample.varied) if sample else None)
     return found
 
 

@@ -18,7 +18,7 @@ from kerneldrift.schema.wording import counted
 
 
 @dataclass(frozen=True)
-class Finding:
+class Check:
     """A "note" is a lack that only makes Kerneldrift slower or narrower."""
 
     level: Literal["ok", "note", "FAIL"]
@@ -31,7 +31,7 @@ class _Optional(Exception):
     pass
 
 
-def examine(project: Project) -> Iterator[Finding]:
+def examine(project: Project) -> Iterator[Check]:
     checks: dict[str, Callable[[], str]] = {
         "configuration": lambda: _configuration(project),
         "database": lambda: _database(project),
@@ -48,11 +48,11 @@ def examine(project: Project) -> Iterator[Finding]:
     for subject, check in checks.items():
         try:
             with project.naming_the_file():
-                yield Finding("ok", subject, check())
+                yield Check("ok", subject, check())
         except _Optional as lack:
-            yield Finding("note", subject, str(lack))
+            yield Check("note", subject, str(lack))
         except (InputError, JobError, OSError) as fault:
-            yield Finding("FAIL", subject, str(fault), isinstance(fault, InputError))
+            yield Check("FAIL", subject, str(fault), isinstance(fault, InputError))
 
 
 def _configuration(project: Project) -> str:

@@ -45,7 +45,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Patience:
+class TimeLimits:
     """The seconds for sampling one binary, and those after which a silent one has hung."""
 
     seconds: float
@@ -62,7 +62,11 @@ class Bench:
 
 
 def write_bundle(
-    path: Path, jobs: Sequence[Job], patience: Patience, cache: Path, bench: Bench | None = None
+    path: Path,
+    jobs: Sequence[Job],
+    time_limits: TimeLimits,
+    cache: Path,
+    bench: Bench | None = None,
 ) -> None:
     """Binaries go by the hash of what the compiler emitted, before any linking."""
     binaries, listed = {}, []
@@ -79,7 +83,7 @@ def write_bundle(
             )
         cell = {"cell": job.cell.digest, "label": str(job.cell), "target": job.cell.target}
         listed.append(cell | {"launch": job.launch, "variants": variants})
-    plan = {"jobs": listed, "devices": bench.devices if bench else []} | asdict(patience)
+    plan = {"jobs": listed, "devices": bench.devices if bench else []} | asdict(time_limits)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as bundle:
         bundle.writestr("__main__.py", _MAIN)
         bundle.writestr("plan.json", json.dumps(plan))
@@ -115,7 +119,7 @@ def find_bench(cache: Path) -> Bench:
 
 
 def time_here(
-    jobs: Sequence[Job], patience: Patience, cache: Path, bench: Bench
+    jobs: Sequence[Job], time_limits: TimeLimits, cache: Path, bench: Bench
 ) -> tuple[bytes | None, list[str]]:
     """The results, exactly as another machine would send them, or else why there are none."""
     if not bench.devices:
@@ -131,7 +135,7 @@ def time_here(
     # Two runs at once would slow each other.
     with FileLock(cache / "locks/devices.lock"), tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_bundle(folder / "bundle", jobs, patience, cache, bench)
+        write_bundle(folder / "bundle", jobs, time_limits, cache, bench)
         log = _python(folder, bench.environment, "--out", "results.json")
         if not (folder / "results.json").exists():
             raise JobError(f"timing failed: {log[-1000:]}")
@@ -140,7 +144,7 @@ def time_here(
 
 def _probe(cache: Path, environment: dict[str, str]) -> Bench:
     with tempfile.TemporaryDirectory(prefix="kerneldrift-") as scratch:
-        write_bundle(Path(scratch) / "bundle", [], Patience(0, 0), cache)
+        write_bundle(Path(scratch) / "bundle", [], TimeLimits(0, 0), cache)
         said = _python(Path(scratch), environment, "--list")
     if not (answer := said.rpartition("\n")[2]).startswith("{"):
         raise JobError(f"cannot look for devices: {said[-1000:]}")

@@ -33,7 +33,7 @@ class BuildLimits:
     min_free_bytes: float
 
 
-class Workshop:
+class BuildFolder:
     """The fixed folders in which one recipe is built, so that Ninja and ccache can reuse work."""
 
     def __init__(self, folder: Path, recipe: Recipe, limits: BuildLimits) -> None:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kerneldrift.collector.process import Limits
-from kerneldrift.collector.tracks.building import BuildLimits, Workshop, programs_in
+from kerneldrift.collector.tracks.building import BuildFolder, BuildLimits, programs_in
 from kerneldrift.collector.tracks.clone import Clone, Commit, is_repository
 from kerneldrift.collector.tracks.first_parents import FirstParentLine
 from kerneldrift.collector.tracks.recipe import Recipe, agrees, covers
@@ -144,7 +144,7 @@ class RepositoryTrack(Track):
 
     @contextmanager
     def programs(self, revision: Revision) -> Iterator[Programs]:
-        with self._workshop.lock:
+        with self._build_folder.lock:
             unread = None
             while unread != self.unread():  # A build may disprove a glob, and so change its key.
                 unread = self.unread()
@@ -157,13 +157,13 @@ class RepositoryTrack(Track):
         return self.identify(revision).build[:32]
 
     def _build(self, revision: Revision, prefix: Path) -> None:
-        self._workshop.make_room()
+        self._build_folder.make_room()
         self.builds += 1
         self.report(f"{self.name}@{short_name(revision.name)}: building")
         if self.recipe.reads_source:
-            self.clone.check_out(revision.name, self._workshop.source)
-        self._workshop.build(revision.name, prefix)
-        read = self._workshop.files_read()
+            self.clone.check_out(revision.name, self._build_folder.source)
+        self._build_folder.build(revision.name, prefix)
+        read = self._build_folder.files_read()
         self.note_read(glob for glob in self.unread() if any(covers(glob, path) for path in read))
 
     def _read_entries(self, tree: str, folder: str, unread: list[str]) -> Iterator[str]:
@@ -178,13 +178,13 @@ class RepositoryTrack(Track):
                 yield f"{entry.content} {path}"
 
     @cached_property
-    def _workshop(self) -> Workshop:
+    def _build_folder(self) -> BuildFolder:
         name = digest_of([str(self.origin), self.branch, self.recipe.baseline])[:16]
-        return Workshop(self.cache / "builds" / name, self.recipe, self.limits)
+        return BuildFolder(self.cache / "builds" / name, self.recipe, self.limits)
 
     @property
     def _disproved(self) -> Path:
-        return self._workshop.folder / "read-after-all"
+        return self._build_folder.folder / "read-after-all"
 
     @cached_property
     def _line(self) -> FirstParentLine:

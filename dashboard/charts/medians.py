@@ -17,13 +17,13 @@ from kerneldrift.dashboard.charts.rendering import (
 )
 from kerneldrift.schema.judge.trials import duration
 from kerneldrift.schema.store.timeline import Column
-from kerneldrift.schema.store.timing_history import Reading
+from kerneldrift.schema.store.timing_history import Median
 
 
 def timing_lines(
     columns: Sequence[Column],
     links: Sequence[str],
-    series: Mapping[str, Sequence[Reading | None]],
+    series: Mapping[str, Sequence[Median | None]],
     events: Mapping[int, Flag],
     *,
     relative: bool,
@@ -63,7 +63,7 @@ def timing_lines(
 
 
 def _line(
-    name: str, points: Mapping[int, Reading], labels: Sequence[str], *, relative: bool
+    name: str, points: Mapping[int, Median], labels: Sequence[str], *, relative: bool
 ) -> Trace:
     unit = next((r.median or 1 for r in points.values()), 1) if relative else 1e-3
     # Neighbouring columns mostly have one binary, and so one reading.
@@ -80,7 +80,7 @@ def _line(
     }
 
 
-def _drawn(reading: Reading, scale: float) -> tuple[float, float, float, str]:
+def _drawn(reading: Median, scale: float) -> tuple[float, float, float, str]:
     """The median, how far its interval reaches above and below, and all that in words."""
     middle, low, high = reading.median or 0, reading.low or 0, reading.high or 0
     y, above, below = (round(value * scale, 5) for value in (middle, high - middle, middle - low))

@@ -12,7 +12,7 @@ from kerneldrift.dashboard import fact_readings, marking
 from kerneldrift.dashboard.charts.grid import Tile, grid
 from kerneldrift.dashboard.charts.rendering import FAINT, SERIES_COLOURS, hover
 from kerneldrift.dashboard.charts.steps import step_lines
-from kerneldrift.dashboard.fact_readings import Reading, Samples, readings
+from kerneldrift.dashboard.fact_readings import Samples, ValueCounts, readings
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import chosen_track, event_filter, session, text
 from kerneldrift.dashboard.templating import lane_label
@@ -40,7 +40,7 @@ _ABSENT, _NO_OUTPUT, _OTHER, _UNBUILT = "absent", "no output", "other values", "
 _MAX_LINES = 12
 _SHOWN_EVENTS = 20
 
-_Readings = dict[Lane, list[Reading | None]]
+_Readings = dict[Lane, list[ValueCounts | None]]
 
 
 @blueprint.get("/facts")
@@ -125,7 +125,7 @@ def _history(track_id: int, key: str) -> tuple[list[Column], dict[Lane, Samples]
     return columns, {lane: s for lane, s in chosen_lanes.items() if fact_readings.has_fact(s)}
 
 
-def _stretches(row: Sequence[Reading | None]) -> list[Document]:
+def _stretches(row: Sequence[ValueCounts | None]) -> list[Document]:
     """Each holds from its column until the next one's."""
     stretches, previous = [], None
     for index, reading in enumerate(row):
@@ -173,7 +173,7 @@ def _lanes_chart(
     naming = browsing.marks(session(), EventFilter(track, text=key)) if len(columns[0]) == 1 else []
     named = {(mark.position, lane) for mark in naming for lane in mark.lanes.split("\n")}
 
-    def tile(lane: Lane, x: int, reading: Reading) -> Tile:
+    def tile(lane: Lane, x: int, reading: ValueCounts) -> Tile:
         (kind, tally), link = described[id(reading.counts)], ""
         if reading.moved and len(columns[x]) == 1:
             filters = {"language": lane.language, "target": lane.target}

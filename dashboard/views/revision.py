@@ -79,7 +79,7 @@ def recent_refs() -> list[str]:
     ]
 
 
-def _cells(pointers: results.Pointers) -> list[tuple[Cell, results.Stored]]:
+def _cells(pointers: results.Pointers) -> list[tuple[Cell, results.Verdict]]:
     chosen, cells = event_filter(), results.load_cells(session(), pointers)
-    found = ((cells[i], row) for i, row in results.result_rows(session(), pointers).items())
+    found = ((cells[i], row) for i, row in results.load_verdicts(session(), pointers).items())
     return sorted((pair for pair in found if chosen.admits(pair[0].lane)), key=lambda p: p[0])

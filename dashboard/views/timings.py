@@ -19,7 +19,7 @@ from kerneldrift.schema.store import browsing, events, timeline, timing_history
 from kerneldrift.schema.store.browsing import Mark
 from kerneldrift.schema.store.tables import EventRow
 from kerneldrift.schema.store.timeline import Column
-from kerneldrift.schema.store.timing_history import Reading
+from kerneldrift.schema.store.timing_history import Median
 
 blueprint = Blueprint("timings", __name__)
 
@@ -27,7 +27,7 @@ _MAX_DEVICES = 3
 _MAX_LINES = 12
 _SHOWN_EVENTS = 20
 
-_Series = dict[Cell, list[Reading | None]]
+_Series = dict[Cell, list[Median | None]]
 
 
 @blueprint.get("/timings")
@@ -100,7 +100,7 @@ def _history() -> tuple[list[Column], dict[Device, _Series]]:
     return columns, {device: series for device, series in by_device.items() if series}
 
 
-def _point(reading: Reading) -> Document:
+def _point(reading: Median) -> Document:
     interval = [reading.low, reading.high]
     return {
         "status": reading.status,
@@ -109,7 +109,7 @@ def _point(reading: Reading) -> Document:
     }
 
 
-def _spread(readings: Sequence[Reading | None]) -> float:
+def _spread(readings: Sequence[Median | None]) -> float:
     medians = [reading.median for reading in readings if reading and reading.median]
     return max(medians) / min(medians) if medians else 1
 

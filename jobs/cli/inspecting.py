@@ -161,7 +161,7 @@ def _compare(project: Project, old: _Obtained, new: _Obtained) -> reports.Compar
 
 def _watched(session: Session, pointers: results.Pointers) -> set[int]:
     """The cells that gave output with something in it."""
-    rows = results.result_rows(session, pointers)
+    rows = results.load_verdicts(session, pointers)
     return {i for i in results.with_output(session, pointers) if rows[i].outcome != Outcome.EMPTY}
 
 

@@ -33,11 +33,11 @@ def nightly(as_json: bool) -> None:
 def doctor() -> None:
     """Check the configuration, build tools, disk, devices and mail server."""
     failures = []
-    for finding in examine(open_project()):
-        say(f"{finding.level:<5} {finding.subject}: {finding.detail}")
-        failures += [finding] if finding.level == "FAIL" else []
+    for check in examine(open_project()):
+        say(f"{check.level:<5} {check.subject}: {check.detail}")
+        failures += [check] if check.level == "FAIL" else []
     if failures:
-        kind = InputError if any(finding.is_bad_input for finding in failures) else JobError
+        kind = InputError if any(check.is_bad_input for check in failures) else JobError
         raise kind(f"{counted(len(failures), 'check')} failed. Each line names its remedy.")
 
 

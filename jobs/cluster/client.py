@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from kerneldrift.collector.batch import Batch
-from kerneldrift.collector.devices.bundle import Job, Patience
+from kerneldrift.collector.devices.bundle import Job, TimeLimits
 from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.cluster import tasks
 from kerneldrift.jobs.config.tracks import TrackSpec
@@ -80,9 +80,13 @@ class Cluster:
             batch.done |= compiled.batch.done
             tick()
 
-    def time(self, jobs: Sequence[Job], patience: Patience) -> list[tuple[bytes | None, list[str]]]:
+    def time(
+        self, jobs: Sequence[Job], time_limits: TimeLimits
+    ) -> list[tuple[bytes | None, list[str]]]:
         """Once on each kind of device."""
-        futures = {k: self._submit(k, tasks.time_jobs, jobs, patience) for k in self.device_kinds()}
+        futures = {
+            k: self._submit(k, tasks.time_jobs, jobs, time_limits) for k in self.device_kinds()
+        }
         return [self._result(future, kind) for kind, future in futures.items()]
 
     def _submit(self, resource: str | None, task: Callable[..., Any], *arguments: Any) -> Any:

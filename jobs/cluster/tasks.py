@@ -7,7 +7,7 @@ from importlib.metadata import version
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.devices import bundle
-from kerneldrift.collector.devices.bundle import Job, Patience
+from kerneldrift.collector.devices.bundle import Job, TimeLimits
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.collector.tracks.track import BuildFailed, BuildNotes
 from kerneldrift.jobs.config.tracks import TrackSpec, cache_folder, open_track
@@ -39,8 +39,8 @@ def compile_batch(spec: TrackSpec, batch: Batch, expected_edition: str) -> Compi
     return Compiled(replace(batch, requests={}), build_log, track.build_notes())
 
 
-def time_jobs(jobs: Sequence[Job], patience: Patience) -> tuple[bytes | None, list[str]]:
-    return bundle.time_here(jobs, patience, cache_folder(), bundle.find_bench(cache_folder()))
+def time_jobs(jobs: Sequence[Job], time_limits: TimeLimits) -> tuple[bytes | None, list[str]]:
+    return bundle.time_here(jobs, time_limits, cache_folder(), bundle.find_bench(cache_folder()))
 
 
 def _with_own_ptxas(batch: Batch) -> Batch:

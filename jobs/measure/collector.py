@@ -210,7 +210,7 @@ class Collector:
             if known.build_log is not None and not retry:
                 return known, []
             pointers = {i: known.pointers[i] for i in wanted if i in known.pointers}
-            rows = results.result_rows(session, pointers) if retry else {}
+            rows = results.load_verdicts(session, pointers) if retry else {}
             failed = {i for i, row in rows.items() if Outcome(row.outcome).is_failure}
         missing = [cell_id for cell_id in wanted if cell_id not in pointers or cell_id in failed]
         return Measurement(known.compiler, pointers), missing

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy.orm import Session
 
 from kerneldrift.collector.devices import bundle
-from kerneldrift.collector.devices.bundle import Bench, Job, Patience, Variant
+from kerneldrift.collector.devices.bundle import Bench, Job, TimeLimits, Variant
 from kerneldrift.collector.devices.launch import completed, entry_symbol
 from kerneldrift.collector.matrix import Request
 from kerneldrift.jobs.config.tracks import cache_folder
@@ -31,7 +31,7 @@ class Timer:
         self._collector = collector
         self._project = collector.project
         settings = self._project.config.timing
-        self._patience = Patience(settings.sample_seconds, settings.hang_seconds)
+        self._time_limits = TimeLimits(settings.sample_seconds, settings.hang_seconds)
         self._tried: set[tuple[int, ...]] = set()
 
     @cached_property
@@ -43,9 +43,9 @@ class Timer:
         if not (jobs := self._jobs(revision_ids, only_missing=only_missing)):
             return [] if only_missing else [self._why_no_jobs()]
         if (cluster := self._project.cluster) and cluster.device_kinds():
-            answers = cluster.time(jobs, self._patience)
+            answers = cluster.time(jobs, self._time_limits)
         else:
-            answers = [bundle.time_here(jobs, self._patience, cache_folder(), self.bench)]
+            answers = [bundle.time_here(jobs, self._time_limits, cache_folder(), self.bench)]
         skipped = [reason for _, reasons in answers for reason in reasons]
         runs = [parse_results(content) for content, _ in answers if content]
         for run in runs:
@@ -75,7 +75,7 @@ class Timer:
     def write_bundle(self, revision_ids: Sequence[int], path: Path) -> int:
         if not (jobs := self._jobs(revision_ids, only_missing=False)):
             raise InputError(f"there is nothing to bundle: {self._why_no_jobs()}.")
-        bundle.write_bundle(path, jobs, self._patience, cache_folder())
+        bundle.write_bundle(path, jobs, self._time_limits, cache_folder())
         return len(jobs)
 
     def record(self, run: TimingRun) -> int:

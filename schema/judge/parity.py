@@ -7,13 +7,13 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.knowledge import severity_of
 from kerneldrift.schema.judge.parts import FEATURES, implied_features
-from kerneldrift.schema.judge.respellings import ABSENT, Spelt, canonical
+from kerneldrift.schema.judge.respellings import ABSENT, CanonicalFact, canonical
 from kerneldrift.schema.results import Results, is_entry_point
 
 # Arguments are left out: each language passes its own.
 _COMPARED = ("calling-convention", "linkage", "visibility", "attribute:", "annotation:")
 
-_EntryPoints = dict[Cell, list[dict[str, Spelt]]]
+_EntryPoints = dict[Cell, list[dict[str, CanonicalFact]]]
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _disagreement(key: str, members: _EntryPoints) -> dict[str, str | None] | No
     return values if len(meanings) > 1 else None
 
 
-def _meaning(cell: Cell, key: str, fact: Spelt) -> object:
+def _meaning(cell: Cell, key: str, fact: CanonicalFact) -> object:
     if key != FEATURES:
         return fact.meaning
     listed = set((fact.meaning or "").split(",")) - {""}

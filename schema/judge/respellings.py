@@ -10,7 +10,7 @@ from kerneldrift.schema.judge.knowledge import TABLES, entries_for
 from kerneldrift.schema.judge.pointers import opaque
 
 
-class Spelt(NamedTuple):
+class CanonicalFact(NamedTuple):
     """A fact's meaning (None when it says nothing), and the facts as they were written."""
 
     meaning: str | None
@@ -18,13 +18,13 @@ class Spelt(NamedTuple):
     respellings: frozenset[str] = frozenset()
 
 
-ABSENT = Spelt(None, ())
+ABSENT = CanonicalFact(None, ())
 
 # The key and the meaning, and the keys of the facts that are being respelt.
 Rewrite = tuple[str, str | None, list[str]]
 
 
-def canonical(facts: Mapping[str, str]) -> dict[str, Spelt]:
+def canonical(facts: Mapping[str, str]) -> dict[str, CanonicalFact]:
     spelt = dict(map(_by_table, facts.items()))
     for method, summary in _RESPELLING_METHODS:
         if rewrites := list(method(facts)):
@@ -33,18 +33,18 @@ def canonical(facts: Mapping[str, str]) -> dict[str, Spelt]:
                     spelt.pop(_by_table((source, facts[source]))[0], None)
             for key, meaning, sources in rewrites:
                 written = tuple((source, facts[source]) for source in sources)
-                key, fact = _respell(key, Spelt(meaning, written, frozenset([summary])))
+                key, fact = _respell(key, CanonicalFact(meaning, written, frozenset([summary])))
                 spelt[key] = fact
     return spelt
 
 
 # Most kernels of one language and target have the same attributes.
 @lru_cache(maxsize=2**13)
-def _by_table(written: tuple[str, str]) -> tuple[str, Spelt]:
-    return _respell(written[0], Spelt(written[1], (written,)))
+def _by_table(written: tuple[str, str]) -> tuple[str, CanonicalFact]:
+    return _respell(written[0], CanonicalFact(written[1], (written,)))
 
 
-def _respell(key: str, fact: Spelt) -> tuple[str, Spelt]:
+def _respell(key: str, fact: CanonicalFact) -> tuple[str, CanonicalFact]:
     for entry in entries_for("respellings", key):
         meaning = fact.meaning
         if meaning is None or meaning == entry.get("drop"):
@@ -52,7 +52,7 @@ def _respell(key: str, fact: Spelt) -> tuple[str, Spelt]:
         elif "replace" in entry:
             meaning = re.sub(entry["replace"][0], entry["replace"][1], meaning)
         if meaning != fact.meaning or "rename" in entry:
-            fact = Spelt(meaning, fact.written, fact.respellings | {entry["summary"]})
+            fact = CanonicalFact(meaning, fact.written, fact.respellings | {entry["summary"]})
             key = entry.get("rename", key)
     return key, fact
 

@@ -17,7 +17,7 @@ _FAILURES = {"wrong": "compute wrong results", "fault": "fail to run", "hang": "
 
 
 @dataclass(frozen=True)
-class Run:
+class Timed:
     status: str
     message: str
     samples: Sequence[float]
@@ -30,8 +30,8 @@ class Trial:
     cell: Cell
     entry: str
     device: Device
-    old: Run
-    new: Run
+    old: Timed
+    new: Timed
     comparisons: int
 
 

@@ -8,7 +8,7 @@ from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge import parts
 from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol, shorten
 from kerneldrift.schema.judge.knowledge import TABLES, key_family, severity_of
-from kerneldrift.schema.judge.respellings import ABSENT, Spelt, canonical
+from kerneldrift.schema.judge.respellings import ABSENT, CanonicalFact, canonical
 
 _IMPLIED_FEATURES = "target-features that the processor implies are listed or left out"
 _OTHER_SPELLING = "Values are spelt differently with the same meaning, such as a pointee's type"
@@ -84,7 +84,9 @@ def compare_values(
             yield from _respelt(subject, summary, was, now)
 
 
-def _respelt(subject: Subject, summary: str, was: Spelt, now: Spelt) -> Iterator[Finding]:
+def _respelt(
+    subject: Subject, summary: str, was: CanonicalFact, now: CanonicalFact
+) -> Iterator[Finding]:
     cause = Cause(_EVENT_KEYS.get(summary, ""), summary, statement=summary, is_respelling=True)
     old, new = dict(was.written), dict(now.written)
     for key in old | new:
@@ -92,7 +94,7 @@ def _respelt(subject: Subject, summary: str, was: Spelt, now: Spelt) -> Iterator
             yield subject.finding(key, old.get(key), new.get(key), cause, Severity.INFO)
 
 
-def _as_written(was: Spelt, now: Spelt) -> tuple[str, str | None, str | None]:
+def _as_written(was: CanonicalFact, now: CanonicalFact) -> tuple[str, str | None, str | None]:
     """The fact that differs, under its newer key."""
     old, new = dict(was.written), dict(now.written)
     key = next(key for key in new | old if old.get(key) != new.get(key))
@@ -101,7 +103,7 @@ def _as_written(was: Spelt, now: Spelt) -> tuple[str, str | None, str | None]:
     return key, old.get(key), new.get(key)
 
 
-def _real_change(subject: Subject, key: str, was: Spelt, now: Spelt) -> Finding:
+def _real_change(subject: Subject, key: str, was: CanonicalFact, now: CanonicalFact) -> Finding:
     written_key, old, new = _as_written(was, now)
     items: tuple[str, ...] = ()
     if family := key_family(key):
@@ -129,7 +131,7 @@ def _real_change(subject: Subject, key: str, was: Spelt, now: Spelt) -> Finding:
 
 
 def _compare_parts(
-    subject: Subject, key: str, was: Spelt, now: Spelt, respellings: set[str]
+    subject: Subject, key: str, was: CanonicalFact, now: CanonicalFact, respellings: set[str]
 ) -> Iterator[Finding]:
     lost, gained = parts.changed_parts(key, was.meaning, now.meaning)
     if key == parts.FEATURES:

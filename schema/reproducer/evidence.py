@@ -10,7 +10,7 @@ from kerneldrift.schema.results import ASSEMBLY, IR, Outcome, Output
 
 
 @dataclass(frozen=True)
-class Side:
+class Compilation:
     compiler: str
     outcome: Outcome
     message: str
@@ -25,8 +25,8 @@ class Evidence:
     recorded: RecordedEvent
     change: Change
     sources: Sources
-    old: Side
-    new: Side
+    old: Compilation
+    new: Compilation
 
     @property
     def step(self) -> str:

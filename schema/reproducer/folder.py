@@ -7,7 +7,7 @@ from difflib import unified_diff
 
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.reproducer.checks import check_lines
-from kerneldrift.schema.reproducer.evidence import Evidence, Side
+from kerneldrift.schema.reproducer.evidence import Compilation, Evidence
 from kerneldrift.schema.wording import cells_of, escape_markdown, move_of, origin_of
 
 SCRIPT = "reproduce.sh"
@@ -132,7 +132,7 @@ def _in_its_folder(evidence: Evidence, step: str, command: str) -> str:
     return command if way == "." else f"(cd {shlex.quote(f'./{way}')} && {command})"
 
 
-def _commands_for(side: Side, step: str) -> dict[str, list[str]]:
+def _commands_for(side: Compilation, step: str) -> dict[str, list[str]]:
     """The step's own, after those that prepare for it."""
     return {n: c for n, c in side.output.commands.items() if n == step or n not in _EXTENSIONS}
 

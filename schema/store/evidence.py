@@ -7,7 +7,7 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Event, RecordedEvent
 from kerneldrift.schema.judge.policy import CellFilter
-from kerneldrift.schema.reproducer.evidence import Evidence, Side
+from kerneldrift.schema.reproducer.evidence import Compilation, Evidence
 from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.store import measurements, results
 from kerneldrift.schema.store.tables import CellRow, EventRow, ResultRow
@@ -18,7 +18,7 @@ def load_evidence(
 ) -> Evidence:
     cell_id, result_rows = _results_behind(session, row, change.cell)
     old, new = (
-        Side(
+        Compilation(
             measurements.current(session, revision).compiler,
             Outcome(result.outcome),
             result.message,

@@ -24,7 +24,7 @@ _PartIds = tuple[int, int | None]
 _State = tuple[dict[str, int], dict[str, int]]
 
 
-class Sample(NamedTuple):
+class LaneValues(NamedTuple):
     """A lane at the last revision of a column. `varied`: it changed within the column.
 
     Columns in which a lane is the same share one `values` object.
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
     varied: bool
 
 
-def distinct_values(samples: Sequence[Sample | None]) -> dict[int, dict[Cell, Values]]:
+def distinct_values(samples: Sequence[LaneValues | None]) -> dict[int, dict[Cell, Values]]:
     """Each `values` object once, by its id."""
     return {id(sample.values): sample.values for sample in samples if sample}
 
@@ -49,7 +49,7 @@ def known_keys(session: Session) -> list[str]:
 
 def history(
     session: Session, columns: Sequence[Column], key: str, wanted: Callable[[Lane], bool]
-) -> dict[Lane, list[Sample | None]]:
+) -> dict[Lane, list[LaneValues | None]]:
     """A sample for each column, or None where the lane was not measured."""
     by_lane: dict[str, dict[int, tuple[_PartIds, bool]]] = defaultdict(dict)
     for index, states in enumerate(_states(session, columns, key)):
@@ -58,10 +58,10 @@ def history(
             by_lane[name][index] = ids, name in varied_lanes
     lanes = sorted(filter(wanted, map(Lane.parse, by_lane)), key=_oldest_processor_first)
     values = _load(session, {ids for lane in lanes for ids, _ in by_lane[str(lane)].values()})
-    found: dict[Lane, list[Sample | None]] = {lane: [None] * len(columns) for lane in lanes}
+    found: dict[Lane, list[LaneValues | None]] = {lane: [None] * len(columns) for lane in lanes}
     for lane, samples in found.items():
         for index, (ids, varied) in by_lane[str(lane)].items():
-            samples[index] = Sample(values[ids], varied)
+            samples[index] = LaneValues(values[ids], varied)
     return found
 
 

@@ -25,7 +25,7 @@ _REREAD_BATCH = 200
 _CELLS_AT_A_TIME = 250
 
 
-class Stored(NamedTuple):
+class Verdict(NamedTuple):
     """A result without its facts and output."""
 
     cell_id: int
@@ -41,7 +41,7 @@ class Stored(NamedTuple):
 
 _Row = TypeVar("_Row")
 _CELLS = select(CellRow.id, *(getattr(CellRow, name) for name in Cell._fields))
-_RESULTS = select(ResultRow.id, *(getattr(ResultRow, name) for name in Stored._fields))
+_RESULTS = select(ResultRow.id, *(getattr(ResultRow, name) for name in Verdict._fields))
 _MANIFESTS = select(ManifestRow.id, ManifestRow.content_id)
 
 
@@ -175,12 +175,12 @@ def load_cells(session: Session, cell_ids: Iterable[int]) -> dict[int, Cell]:
     return _once(session, "cells", cell_ids, load)
 
 
-def result_rows(session: Session, pointers: Pointers) -> dict[int, Stored]:
+def load_verdicts(session: Session, pointers: Pointers) -> dict[int, Verdict]:
     """Keyed by cell id."""
 
-    def load(missing: set[int]) -> dict[int, Stored]:
+    def load(missing: set[int]) -> dict[int, Verdict]:
         rows = blobs.rows_among(session, _RESULTS, ResultRow.id, missing)
-        return {row[0]: Stored._make(row[1:]) for row in rows}
+        return {row[0]: Verdict._make(row[1:]) for row in rows}
 
     return {row.cell_id: row for row in _once(session, "results", pointers.values(), load).values()}
 
@@ -198,7 +198,7 @@ def _once(
 
 def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:
     """Cells with equal facts share one object."""
-    cells, rows = load_cells(session, pointers), result_rows(session, pointers)
+    cells, rows = load_cells(session, pointers), load_verdicts(session, pointers)
     facts = blobs.get_all_json(session, (row.facts_id for row in rows.values()))
     return {
         cells[cell_id]: Result(

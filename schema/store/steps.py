@@ -22,7 +22,7 @@ from kerneldrift.schema.store.results import (
     by_kernels,
     load_cells,
     load_results,
-    result_rows,
+    load_verdicts,
 )
 from kerneldrift.schema.store.tables import ResultRow, RevisionRow
 
@@ -85,7 +85,7 @@ def _findings(session: Session, old: Pointers, new: Pointers, policy: Policy) ->
     changed = [cell_id for cell_id in shared if old[cell_id] != new[cell_id]]
     # The rules look across a target's levels and sides, and at the whole kernel if a cell is new.
     groups = {cells[cell_id].slot[:2] for cell_id in changed}
-    were = result_rows(session, {cell_id: old[cell_id] for cell_id in changed})
+    were = load_verdicts(session, {cell_id: old[cell_id] for cell_id in changed})
     whole = {cells[cell_id].kernel for cell_id, row in were.items() if not row.compiled}
     wanted = [i for i in shared if cells[i].slot[:2] in groups or cells[i].kernel in whole]
     emitted: list[Finding] = []
@@ -97,7 +97,7 @@ def _findings(session: Session, old: Pointers, new: Pointers, policy: Policy) ->
 
 
 def _with_output(session: Session, old: Pointers, new: Pointers) -> list[Cell]:
-    before, after = (result_rows(session, side) for side in (old, new))
+    before, after = (load_verdicts(session, side) for side in (old, new))
     both = (i for i in old.keys() & new.keys() if before[i].compiled and after[i].compiled)
     return list(load_cells(session, both).values())
 
@@ -114,7 +114,7 @@ def _across_gaps(
     Yields the findings, and the cells whose rules they speak for.
     """
     revision = step.after
-    now, was = result_rows(session, new), result_rows(session, old)
+    now, was = load_verdicts(session, new), load_verdicts(session, old)
     cells = load_cells(session, new)
     seen = {cells[i].slot for i, row in was.items() if row.attempted and i in new}
     unseen = {i for i, row in now.items() if row.attempted and cells[i].slot not in seen}
@@ -133,7 +133,7 @@ def _across_gaps(
         visited.add(earlier.id)
         earlier = session.get_one(RevisionRow, earlier.previous_id)
         older, _ = measurements.comparable(session, earlier, revision)
-        rows = result_rows(session, {i: older[i] for i in (unseen | recovered) & older.keys()})
+        rows = load_verdicts(session, {i: older[i] for i in (unseen | recovered) & older.keys()})
         working = {i for i, row in rows.items() if row.compiled}
         found = {i for i in unseen & rows.keys() if rows[i].attempted} | working
         if not found:

@@ -16,7 +16,7 @@ from kerneldrift.schema.store.tables import BlobRow, DeviceRow, RevisionRow, Tim
 from kerneldrift.schema.store.timeline import Column
 
 
-class Reading(NamedTuple):
+class Median(NamedTuple):
     """`baseline` changes with the kernel or the driver."""
 
     status: str
@@ -51,7 +51,7 @@ def timings_of(session: Session, revision_id: int) -> list[Document]:
 
 def along(
     session: Session, columns: Sequence[Column]
-) -> dict[Device, dict[Cell, list[Reading | None]]]:
+) -> dict[Device, dict[Cell, list[Median | None]]]:
     """Each column's last revision that builds. A device stands for all its drivers."""
     timed = set(session.scalars(select(TimingRow.cell_id).distinct()))
     ends = [
@@ -63,34 +63,34 @@ def along(
     }
     binary_of = timings.binaries_of_results(session, set[int]().union(*along_cell.values()))
     devices = {row.id: timings.as_device(row) for row in session.scalars(select(DeviceRow))}
-    readings = _readings(session, set(binary_of.values()), devices)
+    medians = _medians(session, set(binary_of.values()), devices)
 
     cells = load_cells(session, timed)
     newest = {cell.slot: cell for cell in cells.values()}
-    series: dict[str, dict[Cell, list[Reading | None]]] = defaultdict(
+    series: dict[str, dict[Cell, list[Median | None]]] = defaultdict(
         lambda: defaultdict(lambda: [None] * len(ends))
     )
     for cell_id, cell in cells.items():
         line = newest[cell.slot]
         for index, result_id in enumerate(along_cell[cell_id]):
-            for name, reading in readings.get((cell_id, binary_of.get(result_id, 0)), {}).items():
-                series[name][line][index] = reading
+            for name, median in medians.get((cell_id, binary_of.get(result_id, 0)), {}).items():
+                series[name][line][index] = median
     models = {device.name: device for device in devices.values()}
     return {device: series[name] for name, device in models.items() if name in series}
 
 
-def _readings(
+def _medians(
     session: Session, binary_ids: set[int], devices: Mapping[int, Device]
-) -> dict[tuple[int, int], dict[str, Reading]]:
+) -> dict[tuple[int, int], dict[str, Median]]:
     """By cell and binary, then by the device's name."""
     fields = TimingRow.status, TimingRow.median, TimingRow.low, TimingRow.high
     query = select(TimingRow.cell_id, TimingRow.binary_id, TimingRow.device_id, *fields)
     rows = blobs.rows_among(session, query.order_by(TimingRow.id), TimingRow.binary_id, binary_ids)
-    readings: dict[tuple[int, int], dict[str, Reading]] = defaultdict(dict)
+    medians: dict[tuple[int, int], dict[str, Median]] = defaultdict(dict)
     for cell_id, binary_id, device_id, status, middle, low, high in rows:
-        reading = Reading(status, middle, low, high, (cell_id, device_id))
-        known, name = readings[cell_id, binary_id], devices[device_id].name
+        median = Median(status, middle, low, high, (cell_id, device_id))
+        known, name = medians[cell_id, binary_id], devices[device_id].name
         # An anchor is timed again under each new driver, but its place is with the first.
-        if known.get(name, reading).baseline == reading.baseline:
-            known[name] = reading
-    return readings
+        if known.get(name, median).baseline == median.baseline:
+            known[name] = median
+    return medians

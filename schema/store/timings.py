@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.bundle_results import Device, Timing, TimingRun
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.judge.speed import median_interval
-from kerneldrift.schema.judge.trials import Run, Trial
+from kerneldrift.schema.judge.trials import Timed, Trial
 from kerneldrift.schema.results import BINARY
 from kerneldrift.schema.store import blobs, line
 from kerneldrift.schema.store.results import Pointers, load_cells
@@ -109,7 +109,7 @@ def trials(session: Session, old: Pointers, new: Pointers) -> Iterator[Trial]:
 
 
 def as_trial(session: Session, old: TimingRow, new: TimingRow) -> Trial:
-    was, now = (Run(row.status, row.message, samples_of(session, row)) for row in (old, new))
+    was, now = (Timed(row.status, row.message, samples_of(session, row)) for row in (old, new))
     cell = load_cells(session, [new.cell_id])[new.cell_id]
     comparisons = session.get_one(TimingRunRow, new.run_id).comparisons
     return Trial(cell, new.entry, as_device(new.device), was, now, comparisons)
