@@ -8,8 +8,8 @@ from flask import url_for
 from kerneldrift.dashboard.request_state import here
 from kerneldrift.dashboard.templating import revision_url
 from kerneldrift.schema.documents import Document
-from kerneldrift.schema.store.browsing import Mark
-from kerneldrift.schema.store.timeline import Column
+from kerneldrift.schema.store.queries.browsing import Mark
+from kerneldrift.schema.store.queries.timeline import Column
 
 
 def by_column(columns: Sequence[Column], marks: Sequence[Mark]) -> list[list[Mark]]:

@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 from kerneldrift.dashboard.settings import Settings
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.events import Severity, State
-from kerneldrift.schema.store import browsing, events
-from kerneldrift.schema.store.browsing import EventFilter
+from kerneldrift.schema.store.queries import browsing, events
+from kerneldrift.schema.store.queries.browsing import EventFilter
+from kerneldrift.schema.store.queries.timeline import MAX_POSITION
 from kerneldrift.schema.store.tables import EventRow, RevisionRow, TrackRow
-from kerneldrift.schema.store.timeline import MAX_POSITION
 
 OPEN = "open"
 _MAX_PARAMETER_CHARACTERS = 500

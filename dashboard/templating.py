@@ -13,7 +13,7 @@ from kerneldrift.schema.events import Severity, State
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.judge.summaries import LANGUAGE_NAMES
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store import browsing
+from kerneldrift.schema.store.queries import browsing
 
 
 def install(environment: Environment) -> None:

@@ -13,7 +13,7 @@ from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.mail.server import connected
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError
-from kerneldrift.schema.store import outbox
+from kerneldrift.schema.store.records import outbox
 from kerneldrift.schema.wording import counted
 
 

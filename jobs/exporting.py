@@ -12,10 +12,10 @@ from kerneldrift.schema import documents
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.results import Outcome, Results, is_entry_point
-from kerneldrift.schema.store import events, measurements
-from kerneldrift.schema.store.results import load_results
+from kerneldrift.schema.store.queries import events, measurements
+from kerneldrift.schema.store.queries.results import load_results
+from kerneldrift.schema.store.queries.timing_history import timings_of
 from kerneldrift.schema.store.tables import RevisionRow
-from kerneldrift.schema.store.timing_history import timings_of
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _CELL = ("kernel", "language", "target", "level", "side")

@@ -14,7 +14,8 @@ from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError
-from kerneldrift.schema.store import outbox, runs
+from kerneldrift.schema.store.records import outbox
+from kerneldrift.schema.store.records.runs import finish_run, log_line, note_trouble, start_run
 
 
 @dataclass
@@ -33,12 +34,12 @@ def run_nightly(project: Project, echo: Callable[[str], None]) -> Night:
     names = project.track_names()
     with _alone(project):
         with project.database.writing() as session:
-            night = Night(runs.start(session, names))
+            night = Night(start_run(session, names))
 
         def report(line: str) -> None:
             echo(line)
             with project.database.writing() as session:
-                runs.log(session, night.run_id, line)
+                log_line(session, night.run_id, line)
 
         project.report = report
         collector = Collector(project)
@@ -52,7 +53,7 @@ def run_nightly(project: Project, echo: Callable[[str], None]) -> Night:
             night.messages_sent = posting.deliver(project)
         report("failed" if night.faults else "done")
         with project.database.writing() as session:
-            runs.finish(session, night.run_id, succeeded=not night.faults)
+            finish_run(session, night.run_id, succeeded=not night.faults)
     return night
 
 
@@ -65,7 +66,7 @@ def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -
             trouble = "The tip does not build, nor does any new commit that was tried."
     with project.database.writing() as session:
         failed = night.faults[earlier_faults:]
-        runs.note_trouble(session, night.run_id, name, str(failed[0]) if failed else trouble)
+        note_trouble(session, night.run_id, name, str(failed[0]) if failed else trouble)
     if failed:
         return
     with _contained(project, night, name):

@@ -22,9 +22,12 @@ from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
 from kerneldrift.schema.revisions import Revision, short_name
-from kerneldrift.schema.store import event_log, fact_index, line, results
+from kerneldrift.schema.store import regrade
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.headers import load_headers
+from kerneldrift.schema.store.queries import results, revisions
+from kerneldrift.schema.store.records import fact_index
+from kerneldrift.schema.store.records.headers import load_headers
+from kerneldrift.schema.store.records.results import read_again
 
 if TYPE_CHECKING:
     from kerneldrift.jobs.cluster.client import Cluster
@@ -65,7 +68,7 @@ class Project:
                 if not results.outdated_results(session, READER_VERSION):
                     return database
             with database.writing() as session:
-                results.read_again(session, read_facts, READER_VERSION)
+                read_again(session, read_facts, READER_VERSION)
 
     @cached_property
     def policy(self) -> Policy:
@@ -125,7 +128,7 @@ class Project:
 
     def judged_database(self) -> Database:
         """The database, with its events and charts brought up to date."""
-        event_log.refresh(self.database, self.policy)
+        regrade.refresh(self.database, self.policy)
         fact_index.index_manifests(self.database)
         return self.database
 
@@ -140,7 +143,7 @@ class Project:
 
     def require_known(self, session: Session, track: str | None) -> None:
         """A track that has left the configuration still has its history."""
-        if track is not None and line.find_track(session, track) is None:
+        if track is not None and revisions.find_track(session, track) is None:
             self.track_names(track)
 
     def track(self, name: str) -> Track:

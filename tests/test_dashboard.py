@@ -16,7 +16,7 @@ from kerneldrift.dashboard.views import overview
 from kerneldrift.jobs.wsgi import app_for
 from kerneldrift.schema import links
 from kerneldrift.schema.demangling import readable
-from kerneldrift.schema.store import timeline
+from kerneldrift.schema.store.queries import timeline
 from tests.support.workspace import PROBE_KERNEL
 
 PAGES = [

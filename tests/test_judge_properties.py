@@ -12,7 +12,7 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.judge.comparison import compare
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.results import Outcome, Output, Result
-from kerneldrift.schema.store import line, measurements, results
+from kerneldrift.schema.store.queries import measurements, results, revisions
 
 CELL = Cell("k", "amdgcn-amd-amdhsa:gfx906", "O2", "device", "ir", "digest")
 
@@ -23,7 +23,7 @@ def outputs(sample):
         found = []
         for name in ("20.1.8", "21.1.8"):
             pointers = measurements.current(
-                session, line.find_revision(session, "releases", name)
+                session, revisions.find_revision(session, "releases", name)
             ).pointers
             cells = results.load_cells(session, pointers)
             found += [(cells[i], results.load_output(session, r)) for i, r in pointers.items()]

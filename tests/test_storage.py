@@ -6,8 +6,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine, func, select, text, update
 
-from kerneldrift.schema.store import fact_index
 from kerneldrift.schema.store.database import FORMAT, MIGRATIONS, Database, upgrade
+from kerneldrift.schema.store.records import fact_index
 from kerneldrift.schema.store.tables import Base, BlobRow, FactColumnRow, ManifestRow, ResultRow
 from tests.support.workspace import PROBE_KERNEL
 from tests.test_dashboard import PAGES, site

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kerneldrift.dashboard.charts.rendering import legend, plain, render
 from kerneldrift.schema.judge.findings import shorten
-from kerneldrift.schema.store.timeline import Column
+from kerneldrift.schema.store.queries.timeline import Column
 
 _ROW_PIXELS = 22
 _CHARACTERS_ACROSS = 130

@@ -16,8 +16,8 @@ from kerneldrift.dashboard.charts.rendering import (
     render,
 )
 from kerneldrift.schema.judge.trials import duration
-from kerneldrift.schema.store.timeline import Column
-from kerneldrift.schema.store.timing_history import Median
+from kerneldrift.schema.store.queries.timeline import Column
+from kerneldrift.schema.store.queries.timing_history import Median
 
 
 def timing_lines(

@@ -14,7 +14,7 @@ from plotly.io.json import to_json_plotly
 
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store.timeline import Column, baseline_breaks
+from kerneldrift.schema.store.queries.timeline import Column, baseline_breaks
 
 Trace = dict[str, Any]
 

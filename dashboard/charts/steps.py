@@ -14,7 +14,7 @@ from kerneldrift.dashboard.charts.rendering import (
     plain,
     render,
 )
-from kerneldrift.schema.store.timeline import Column
+from kerneldrift.schema.store.queries.timeline import Column
 
 
 def step_lines(

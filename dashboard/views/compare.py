@@ -17,11 +17,11 @@ from kerneldrift.dashboard.views.revision import built_manifest, recent_refs
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.events import Event, RecordedEvent
 from kerneldrift.schema.judge.policy import Policy
-from kerneldrift.schema.store import timings
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.events import as_revision
-from kerneldrift.schema.store.results import load_manifest
-from kerneldrift.schema.store.steps import events_between
+from kerneldrift.schema.store.queries import trials
+from kerneldrift.schema.store.queries.events import as_revision
+from kerneldrift.schema.store.queries.results import load_manifest
+from kerneldrift.schema.store.queries.steps import events_between
 
 blueprint = Blueprint("compare", __name__)
 
@@ -50,7 +50,7 @@ def _compared() -> tuple[list[RecordedEvent], int]:
         abort(400, "Give two revisions, as a=TRACK@NAME&b=TRACK@NAME.")
     before, after, chosen = revision_named(a), revision_named(b), event_filter()
     manifests = built_manifest(before), built_manifest(after)
-    state = settings().database, settings().policy, timings.newest_run(session())
+    state = settings().database, settings().policy, trials.newest_run(session())
     found, shared = _judged(*state, *manifests)
     words = (chosen.text or "").lower().split()
     return [

@@ -17,8 +17,8 @@ from kerneldrift.schema.documents import (
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Event, RecordedEvent
 from kerneldrift.schema.reproducer.folder import SCRIPT, compose
-from kerneldrift.schema.store import events, fact_history
-from kerneldrift.schema.store.evidence import load_evidence, most_telling
+from kerneldrift.schema.store.queries import events, fact_history
+from kerneldrift.schema.store.queries.evidence import load_evidence, most_telling
 
 blueprint = Blueprint("event", __name__)
 

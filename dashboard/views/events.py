@@ -8,7 +8,7 @@ from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import event_filter, session
 from kerneldrift.dashboard.views.event import bounded_document
 from kerneldrift.schema.documents import Document
-from kerneldrift.schema.store import browsing, events
+from kerneldrift.schema.store.queries import browsing, events
 from kerneldrift.schema.store.tables import EventRow
 
 blueprint = Blueprint("events", __name__)

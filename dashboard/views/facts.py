@@ -22,9 +22,9 @@ from kerneldrift.schema.errors import suggest
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.respellings import canonical
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store import browsing, events, fact_history, timeline
-from kerneldrift.schema.store.browsing import EventFilter
-from kerneldrift.schema.store.timeline import Column
+from kerneldrift.schema.store.queries import browsing, events, fact_history, timeline
+from kerneldrift.schema.store.queries.browsing import EventFilter
+from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.wording import counted, value_of
 
 blueprint = Blueprint("facts", __name__)

@@ -7,7 +7,7 @@ from flask import Blueprint, Response, render_template
 
 from kerneldrift.dashboard.request_state import event_filter, session, text
 from kerneldrift.schema.events import Severity
-from kerneldrift.schema.store import events
+from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.store.tables import EventRow, now
 from kerneldrift.schema.wording import move_of, origin_of
 

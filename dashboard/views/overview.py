@@ -13,10 +13,10 @@ from kerneldrift.dashboard.request_state import event_filter, session, tracks
 from kerneldrift.dashboard.views.facts import FEATURED
 from kerneldrift.schema.documents import Document, brief_event_document, moment_document
 from kerneldrift.schema.events import RecordedEvent, Severity, State
-from kerneldrift.schema.store import browsing, events, runs, timeline
-from kerneldrift.schema.store.browsing import Mark
+from kerneldrift.schema.store.queries import browsing, events, runs, timeline
+from kerneldrift.schema.store.queries.browsing import Mark
+from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.store.tables import EventRow, TrackRow, now
-from kerneldrift.schema.store.timeline import Column
 
 blueprint = Blueprint("overview", __name__)
 

@@ -20,9 +20,9 @@ from kerneldrift.schema.documents import Document, parity_document, violations_d
 from kerneldrift.schema.judge.parity import Difference, differences
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.rules import RULES, Violation, check_under
-from kerneldrift.schema.store import line
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.results import load_manifest, load_results
+from kerneldrift.schema.store.queries import revisions
+from kerneldrift.schema.store.queries.results import load_manifest, load_results
 from kerneldrift.schema.store.tables import RevisionRow
 
 blueprint = Blueprint("parity", __name__)
@@ -76,7 +76,7 @@ def _chosen_revision() -> RevisionRow | None:
     if ref := text("ref"):
         return revision_named(ref)
     track = chosen_track()
-    return line.newest(session(), track.name) if track else None
+    return revisions.newest(session(), track.name) if track else None
 
 
 def _filtered(row: RevisionRow) -> _Verdict:

@@ -10,7 +10,7 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document, moment_document
 from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store import browsing, events, measurements, results
+from kerneldrift.schema.store.queries import browsing, events, measurements, results
 from kerneldrift.schema.store.tables import EventRow, RevisionRow
 
 blueprint = Blueprint("revision", __name__)

@@ -5,7 +5,7 @@ from flask import Blueprint, abort, render_template
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import session
 from kerneldrift.schema.documents import Document, moment_document
-from kerneldrift.schema.store import runs
+from kerneldrift.schema.store.queries import runs
 from kerneldrift.schema.store.tables import RunRow
 
 blueprint = Blueprint("runs", __name__)

@@ -15,11 +15,11 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.trials import RESULT, TIME, duration
-from kerneldrift.schema.store import browsing, events, timeline, timing_history
-from kerneldrift.schema.store.browsing import Mark
+from kerneldrift.schema.store.queries import browsing, events, timeline, timing_history
+from kerneldrift.schema.store.queries.browsing import Mark
+from kerneldrift.schema.store.queries.timeline import Column
+from kerneldrift.schema.store.queries.timing_history import Median
 from kerneldrift.schema.store.tables import EventRow
-from kerneldrift.schema.store.timeline import Column
-from kerneldrift.schema.store.timing_history import Median
 
 blueprint = Blueprint("timings", __name__)
 

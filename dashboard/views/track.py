@@ -19,11 +19,11 @@ from kerneldrift.schema.documents import Document
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store import browsing, events, fact_history, timeline
-from kerneldrift.schema.store.browsing import EventFilter, Mark
-from kerneldrift.schema.store.fact_history import distinct_values
-from kerneldrift.schema.store.fact_index import OUTCOME, Values
-from kerneldrift.schema.store.timeline import Column
+from kerneldrift.schema.store.queries import browsing, events, fact_history, timeline
+from kerneldrift.schema.store.queries.browsing import EventFilter, Mark
+from kerneldrift.schema.store.queries.fact_history import distinct_values
+from kerneldrift.schema.store.queries.timeline import Column
+from kerneldrift.schema.store.records.fact_index import OUTCOME, Values
 
 blueprint = Blueprint("track", __name__)
 

@@ -13,7 +13,7 @@ from werkzeug import Response
 from kerneldrift.dashboard.request_state import event_numbered, settings
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.events import State
-from kerneldrift.schema.store import events
+from kerneldrift.schema.store.records.events import record_triage
 
 blueprint = Blueprint("triage", __name__)
 
@@ -64,5 +64,5 @@ def _apply(fields: object) -> Sequence[int]:
     for event_id in verdict.ids:
         event_numbered(event_id)
     with settings().database.writing() as session:
-        events.triage(session, verdict.ids, verdict.state, verdict.note)
+        record_triage(session, verdict.ids, verdict.state, verdict.note)
     return verdict.ids

@@ -17,8 +17,10 @@ from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.revisions import Revision, short_name
-from kerneldrift.schema.store import event_log, events, searches
-from kerneldrift.schema.store.searches import Inside, OpenEvent
+from kerneldrift.schema.store import regrade
+from kerneldrift.schema.store.queries import events
+from kerneldrift.schema.store.records import searches
+from kerneldrift.schema.store.records.searches import Inside, OpenEvent
 from kerneldrift.schema.wording import counted
 
 _SHOWN_SUSPECTS = 3
@@ -83,7 +85,7 @@ class Bisector:
         """Events grouped by range, worst first."""
         with self._collector.project.naming_the_file():
             self._collector.follow(self._track)
-        event_log.refresh(self._database, self._collector.project.policy)
+        regrade.refresh(self._database, self._collector.project.policy)
         groups = defaultdict(list)
         with self._database.reading() as session:
             for found in searches.open_events(session, self._track.name, self._least):

@@ -18,8 +18,9 @@ from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Severity, State
 from kerneldrift.schema.judge.policy import CellFilter
 from kerneldrift.schema.reproducer.folder import SCRIPT, compose
-from kerneldrift.schema.store import events as stored
-from kerneldrift.schema.store.evidence import load_evidence, most_telling
+from kerneldrift.schema.store.queries import events as stored
+from kerneldrift.schema.store.queries.evidence import load_evidence, most_telling
+from kerneldrift.schema.store.records.events import record_triage
 from kerneldrift.schema.wording import counted
 
 _STATE = click.Choice([state.value for state in State], case_sensitive=False)
@@ -52,7 +53,7 @@ def events(track: str | None, as_json: bool, min_severity: str, states: tuple[st
 def triage(ids: tuple[int, ...], state: str, note: str | None) -> None:
     """Set the state of events."""
     with open_project().judged_database().writing() as session:
-        stored.triage(session, ids, State(state), note)
+        record_triage(session, ids, State(state), note)
     say(f"{counted(len(set(ids)), 'event')} marked {state}.")
 
 

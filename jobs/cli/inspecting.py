@@ -29,9 +29,9 @@ from kerneldrift.schema.judge import rules
 from kerneldrift.schema.judge.parity import differences
 from kerneldrift.schema.results import Outcome, Results
 from kerneldrift.schema.revisions import Revision
-from kerneldrift.schema.store import results
-from kerneldrift.schema.store.measurements import Measurement
-from kerneldrift.schema.store.steps import events_between
+from kerneldrift.schema.store.queries import results
+from kerneldrift.schema.store.queries.measurements import Measurement
+from kerneldrift.schema.store.queries.steps import events_between
 
 
 class _Obtained(NamedTuple):

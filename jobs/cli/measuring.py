@@ -11,7 +11,7 @@ from kerneldrift.jobs.cli.terminal import (
 from kerneldrift.jobs.measure.catching_up import catch_up
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.schema.errors import InputError, JobError, raise_together
-from kerneldrift.schema.store import events
+from kerneldrift.schema.store.queries import events
 
 
 @click.command()

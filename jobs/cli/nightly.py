@@ -10,7 +10,7 @@ from kerneldrift.jobs.mail import posting
 from kerneldrift.jobs.nightly import run_nightly
 from kerneldrift.schema.documents import events_document
 from kerneldrift.schema.errors import InputError, JobError, raise_together
-from kerneldrift.schema.store import events
+from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.wording import counted
 
 

@@ -15,7 +15,7 @@ from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import DEFAULT_CONFIG, Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.events import Severity
-from kerneldrift.schema.store import events
+from kerneldrift.schema.store.queries import events
 
 _LOOPBACK = "127.0.0.1"
 _PORT = 8050

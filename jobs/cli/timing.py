@@ -19,8 +19,8 @@ from kerneldrift.schema.bundle_results import MAX_FILE_BYTES, parse_results
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.judge.trials import duration
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store import line
-from kerneldrift.schema.store.timing_history import timings_of
+from kerneldrift.schema.store.queries import revisions
+from kerneldrift.schema.store.queries.timing_history import timings_of
 from kerneldrift.schema.wording import counted
 
 _refs_argument = click.argument("refs", nargs=-1, required=True, metavar="REF...")
@@ -96,5 +96,5 @@ def _prepare(project: Project, refs: tuple[str, ...]) -> tuple[Timer, list[int]]
         collector = Collector(project, progress)
         obtained = collector.obtain_all(refs)
     with project.database.reading() as session:
-        rows = [line.find_revision(session, track.name, r.name) for track, r, _ in obtained]
+        rows = [revisions.find_revision(session, track.name, r.name) for track, r, _ in obtained]
         return Timer(collector), list(dict.fromkeys(row.id for row in rows if row))

@@ -8,9 +8,9 @@ import click
 from kerneldrift.jobs import exporting
 from kerneldrift.jobs.cli.terminal import open_project, say, track_option
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.store import browsing
 from kerneldrift.schema.store.copying import copy_history
 from kerneldrift.schema.store.database import Database
+from kerneldrift.schema.store.queries import browsing
 from kerneldrift.schema.wording import counted
 
 _WRITERS = {"lnt": exporting.write_lnt, "csv": exporting.write_csv}

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from kerneldrift.jobs.config.values import Section, SeverityName, Text
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.policy import CellFilter
-from kerneldrift.schema.store.outbox import News
+from kerneldrift.schema.store.records.outbox import News
 
 PASSWORD_VARIABLE = "KERNELDRIFT_SMTP_PASSWORD"
 PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}

@@ -15,8 +15,8 @@ from kerneldrift.schema import links, wording
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store.outbox import News
-from kerneldrift.schema.store.runs import Stall
+from kerneldrift.schema.store.queries.runs import Stall
+from kerneldrift.schema.store.records.outbox import News
 
 MAX_EVENTS = 25
 _MAX_SUBJECT_CHARACTERS = 140

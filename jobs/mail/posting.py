@@ -15,8 +15,10 @@ from kerneldrift.jobs.mail.server import connected
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.events import Severity
-from kerneldrift.schema.store import outbox, runs
-from kerneldrift.schema.store.outbox import News
+from kerneldrift.schema.store.queries import runs
+from kerneldrift.schema.store.records import outbox
+from kerneldrift.schema.store.records.outbox import News
+from kerneldrift.schema.store.records.runs import note_alerted
 from kerneldrift.schema.store.tables import now
 from kerneldrift.schema.wording import counted
 
@@ -40,7 +42,7 @@ def queue_digests(project: Project) -> None:
             for item in news:
                 threads[item.recorded.id][subscription.audience] = message_id
         outbox.mark_considered(session, threads)
-        runs.note_alerted(session, runs.stalled_tracks(session))
+        note_alerted(session, runs.stalled_tracks(session))
 
 
 def deliver(project: Project) -> int:

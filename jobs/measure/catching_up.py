@@ -4,7 +4,7 @@ from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.schema.revisions import Revision, short_name
-from kerneldrift.schema.store import line
+from kerneldrift.schema.store.queries import revisions as stored
 
 
 def catch_up(collector: Collector, track: Track) -> bool:
@@ -29,9 +29,9 @@ def _measure_newest_that_builds(
     """Steps back in growing strides, then halves the gap. Stays within max_builds."""
     assert tip.position
     with collector.project.database.reading() as session:
-        known = line.predecessor(session, track.name, tip)
+        known = stored.predecessor(session, track.name, tip)
         rewritten = known is not None and known.position is None
-        floor = line.newest(session, track.name) if rewritten else known
+        floor = stored.newest(session, track.name) if rewritten else known
         good = (floor and floor.position) or 0
     bad, stride, found = tip.position, 1, False
     while bad - good > 1:

@@ -18,9 +18,12 @@ from kerneldrift.jobs.reports import tally_of_cells
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.revisions import Revision
-from kerneldrift.schema.store import line, measurements, results
-from kerneldrift.schema.store.events import as_revision
-from kerneldrift.schema.store.measurements import Measurement
+from kerneldrift.schema.store.queries import measurements, results, revisions
+from kerneldrift.schema.store.queries.events import as_revision
+from kerneldrift.schema.store.queries.measurements import Measurement
+from kerneldrift.schema.store.records.measurements import record_measurement
+from kerneldrift.schema.store.records.results import store_cells
+from kerneldrift.schema.store.records.revisions import add_revision, add_track, move
 
 _Measured = TypeVar("_Measured")
 
@@ -54,7 +57,7 @@ class Collector:
                 return track, track.resolve(name)
             self.follow(track)
             with self.project.database.reading() as session:
-                if newest := line.newest(session, track.name):
+                if newest := revisions.newest(session, track.name):
                     return track, as_revision(newest)
             return track, track.default_revisions()[-1]
 
@@ -63,11 +66,11 @@ class Collector:
         if (track.name, track.line_id()) in self._followed:
             return
         with self.project.database.reading() as session:
-            stored = line.stored_positions(session, track.name, track.kind)
+            stored = revisions.stored_positions(session, track.name, track.kind)
         moved = {name: at for name, at in track.positions(stored).items() if at != stored[name]}
         if moved:
             with self.project.database.writing() as session:
-                line.move(session, line.add_track(session, track.name, track.kind), moved)
+                move(session, add_track(session, track.name, track.kind), moved)
         self._followed.add((track.name, track.line_id()))
 
     def measure_with_predecessor(self, track: Track, revision: Revision) -> Measurement:
@@ -75,7 +78,7 @@ class Collector:
         otherwise have nothing to be compared with."""
         self.follow(track)
         with self.project.database.reading() as session:
-            row = line.predecessor(session, track.name, revision)
+            row = revisions.predecessor(session, track.name, revision)
             earlier = row and as_revision(row)
 
         def measure_both() -> Measurement:
@@ -106,7 +109,7 @@ class Collector:
     def _obtain(self, track: Track, revision: Revision) -> Measurement:
         """For reading. What is stored will do for an installed compiler that has gone."""
         with self.project.database.reading() as session:
-            row = line.find_revision(session, track.name, revision.name)
+            row = revisions.find_revision(session, track.name, revision.name)
             stored = measurements.current(session, row) if row else None
         if stored is None:
             return self.measure_with_predecessor(track, revision)
@@ -197,7 +200,7 @@ class Collector:
         if matrix is not self._stored_matrix:
             sources = {request.cell: request.sources for request in matrix}
             with self.project.database.writing() as session:
-                ids = results.store_cells(session, sources)
+                ids = store_cells(session, sources)
             self._requests = {ids[request.cell]: request for request in matrix}
             self._stored_matrix = matrix
         return self._requests
@@ -218,8 +221,6 @@ class Collector:
     def _record(self, track: Track, revision: Revision, measurement: Measurement) -> Measurement:
         toolchain = track.identify(revision)
         with self.project.database.writing() as session:
-            row = line.add_revision(
-                session, line.add_track(session, track.name, track.kind), revision
-            )
-            measurements.record(session, row, toolchain, measurement)
+            row = add_revision(session, add_track(session, track.name, track.kind), revision)
+            record_measurement(session, row, toolchain, measurement)
         return measurement

@@ -18,8 +18,8 @@ from kerneldrift.collector.tracks.track import Track
 from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.results import Result
-from kerneldrift.schema.store.headers import add_headers
-from kerneldrift.schema.store.results import never_compiled
+from kerneldrift.schema.store.queries.results import never_compiled
+from kerneldrift.schema.store.records.headers import add_headers
 
 # A cluster's builds stay on its workers, which do not have the user's folders.
 _STAND_IN = "22.1.5"

@@ -7,7 +7,8 @@ from kerneldrift.collector.compilers.diagnostics import lacks_a_file
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.results import Result
-from kerneldrift.schema.store.results import Pointers, store_results
+from kerneldrift.schema.store.queries.results import Pointers
+from kerneldrift.schema.store.records.results import store_results
 
 _BYTES_AT_A_TIME = 16 * 2**20
 # Few enough that storing goes on beside the compilers, and not after them.

@@ -16,7 +16,16 @@ from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.schema.bundle_results import TimingRun, parse_results
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.store import anchors, blobs, browsing, line, measurements, results, timings
+from kerneldrift.schema.store import blobs
+from kerneldrift.schema.store.queries import (
+    anchors,
+    browsing,
+    measurements,
+    results,
+    revisions,
+    trials,
+)
+from kerneldrift.schema.store.records.timing_runs import record_timings
 from kerneldrift.schema.store.tables import RevisionRow
 from kerneldrift.schema.wording import counted
 
@@ -68,7 +77,7 @@ class Timer:
 
     def time_recent(self, track: str, count: int = _RECENT_REVISIONS) -> None:
         with self._project.database.reading() as session:
-            row = line.find_track(session, track)
+            row = revisions.find_track(session, track)
             recent = browsing.latest_revisions(session, row, count) if row else []
         self.time_missing([revision.id for revision in reversed(recent)])
 
@@ -80,7 +89,7 @@ class Timer:
 
     def record(self, run: TimingRun) -> int:
         with self._project.database.writing() as session:
-            added = timings.record(session, run)
+            added = record_timings(session, run)
         self._project.judged_database()
         return added
 
@@ -135,11 +144,11 @@ class _History:
         wanted = [
             revision
             for (earlier, old), (later, new) in pairwise(having)
-            if old != new and not timings.meetings(self._session, cell_id, new, old)
+            if old != new and not trials.meetings(self._session, cell_id, new, old)
             for revision in (earlier, later)
         ]
         for revision, _ in having[-1:]:
-            if not timings.latest(self._session, {cell_id: self._emitted(revision)[cell_id][1]}):
+            if not trials.latest(self._session, {cell_id: self._emitted(revision)[cell_id][1]}):
                 wanted.append(revision)
         return wanted
 
@@ -176,6 +185,6 @@ class _History:
         if revision.id not in self._known:
             pointers = measurements.current(self._session, revision).pointers
             pointers = {i: pointers[i] for i in self._cell_ids & pointers.keys()}
-            found = timings.binaries(self._session, pointers)
+            found = trials.binaries(self._session, pointers)
             self._known[revision.id] = {i: (binary, pointers[i]) for i, binary in found.items()}
         return self._known[revision.id]

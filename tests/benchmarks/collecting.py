@@ -10,7 +10,7 @@ from statistics import mean, median
 
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.sdks.fetched import FetchedSdk
-from kerneldrift.schema.store import line, measurements, results
+from kerneldrift.schema.store.queries import measurements, results, revisions
 from tests.support.cells import entry, releases
 from tests.support.machine import clang
 from tests.support.workspace import Workspace
@@ -93,7 +93,7 @@ def _timed(command, **options):
 def _scripts(workspace, compiler):
     scripts = []
     with workspace.project() as project, project.database.reading() as session:
-        pointers = measurements.current(session, line.newest(session, "r")).pointers
+        pointers = measurements.current(session, revisions.newest(session, "r")).pointers
         cells = results.load_cells(session, pointers)
         ran = {cells[i]: results.load_output(session, r) for i, r in pointers.items()}
         for number, request in enumerate(r for r in project.matrix if ran[r.cell].commands):

@@ -11,8 +11,13 @@ from kerneldrift.schema.bundle_results import CellTimings, Device, Timing, Timin
 from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.results import is_entry_point
 from kerneldrift.schema.revisions import Revision, ToolchainId
-from kerneldrift.schema.store import line, measurements, results, runs, timings
-from kerneldrift.schema.store.measurements import Measurement
+from kerneldrift.schema.store.queries import measurements, results, revisions
+from kerneldrift.schema.store.queries.measurements import Measurement
+from kerneldrift.schema.store.records.measurements import record_measurement
+from kerneldrift.schema.store.records.results import store_results
+from kerneldrift.schema.store.records.revisions import add_revision, add_track
+from kerneldrift.schema.store.records.runs import finish_run, log_line, note_trouble, start_run
+from kerneldrift.schema.store.records.timing_runs import record_timings
 
 CELLS = 500
 TRACK = "synthetic"
@@ -40,7 +45,7 @@ class SyntheticTrack:
         self.project = project
         ((_, _, real),) = Collector(project).obtain_all(["real"])
         with project.database.reading() as session:
-            newest = line.newest(session, TRACK)
+            newest = revisions.newest(session, TRACK)
             self.position = newest.position if newest else 0
             self.pointers = dict(sorted(real.pointers.items())[-CELLS:])
             if newest:
@@ -67,11 +72,11 @@ class SyntheticTrack:
             timed = self._before or dict.fromkeys(self._timed)
             found = [self._timings(cell_id, old) for cell_id, old in timed.items()]
             with self.project.database.writing() as session:
-                timings.record(session, TimingRun(format=1, run=str(self.position), results=found))
-                run_id = runs.start(session, [TRACK])
-                runs.note_trouble(session, run_id, TRACK, None)
-                runs.log(session, run_id, "A synthetic night.\n" * 200)
-                runs.finish(session, run_id, succeeded=True)
+                record_timings(session, TimingRun(format=1, run=str(self.position), results=found))
+                run_id = start_run(session, [TRACK])
+                note_trouble(session, run_id, TRACK, None)
+                log_line(session, run_id, "A synthetic night.\n" * 200)
+                finish_run(session, run_id, succeeded=True)
             self.project.judged_database()
 
     def add(self, *, whole=True):
@@ -90,10 +95,10 @@ class SyntheticTrack:
         )
         compiled = self.compiled if whole else {i: self.compiled[i] for i in changed}
         with self.project.database.writing() as session:
-            row = line.add_revision(session, line.add_track(session, TRACK, "repository"), revision)
-            self.pointers |= results.store_results(session, compiled, READER_VERSION)
+            row = add_revision(session, add_track(session, TRACK, "repository"), revision)
+            self.pointers |= store_results(session, compiled, READER_VERSION)
             measurement = Measurement("synthetic", self.pointers)
-            measurements.record(session, row, ToolchainId(revision.name), measurement)
+            record_measurement(session, row, ToolchainId(revision.name), measurement)
         self.project.judged_database()
 
     def _plant(self):

@@ -10,10 +10,11 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
-from kerneldrift.schema.store import blobs, measurements, timings
-from kerneldrift.schema.store.results import load_cells, load_manifests
+from kerneldrift.schema.store import blobs
+from kerneldrift.schema.store.queries import measurements, trials
+from kerneldrift.schema.store.queries.results import load_cells, load_manifests
+from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.store.tables import BlobRow, DeviceRow, RevisionRow, TimingRow
-from kerneldrift.schema.store.timeline import Column
 
 
 class Median(NamedTuple):
@@ -28,7 +29,7 @@ class Median(NamedTuple):
 
 def timings_of(session: Session, revision_id: int) -> list[Document]:
     revision = session.get_one(RevisionRow, revision_id)
-    rows = timings.latest(session, measurements.current(session, revision).pointers)
+    rows = trials.latest(session, measurements.current(session, revision).pointers)
     cells = load_cells(session, (row.cell_id for row in rows))
     return [
         {"track": revision.track.name, "revision": revision.name}
@@ -43,7 +44,7 @@ def timings_of(session: Session, revision_id: int) -> list[Document]:
             "message": row.message,
             "median_seconds": row.median,
             "interval_seconds": [row.low, row.high],
-            "samples_seconds": timings.samples_of(session, row),
+            "samples_seconds": trials.samples_of(session, row),
         }
         for row in sorted(rows, key=lambda row: cells[row.cell_id])
     ]
@@ -61,8 +62,8 @@ def along(
     along_cell = {
         cell_id: [manifests.get(end or 0, {}).get(cell_id, 0) for end in ends] for cell_id in timed
     }
-    binary_of = timings.binaries_of_results(session, set[int]().union(*along_cell.values()))
-    devices = {row.id: timings.as_device(row) for row in session.scalars(select(DeviceRow))}
+    binary_of = trials.binaries_of_results(session, set[int]().union(*along_cell.values()))
+    devices = {row.id: trials.as_device(row) for row in session.scalars(select(DeviceRow))}
     medians = _medians(session, set(binary_of.values()), devices)
 
     cells = load_cells(session, timed)

@@ -16,11 +16,12 @@ from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.events import Change, Event
 from kerneldrift.schema.judge.knowledge import judge_digest
 from kerneldrift.schema.judge.policy import Policy
-from kerneldrift.schema.store import line
 from kerneldrift.schema.store.blobs import in_batches
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.events import changes_of, load_changes, store_changes
-from kerneldrift.schema.store.steps import PlacedEvent, events_of_step
+from kerneldrift.schema.store.queries import revisions
+from kerneldrift.schema.store.queries.events import changes_of, load_changes
+from kerneldrift.schema.store.queries.steps import PlacedEvent, events_of_step
+from kerneldrift.schema.store.records.events import store_changes
 from kerneldrift.schema.store.tables import EventRow, MeasurementRow, RevisionRow
 
 _MAX_REVERT_CANDIDATES = 50
@@ -101,7 +102,7 @@ def _judge(session: Session, revision: RevisionRow, policy: Policy, stamp: str) 
 
 def _link(session: Session, revision: RevisionRow) -> None:
     if revision.position is not None and revision.rewritten_after is None:
-        previous = line.previous_on_line(session, revision)
+        previous = revisions.previous_on_line(session, revision)
         revision.previous_id = previous.id if previous else None
 
 

@@ -15,9 +15,9 @@ from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.trials import TIME, compare_runs
-from kerneldrift.schema.store import anchors, line, measurements, timings
 from kerneldrift.schema.store.blobs import in_batches
-from kerneldrift.schema.store.results import (
+from kerneldrift.schema.store.queries import anchors, measurements, revisions, trials
+from kerneldrift.schema.store.queries.results import (
     Pointers,
     by_kernels,
     load_cells,
@@ -92,8 +92,8 @@ def _findings(session: Session, old: Pointers, new: Pointers, policy: Policy) ->
     for part in by_kernels(session, wanted):
         before, after = (load_results(session, {i: side[i] for i in part}) for side in (old, new))
         emitted += find_changes(before, after, policy)
-    trials = timings.trials(session, old, {cell_id: new[cell_id] for cell_id in shared})
-    return [*emitted, *(found for trial in trials for found in compare_runs(trial, emitted))]
+    timed = trials.trials(session, old, {cell_id: new[cell_id] for cell_id in shared})
+    return [*emitted, *(found for trial in timed for found in compare_runs(trial, emitted))]
 
 
 def _with_output(session: Session, old: Pointers, new: Pointers) -> list[Cell]:
@@ -164,7 +164,7 @@ def _narrowed(session: Session, span: _Span, policy: Policy) -> Iterator[_Span]:
     outer = span.after
     enclosed = outer.parent == span.before.name or outer.rewritten_after is not None
     remaining = span.findings
-    for before, after in pairwise(line.inner_revisions(session, outer) if enclosed else ()):
+    for before, after in pairwise(revisions.inner_revisions(session, outer) if enclosed else ()):
         inside = _findings(session, *measurements.comparable(session, before, after), policy)
         shown = {_identity(finding) for finding in inside}
         if claimed := [finding for finding in remaining if _identity(finding) in shown]:

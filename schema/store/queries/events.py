@@ -1,4 +1,4 @@
-"""Reads stored events, and records their triage."""
+"""Loads and lists stored events."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,24 +10,12 @@ from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Event, RecordedEvent, Severity, State
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import blobs
-from kerneldrift.schema.store.results import load_cells
-from kerneldrift.schema.store.tables import CellRow, EventRow, RevisionRow, TrackRow
+from kerneldrift.schema.store.queries.results import load_cells
+from kerneldrift.schema.store.tables import EventRow, RevisionRow, TrackRow
 
 _MAX_ID = 2**31 - 1
-_MAX_NOTE_CHARACTERS = 10_000
 _EVENTS_AT_A_TIME = 25
 _SEVERITIES = {severity.value: severity for severity in Severity}
-
-
-def store_changes(session: Session, changes: Sequence[Change]) -> int:
-    digests = {change.cell.digest for change in changes}
-    query = select(CellRow.digest, CellRow.id)
-    cell_ids = dict(blobs.rows_among(session, query, CellRow.digest, digests))
-    rows = [
-        [cell_ids[c.cell.digest], c.symbol, c.key, c.old, c.new, c.severity, c.silenced]
-        for c in changes
-    ]
-    return blobs.put(session, blobs.as_json(rows))
 
 
 def load_changes(session: Session, row: EventRow) -> tuple[Change, ...]:
@@ -141,12 +129,3 @@ def find(session: Session, event_id: int) -> EventRow:
             "'kerneldrift events' lists the current ones."
         )
     return row
-
-
-def triage(session: Session, event_ids: Sequence[int], state: State, note: str | None) -> None:
-    """Without a note, an event keeps the one that it has."""
-    if note and (len(note) > _MAX_NOTE_CHARACTERS or "\0" in note):
-        raise InputError(f"a note may have {_MAX_NOTE_CHARACTERS:,} characters, and no NUL.")
-    for row in [find(session, event_id) for event_id in event_ids]:
-        row.state = state.value
-        row.note = row.note if note is None else note or None

@@ -9,9 +9,10 @@ from sqlalchemy.orm import Session, aliased
 from kerneldrift.schema.events import RecordedEvent, Severity, State
 from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.revisions import Revision
-from kerneldrift.schema.store import events, line
 from kerneldrift.schema.store.blobs import in_batches
-from kerneldrift.schema.store.evidence import diagnostic_of
+from kerneldrift.schema.store.queries import events, revisions
+from kerneldrift.schema.store.queries.evidence import diagnostic_of
+from kerneldrift.schema.store.records.revisions import add_inner
 from kerneldrift.schema.store.tables import EventRow, InnerRevisionRow, RevisionRow, TrackRow
 
 
@@ -89,7 +90,7 @@ def measured_within(session: Session, found: OpenEvent) -> list[int]:
     """The ids of the revisions that build, in order, from one end of its range to the other."""
     outer = session.get_one(RevisionRow, found.inside.outer_id if found.inside else found.after_id)
     if found.inside or found.follows_rewrite or not found.is_wide:
-        return [row.id for row in line.inner_revisions(session, outer)]
+        return [row.id for row in revisions.inner_revisions(session, outer)]
     ends = found.recorded.before.position, found.recorded.after.position
     query = select(RevisionRow.id).filter_by(track_id=outer.track_id, built=True)
     query = query.where(RevisionRow.position.between(*ends)).order_by(RevisionRow.position)
@@ -102,9 +103,9 @@ def inner_names(session: Session, outer_id: int) -> set[str]:
 
 
 def place_inside(session: Session, track: str, revision: Revision, place: Inside) -> None:
-    row = line.find_revision(session, track, revision.name)
+    row = revisions.find_revision(session, track, revision.name)
     assert row
-    line.add_inner(session, session.get_one(RevisionRow, place.outer_id), row, place.depth)
+    add_inner(session, session.get_one(RevisionRow, place.outer_id), row, place.depth)
 
 
 def _place(session: Session, row: EventRow) -> Inside | None:

@@ -1,21 +1,20 @@
-"""Stores and loads cells, results and manifests."""
+"""Loads cells, results and manifests."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.cells import Cell, Sources, digest_of, digest_of_bytes
-from kerneldrift.schema.results import IR, Facts, Outcome, Output, Result
+from kerneldrift.schema.cells import Cell, Sources
+from kerneldrift.schema.results import IR, Outcome, Output, Result
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.tables import (
     ArtifactRow,
     CellRow,
     ManifestRow,
     ResultRow,
-    RevisionRow,
 )
 
 # Result ids by cell id.
@@ -45,89 +44,6 @@ _RESULTS = select(ResultRow.id, *(getattr(ResultRow, name) for name in Verdict._
 _MANIFESTS = select(ManifestRow.id, ManifestRow.content_id)
 
 
-def store_cells(session: Session, cells: Mapping[Cell, Sources]) -> dict[Cell, int]:
-    stored = select(CellRow.digest, CellRow.id, CellRow.parity_group)
-
-    def look_up() -> dict[str, tuple[int, str | None]]:
-        rows = blobs.rows_among(session, stored, CellRow.digest, (cell.digest for cell in cells))
-        return {digest: (cell_id, group) for digest, cell_id, group in rows}
-
-    known = look_up()
-    if fresh := {cell: sources for cell, sources in cells.items() if cell.digest not in known}:
-        contents = list(
-            {data: None for sources in fresh.values() for data in sources.files.values()}
-        )
-        ids = dict(zip(contents, blobs.put_all(session, contents), strict=True))
-        rows = [
-            cell._asdict()
-            | {"main_source": sources.main, "files": {p: ids[d] for p, d in sources.files.items()}}
-            for cell, sources in fresh.items()
-        ]
-        session.connection().execute(insert(CellRow), rows)
-        known = look_up()
-    for cell in cells:
-        cell_id, group = known[cell.digest]
-        if group != cell.parity_group:
-            session.get_one(CellRow, cell_id).parity_group = cell.parity_group
-    return {cell: known[cell.digest][0] for cell in cells}
-
-
-def store_results(
-    session: Session, compiled: Mapping[int, tuple[Result, Output]], reader_version: int
-) -> Pointers:
-    """`compiled` is keyed by cell id."""
-    digests = {
-        cell_id: _digest(cell_id, result, output) for cell_id, (result, output) in compiled.items()
-    }
-    stored = select(ResultRow.cell_id, ResultRow.id)
-    known = dict(blobs.rows_among(session, stored, ResultRow.digest, digests.values()))
-    fresh = {cell_id: pair for cell_id, pair in compiled.items() if cell_id not in known}
-    if not fresh:
-        return known
-    commands = blobs.put_all(session, [blobs.as_json(o.commands) for _, o in fresh.values()])
-    facts = blobs.put_all(session, [blobs.as_json(r.facts) for r, _ in fresh.values()])
-    rows = [
-        {
-            "digest": digests[cell_id],
-            "cell_id": cell_id,
-            "outcome": result.outcome.value,
-            "attempted": result.attempted,
-            "message": result.message.replace("\0", ""),
-            "reader_version": reader_version,
-            "commands_id": commands_id,
-            "facts_id": facts_id,
-        }
-        for (cell_id, (result, _)), commands_id, facts_id in zip(
-            fresh.items(), commands, facts, strict=True
-        )
-    ]
-    session.connection().execute(insert(ResultRow), rows)
-    added = dict(blobs.rows_among(session, stored, ResultRow.digest, map(digests.get, fresh)))
-    _store_artifacts(session, {added[cell_id]: output for cell_id, (_, output) in fresh.items()})
-    return known | added
-
-
-def _store_artifacts(session: Session, outputs: Mapping[int, Output]) -> None:
-    """`outputs` is keyed by result id."""
-    contents = {
-        (result_id, name): content
-        for result_id, output in outputs.items()
-        for name, content in output.artifacts.items()
-    }
-    blob_ids = blobs.put_all(session, list(contents.values()))
-    if rows := [
-        {"result_id": result_id, "name": name, "content_id": blob_id}
-        for (result_id, name), blob_id in zip(contents, blob_ids, strict=True)
-    ]:
-        session.connection().execute(insert(ArtifactRow), rows)
-
-
-def _digest(cell_id: int, result: Result, output: Output) -> str:
-    artifacts = {name: digest_of_bytes(content) for name, content in output.artifacts.items()}
-    verdict = [result.outcome, result.attempted, result.message]
-    return digest_of([cell_id, verdict, output.commands, artifacts])
-
-
 def with_output(session: Session, pointers: Pointers) -> set[int]:
     """The cells that have IR, even if their back end failed."""
     query = select(ArtifactRow.result_id).filter_by(name=IR)
@@ -141,17 +57,6 @@ def never_compiled(session: Session, cell_ids: Iterable[int]) -> set[int]:
     wanted = set(cell_ids)
     tried = select(ResultRow.cell_id).where(ResultRow.attempted).distinct()
     return wanted - {row[0] for row in blobs.rows_among(session, tried, ResultRow.cell_id, wanted)}
-
-
-def store_manifest(session: Session, pointers: Pointers) -> int:
-    cell_ids = sorted(pointers)
-    content_id = blobs.put(session, blobs.as_json([cell_ids, [pointers[i] for i in cell_ids]]))
-    row = session.scalar(select(ManifestRow).filter_by(content_id=content_id))
-    if row is None:
-        row = ManifestRow(content_id=content_id, indexed=False)
-        session.add(row)
-        session.flush()
-    return row.id
 
 
 def load_manifest(session: Session, manifest_id: int) -> Pointers:
@@ -249,17 +154,3 @@ def outdated_results(session: Session, reader_version: int) -> list[ResultRow]:
         ResultRow.reader_version > reader_version
     )
     return list(session.scalars(select(ResultRow).where(differs).limit(_REREAD_BATCH)))
-
-
-def read_again(
-    session: Session, read: Callable[[Cell, Output], Facts], reader_version: int
-) -> None:
-    """Brings one batch of results to the reader's version, from their stored output."""
-    rows = outdated_results(session, reader_version)
-    cells = load_cells(session, (row.cell_id for row in rows))
-    for row in rows:
-        facts = read(cells[row.cell_id], load_output(session, row.id))
-        row.facts_id = blobs.put(session, blobs.as_json(facts))
-        row.reader_version = reader_version
-    session.execute(update(ManifestRow).filter_by(indexed=True).values(indexed=False))
-    session.execute(update(RevisionRow).where(RevisionRow.judged_with != "").values(judged_with=""))

@@ -9,7 +9,7 @@ from kerneldrift.schema.events import Change, Event, RecordedEvent
 from kerneldrift.schema.judge.policy import CellFilter
 from kerneldrift.schema.reproducer.evidence import Compilation, Evidence
 from kerneldrift.schema.results import Outcome
-from kerneldrift.schema.store import measurements, results
+from kerneldrift.schema.store.queries import measurements, results
 from kerneldrift.schema.store.tables import CellRow, EventRow, ResultRow
 
 

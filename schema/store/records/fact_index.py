@@ -14,7 +14,12 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.results import MODULE, Facts, is_entry_point
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.results import Pointers, load_cells, load_in_parts, load_manifest
+from kerneldrift.schema.store.queries.results import (
+    Pointers,
+    load_cells,
+    load_in_parts,
+    load_manifest,
+)
 from kerneldrift.schema.store.tables import FactColumnRow, ManifestRow
 
 OUTCOME = "outcome"

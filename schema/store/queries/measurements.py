@@ -1,13 +1,12 @@
-"""Records what a revision produced, and finds what has been produced already."""
+"""Finds what a revision or a toolchain has produced."""
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.revisions import ToolchainId
-from kerneldrift.schema.store import blobs, line
-from kerneldrift.schema.store.results import Pointers, load_manifest, store_manifest
+from kerneldrift.schema.store import blobs
+from kerneldrift.schema.store.queries.results import Pointers, load_manifest
 from kerneldrift.schema.store.tables import MeasurementRow, RevisionRow
 
 _OF_REVISION = (
@@ -56,30 +55,6 @@ def _under_baseline(session: Session, measured: list[MeasurementRow], baseline: 
     rows = [row for row in measured if row.baseline == baseline]
     combined = _combined(session, [row for row in rows if row.build == rows[-1].build])
     return combined.pointers if combined else {}
-
-
-def record(
-    session: Session, revision: RevisionRow, toolchain: ToolchainId, measurement: Measurement
-) -> None:
-    log = measurement.build_log
-    built, log_id = log is None, None if log is None else blobs.put(session, log.encode())
-    identity = {
-        "revision_id": revision.id,
-        "build": toolchain.build,
-        "baseline": toolchain.baseline,
-        "manifest_id": store_manifest(session, measurement.pointers) if built else None,
-    }
-    for latest in history(session, revision)[-1:]:
-        if all(getattr(latest, name) == value for name, value in identity.items()):
-            latest.build_log_id = log_id
-            return
-    session.execute(delete(MeasurementRow).filter_by(**identity))
-    session.add(MeasurementRow(**identity, compiler=measurement.compiler, build_log_id=log_id))
-    if built and not revision.built:
-        revision.built = True
-        line.succeed_replaced_tip(session, revision)
-    line.note_edit(session, revision.track_id)
-    line.invalidate_around(session, revision)
 
 
 def _combined(session: Session, rows: list[MeasurementRow]) -> Measurement | None:

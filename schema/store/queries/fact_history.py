@@ -13,10 +13,10 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell, Lane
 from kerneldrift.schema.store import blobs
-from kerneldrift.schema.store.fact_index import OUTCOME, Values
-from kerneldrift.schema.store.results import load_cells
+from kerneldrift.schema.store.queries.results import load_cells
+from kerneldrift.schema.store.queries.timeline import Column
+from kerneldrift.schema.store.records.fact_index import OUTCOME, Values
 from kerneldrift.schema.store.tables import FactColumnRow
-from kerneldrift.schema.store.timeline import Column
 
 # The ids of a lane's outcomes and of its values.
 _PartIds = tuple[int, int | None]

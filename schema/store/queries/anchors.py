@@ -10,8 +10,8 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import State
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.trials import RESULT, TIME, compare_runs
-from kerneldrift.schema.store import events, timings
-from kerneldrift.schema.store.results import Pointers
+from kerneldrift.schema.store.queries import events, trials
+from kerneldrift.schema.store.queries.results import Pointers
 from kerneldrift.schema.store.tables import EventRow, RevisionRow, TimingRow
 
 
@@ -37,21 +37,21 @@ def findings_over_spans(
 ) -> dict[RevisionRow, list[Finding]]:
     """By earlier revision, what neither this step's findings (`told`) nor any event explains."""
     found: dict[RevisionRow, list[Finding]] = defaultdict(list)
-    if revision.position is None or not timings.newest_run(session):
+    if revision.position is None or not trials.newest_run(session):
         return {}
     settled = {f.change.cell for f in told if f.change.key in (TIME, RESULT)}
-    before = timings.binaries(session, old)
-    for cell_id, binary_id in timings.binaries(session, new).items():
+    before = trials.binaries(session, old)
+    for cell_id, binary_id in trials.binaries(session, new).items():
         if before.get(cell_id) == binary_id:
             continue
         candidates = [
             (earlier[-1], was, now)
-            for was, now in timings.meetings(session, cell_id, binary_id)
+            for was, now in trials.meetings(session, cell_id, binary_id)
             if was.binary_id != before.get(cell_id)
             and (earlier := _earlier(session, revision, was.revision_ids))
         ]
         for start, was, now in sorted(candidates, key=lambda c: -(c[0].position or 0)):
-            trial = timings.as_trial(session, was, now)
+            trial = trials.as_trial(session, was, now)
             last = next(_reported(session, revision, trial.cell), None)
             if trial.cell in settled or (
                 last and (last.step.position or 0) > (start.position or 0)

@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session, aliased
 from kerneldrift.schema.cells import Lane
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Severity, State
-from kerneldrift.schema.store import events, line
+from kerneldrift.schema.store.queries import events, revisions
+from kerneldrift.schema.store.queries.timeline import MAX_POSITION
 from kerneldrift.schema.store.tables import CellRow, EventRow, RevisionRow, TrackRow
-from kerneldrift.schema.store.timeline import MAX_POSITION
 
 _SHORTEST_HASH = 4
 
@@ -113,10 +113,10 @@ def revision_named(session: Session, ref: str) -> RevisionRow | None:
     """A measured revision, by a REF whose name may be the start of a hash or a version."""
     track_name, at, name = (part.strip() for part in ref.partition("@"))
     if not at:
-        return line.newest(session, track_name)
-    if (track := line.find_track(session, track_name)) is None:
+        return revisions.newest(session, track_name)
+    if (track := revisions.find_track(session, track_name)) is None:
         return None
-    if row := line.find_revision(session, track_name, name):
+    if row := revisions.find_revision(session, track_name, name):
         return row
     is_hash = track.kind == "repository" and len(name) >= _SHORTEST_HASH
     start = name.lower() if is_hash else f"{name}."

@@ -12,7 +12,8 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.events import RecordedEvent, State
-from kerneldrift.schema.store import blobs, events
+from kerneldrift.schema.store import blobs
+from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.store.tables import EventRow, OutboxRow, RevisionRow, now
 
 

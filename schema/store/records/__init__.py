@@ -1,0 +1,1 @@
+"""What is written: revisions, results, events, timings and the outbox."""
