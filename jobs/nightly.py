@@ -32,7 +32,7 @@ class Night:
 def run_nightly(project: Project, echo: Callable[[str], None]) -> Night:
     """Progress goes to the run's log, and to `echo`."""
     names = project.track_names()
-    with _alone(project):
+    with alone(project):
         with project.database.writing() as session:
             night = Night(start_run(session, names))
 
@@ -91,8 +91,8 @@ def _contained(project: Project, night: Night, track: str = "") -> Iterator[None
 
 
 @contextmanager
-def _alone(project: Project) -> Iterator[None]:
-    """The system drops this lock when its holder dies, so it cannot go stale."""
+def alone(project: Project) -> Iterator[None]:
+    """Keeps nightlies out. The system drops the lock when its holder dies, so it never sticks."""
     lock = FileLock(project.lock_path("nightly"))
     try:
         lock.acquire(blocking=False)

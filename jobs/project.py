@@ -22,12 +22,12 @@ from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
 from kerneldrift.schema.revisions import Revision, short_name
-from kerneldrift.schema.store import regrade
 from kerneldrift.schema.store.database import Database
 from kerneldrift.schema.store.queries import results, revisions
 from kerneldrift.schema.store.records import fact_index
 from kerneldrift.schema.store.records.headers import load_headers
 from kerneldrift.schema.store.records.results import read_again
+from kerneldrift.schema.store.regrade import regrade
 
 if TYPE_CHECKING:
     from kerneldrift.jobs.cluster.client import Cluster
@@ -44,6 +44,8 @@ def config_path(given: Path | None = None) -> Path:
 
 class Project:
     """Each part is made when it is first needed. `report` takes a line of progress."""
+
+    keeps_history = True
 
     def __init__(
         self,
@@ -128,8 +130,13 @@ class Project:
 
     def judged_database(self) -> Database:
         """The database, with its events and charts brought up to date."""
-        regrade.refresh(self.database, self.policy)
-        fact_index.index_manifests(self.database)
+        if self.keeps_history:
+            fact_index.index_manifests(self.regraded_database())
+        return self.database
+
+    def regraded_database(self) -> Database:
+        """The database, with its events brought up to date."""
+        regrade(self.database, self.policy)
         return self.database
 
     def track_names(self, only: str | None = None) -> list[str]:

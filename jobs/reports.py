@@ -40,7 +40,7 @@ class Comparison(NamedTuple):
 def diff_as_text(found: Sequence[RecordedEvent], base: str, head: str, scope: str) -> Iterator[str]:
     yield f"{base} → {head}: {_tally(found)}. {scope}"
     if any(recorded.claims_nfc for recorded in found):
-        yield f"{_NFC_WARNING} Its subject: {found[0].after.subject}"
+        yield f"{_NFC_WARNING} Its subject: {_subject(found)}"
     for recorded in found:
         event = recorded.event
         yield ""
@@ -56,7 +56,7 @@ def diff_as_markdown(
     yield f"### GPU kernel drift: {escape_markdown(base)} → {escape_markdown(head)}"
     yield from ("", f"{_tally(found).capitalize()}. {scope}")
     if any(recorded.claims_nfc for recorded in found):
-        yield from ("", f"**{_NFC_WARNING}** {escape_markdown(found[0].after.subject)}")
+        yield from ("", f"**{_NFC_WARNING}** {escape_markdown(_subject(found))}")
     minor = [r for r in found if r.event.severity == Severity.INFO or r.event.silenced is not None]
     yield from _markdown_table([recorded for recorded in found if recorded not in minor])
     if minor:
@@ -168,6 +168,10 @@ def parity_as_text(differences: Sequence[Difference]) -> Iterator[str]:
             yield f"  {kernel:<{width}}  {'absent' if value is None else value or 'present'}"
         yield ""
     yield f"{counted(len(differences), 'difference')}."
+
+
+def _subject(found: Sequence[RecordedEvent]) -> str:
+    return next(recorded.after.subject for recorded in found if recorded.claims_nfc)
 
 
 def _markdown_table(found: Sequence[RecordedEvent]) -> Iterator[str]:

@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 Side = Literal["device", "host"]
 
+_CELLS_AT_A_TIME = 250
 _FAMILY_BY_PREFIX = {
     "amdgcn": "amdgcn",
     "amdgpu": "amdgcn",
@@ -103,6 +106,19 @@ class Cell(NamedTuple):
 
     def __str__(self) -> str:
         return " ".join(self.slot if self.side == "host" else self.slot[:3])
+
+
+def parts_by_kernel(cells: Mapping[int, Cell]) -> Iterator[list[int]]:
+    """Splits cell ids into parts whose facts fit in memory, keeping each kernel's together."""
+    part: list[int] = []
+    ordered = sorted(cells, key=lambda cell_id: cells[cell_id].kernel)
+    for _, own in groupby(ordered, key=lambda cell_id: cells[cell_id].kernel):
+        part += own
+        if len(part) >= _CELLS_AT_A_TIME:
+            yield part
+            part = []
+    if part:
+        yield part
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,12 @@ from typing import NamedTuple
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.revisions import Revision, claims_no_change
 
+NONDETERMINISTIC = "nondeterministic"
+"""The key of an event about cells that disagree with themselves. It has no culprit."""
+
+# A cell's slot, a symbol and a key.
+Fact = tuple[tuple[str, str, str, str], str, str]
+
 
 class Severity(StrEnum):
     BROKEN = "broken"
@@ -31,6 +37,14 @@ class State(StrEnum):
     IGNORED = "ignored"
 
 
+class Confirmation(StrEnum):
+    """Whether compiling afresh has shown an event again. It is impossible once a build has gone."""
+
+    DUE = "due"
+    DONE = "done"
+    IMPOSSIBLE = "impossible"
+
+
 class Change(NamedTuple):
     """`silenced` holds the reason from the override that silences the change."""
 
@@ -41,6 +55,11 @@ class Change(NamedTuple):
     new: str | None
     severity: Severity
     silenced: str | None = None
+
+    @property
+    def fact(self) -> Fact:
+        """What changed, in terms that survive an edit to the kernel."""
+        return self.cell.slot, self.symbol, self.key
 
 
 @dataclass(frozen=True)
@@ -75,10 +94,16 @@ class RecordedEvent:
     left_behind: bool = False
     suspects: tuple[dict[str, str], ...] = ()
     obstacle: str | None = None
+    confirmation: Confirmation = Confirmation.DONE
+
+    @property
+    def is_one_commit(self) -> bool:
+        return self.after.parent == self.before.name
 
     @property
     def exact(self) -> bool:
-        return self.after.parent == self.before.name
+        """Whether `after` is named as the culprit."""
+        return self.is_one_commit and self.confirmation == Confirmation.DONE
 
     @property
     def claims_nfc(self) -> bool:

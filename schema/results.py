@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
 
@@ -32,11 +33,14 @@ class Outcome(StrEnum):
 
     @property
     def compiled(self) -> bool:
-        return self in (Outcome.OK, Outcome.EMPTY)
+        return self in _COMPILED
 
     @property
     def is_failure(self) -> bool:
         return not self.compiled and self != Outcome.UNSUPPORTED
+
+
+_COMPILED = frozenset({Outcome.OK, Outcome.EMPTY})
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,32 @@ class Result:
     message: str = ""
     attempted: bool = True
 
+    @property
+    def failed(self) -> bool:
+        """Whether the compiler failed, or ptxas did on what it emitted."""
+        return (
+            self.outcome.is_failure or self.facts.get(MODULE, {}).get("ptxas:status", "ok") != "ok"
+        )
+
 
 Results = Mapping[Cell, Result]
+
+# Result ids by cell id.
+Pointers = dict[int, int]
+
+
+class Verdict(NamedTuple):
+    """A stored result without its facts and output."""
+
+    cell_id: int
+    outcome: str
+    attempted: bool
+    message: str
+    facts_id: int
+
+    @property
+    def compiled(self) -> bool:
+        return self.outcome in _COMPILED
 
 
 def is_entry_point(symbol_facts: Mapping[str, str]) -> bool:

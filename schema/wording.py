@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from kerneldrift.schema.demangling import readable
-from kerneldrift.schema.events import Event, RecordedEvent, Severity
+from kerneldrift.schema.events import NONDETERMINISTIC, Event, RecordedEvent, Severity
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
 
@@ -49,6 +49,8 @@ def origin_of(recorded: RecordedEvent) -> str:
     merge = f", merged by {short_name(recorded.merge)}" if recorded.merge else ""
     if recorded.left_behind:
         merge += ", no longer on the branch"
+    if recorded.event.key == NONDETERMINISTIC:
+        return f"{recorded.track}: seen at {short_name(after.name)}, and blamed on no commit"
     if recorded.exact:
         culprit = f"{short_name(after.name)} {after.subject} ({after.author})"
         return f"{recorded.track}: culprit {culprit}{merge}"

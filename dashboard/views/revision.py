@@ -8,7 +8,7 @@ from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import event_filter, revision_named, session, tracks
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document, moment_document
-from kerneldrift.schema.results import Outcome
+from kerneldrift.schema.results import Outcome, Pointers, Verdict
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.queries import browsing, events, measurements, results
 from kerneldrift.schema.store.tables import EventRow, RevisionRow
@@ -79,7 +79,7 @@ def recent_refs() -> list[str]:
     ]
 
 
-def _cells(pointers: results.Pointers) -> list[tuple[Cell, results.Verdict]]:
+def _cells(pointers: Pointers) -> list[tuple[Cell, Verdict]]:
     chosen, cells = event_filter(), results.load_cells(session(), pointers)
     found = ((cells[i], row) for i, row in results.load_verdicts(session(), pointers).items())
     return sorted((pair for pair in found if chosen.admits(pair[0].lane)), key=lambda p: p[0])

@@ -1,11 +1,11 @@
 """Measures commits inside open events' ranges until each has a culprit.
 
 Nothing here names a culprit. Every build is recorded like any other revision, the events are
-judged again, and one is exact when its two revisions are a commit and its parent.
+judged again and confirmed, and one is exact when its two revisions are a commit and its parent.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,10 +17,10 @@ from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.revisions import Revision, short_name
-from kerneldrift.schema.store import regrade
 from kerneldrift.schema.store.queries import events
+from kerneldrift.schema.store.queries.claims import varied_cells
 from kerneldrift.schema.store.records import searches
-from kerneldrift.schema.store.records.searches import Inside, OpenEvent
+from kerneldrift.schema.store.records.searches import Attempt, Inside, OpenEvent
 from kerneldrift.schema.wording import counted
 
 _SHOWN_SUSPECTS = 3
@@ -63,6 +63,7 @@ class Bisector:
         self._timer = timer or Timer(collector)
         self._ranges = RangeReader(track)
         self._seen: set[int] = set()
+        self._reopened: set[str] = set()
 
     def note_suspects(self) -> None:
         """Builds nothing."""
@@ -85,7 +86,7 @@ class Bisector:
         """Events grouped by range, worst first."""
         with self._collector.project.naming_the_file():
             self._collector.follow(self._track)
-        regrade.refresh(self._database, self._collector.project.policy)
+        self._collector.confirm(self._track)
         groups = defaultdict(list)
         with self._database.reading() as session:
             for found in searches.open_events(session, self._track.name, self._least):
@@ -99,11 +100,17 @@ class Bisector:
                 within = searches.measured_within(session, timed)
             if len(within) > 1 and self._timer.time_missing(within):
                 return True
+        if not group[0].is_wide and (unproved := [f for f in group if not f.recorded.exact]):
+            return self._reopen(unproved, max_builds)
         plan = self._plan(group)
         if plan.probe or group[0].is_wide:
             self._seen |= {found.id for found in group}
         spent = self._track.builds >= max_builds
-        if plan.probe and spent and self._collector.needs_build(self._track, plan.probe.revision):
+        if (
+            plan.probe
+            and spent
+            and self._collector.runner.needs_build(self._track, plan.probe.revision)
+        ):
             plan = _Plan(obstacle=_OUT_OF_BUILDS)
         if (probe := plan.probe) is None:
             self._note(group, plan.obstacle, settled=plan.obstacle is None)
@@ -118,6 +125,18 @@ class Bisector:
                 searches.update(session, [found.id for found in group], allowance=plan.allowance)
         return True
 
+    def _reopen(self, group: list[OpenEvent], max_builds: int) -> bool:
+        """For the events of one commit whose toolchain went before they could be confirmed."""
+        slots = {request.cell.slot for request in self._collector.project.matrix}
+        changed = {c.cell.slot for found in group for c in found.recorded.event.changes}
+        commit = group[0].recorded.after.name
+        if commit in self._reopened or self._track.builds >= max_builds or not slots & changed:
+            return False
+        self._reopened.add(commit)
+        self._seen |= {found.id for found in group}
+        self._collector.confirmer.reopen(self._track, [found.recorded for found in group])
+        return True
+
     def _plan(self, group: list[OpenEvent]) -> _Plan:
         first = group[0]
         before, after = first.recorded.before, first.recorded.after
@@ -128,7 +147,7 @@ class Bisector:
         changed = {change.cell for found in group for change in found.recorded.event.changes}
         if {cell.slot for cell in matrix} & {cell.slot for cell in changed}:
             for end in (before, after):
-                if not self._collector.is_measured(self._track, end):
+                if not self._is_up_to_date(end):
                     return _Plan(_Probe(end))
         if not matrix & changed:
             return _Plan(obstacle="Its cells are no longer in the matrix.")
@@ -138,12 +157,17 @@ class Bisector:
             return _Plan(obstacle="Its revisions are not on one first-parent line.")
         return self._narrow(group, span)
 
+    def _is_up_to_date(self, revision: Revision) -> bool:
+        name, cell_ids = self._track.name, set(self._collector.runner.requests)
+        with self._database.reading() as session:
+            baseline = self._track.recipe.baseline
+            attempts = searches.attempts_at(session, name, [revision.name], baseline, cell_ids)
+        return attempts[revision.name] != Attempt.OUTDATED
+
     def _narrow(self, group: list[OpenEvent], span: Range) -> _Plan:
         inside, candidates = group[0].inside, span.candidates
-        with self._database.reading() as session:
-            tried = searches.built_by_name(
-                session, self._track.name, [c.name for c in span.commits]
-            )
+        attempts = self._attempts(group, span)
+        tried = {name: found for name, found in attempts.items() if found != Attempt.OUTDATED}
 
         def probe(index: int) -> _Probe:
             place = inside and Inside(inside.outer_id, inside.depth + index + 1)
@@ -158,9 +182,16 @@ class Bisector:
             if index >= 0 and span.commits[index].name not in tried:
                 return _Plan(probe(index))
 
-        if all(found.is_timing for found in group) and any(
-            tried.get(c.name) for c in span.commits[:-1]
-        ):
+        # So do those that lack only some cells, while their toolchains are cached.
+        outdated = [
+            i for i, c in enumerate(span.commits[:-1]) if attempts.get(c.name) == Attempt.OUTDATED
+        ]
+        for index in sorted(outdated, key=lambda index: abs(2 * index - len(span.commits))):
+            if not self._collector.runner.needs_build(self._track, probe(index).revision):
+                return _Plan(probe(index))
+
+        is_crossed = any(tried.get(c.name) == Attempt.MEASURED for c in span.commits[:-1])
+        if is_crossed and all(found.is_timing for found in group):
             return _Plan(obstacle=_GRADUAL)
         futile = [
             number
@@ -172,7 +203,7 @@ class Bisector:
         weights = self._weights(group, span)
         chosen = choose(weights, futile, allowance)
         if chosen is None:
-            return _Plan(obstacle=_why_hidden(span, tried))
+            return _Plan(obstacle=_why_hidden(span, tried, self._has_varied(group)))
         cluster = self._collector.project.cluster
         others = set(spread(weights, chosen, cluster.builders() if cluster else 1)) - {
             chosen,
@@ -180,6 +211,19 @@ class Bisector:
         }
         alongside = [probe(candidates[number - 1]) for number in sorted(others)]
         return _Plan(probe(candidates[chosen - 1]), allowance=allowance - 1, alongside=alongside)
+
+    def _attempts(self, group: list[OpenEvent], span: Range) -> dict[str, Attempt]:
+        changed = {change.cell for found in group for change in found.recorded.event.changes}
+        requests = self._collector.runner.requests
+        cell_ids = {cell_id for cell_id, request in requests.items() if request.cell in changed}
+        names, baseline = [commit.name for commit in span.commits], self._track.recipe.baseline
+        with self._database.reading() as session:
+            return searches.attempts_at(session, self._track.name, names, baseline, cell_ids)
+
+    def _has_varied(self, group: list[OpenEvent]) -> bool:
+        with self._database.reading() as session:
+            varied = set(varied_cells(session))
+        return any(c.cell in varied for found in group for c in found.recorded.event.changes)
 
     def _weights(self, group: list[OpenEvent], span: Range) -> list[float]:
         """Events with one range often have one cause, so the best clue of any serves them all."""
@@ -247,12 +291,14 @@ class Bisector:
         ]
 
 
-def _why_hidden(span: Range, built: dict[str, bool]) -> str:
+def _why_hidden(span: Range, attempts: Mapping[str, Attempt], has_varied: bool) -> str:
     between = [commit.name for commit in span.commits[:-1]]
-    broken = [name for name in between if built.get(name) is False]
-    tried = [name for name in between if name in built]
+    broken = [name for name in between if attempts.get(name) == Attempt.DOES_NOT_BUILD]
+    tried = [name for name in between if name in attempts]
     named = ", ".join(map(short_name, (broken or tried)[:5]))
-    fault = "the compiler does not build" if broken else "the cells do not compile"
+    fault = "the cells do not compile" + ", or vary from run to run" * has_varied
+    if broken:
+        fault = "the compiler does not build"
     return (
         f"The culprit is one of {counted(len(span.candidates), 'commit')}: between them {fault} "
         f"(at {named}{', …' if len(broken or tried) > 5 else ''})."

@@ -23,6 +23,7 @@ _COMMANDS = {
     "bisecting": ("bisect",),
     "inspecting": ("facts", "diff", "check", "parity"),
     "events": ("events", "triage", "reproduce"),
+    "tracks": ("track",),
     "timing": ("time", "bundle", "import"),
     "nightly": ("nightly", "doctor", "mail"),
     "transferring": ("export", "copy"),

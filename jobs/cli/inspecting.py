@@ -1,7 +1,7 @@
 """Commands that look at one or two revisions: facts, diff, check and parity."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 from sqlalchemy.orm import Session
@@ -19,24 +19,19 @@ from kerneldrift.jobs.cli.terminal import (
     say_json,
 )
 from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.comparing import events_between
 from kerneldrift.jobs.measure.one_off import OneOffProject
 from kerneldrift.jobs.measure.outputs import compare_outputs
+from kerneldrift.jobs.measure.references import Obtained, read_refs
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema import documents
 from kerneldrift.schema.errors import JobError
-from kerneldrift.schema.events import RecordedEvent, Severity
+from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge import rules
 from kerneldrift.schema.judge.parity import differences
-from kerneldrift.schema.results import Outcome, Results
-from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.results import Outcome, Pointers, Results
 from kerneldrift.schema.store.queries import results
 from kerneldrift.schema.store.queries.measurements import Measurement
-from kerneldrift.schema.store.queries.steps import events_between
-
-
-class _Obtained(NamedTuple):
-    revision: Revision
-    measurement: Measurement
 
 
 @click.command()
@@ -45,7 +40,7 @@ class _Obtained(NamedTuple):
 def facts(ref: str, as_json: bool) -> None:
     """Show what one revision emitted."""
     project = open_project()
-    ((_, measurement),) = _obtain(project, ref)
+    measurement = _obtain(project, ref)[0].measurement
     found, build_log = _results(project, measurement), measurement.build_log
     if as_json:
         say_json(documents.facts_document(found, build_log))
@@ -111,7 +106,7 @@ def check(ref: str, as_json: bool, **kernels: Any) -> int:
     COMPILER is a release (22, 22.1.5), a path, a build or install folder, or a configured REF.
     """
     project, refs = one_off.project_for([ref], one_off.kernels_chosen(**kernels))
-    ((_, measurement),) = _obtain_built(project, *refs)
+    measurement = _obtain_built(project, *refs)[0].measurement
     broken, silenced = [], []
     with project.database.reading() as session:
         for part in results.load_in_parts(session, measurement.pointers):
@@ -138,7 +133,7 @@ def check(ref: str, as_json: bool, **kernels: Any) -> int:
 def parity(ref: str, as_json: bool) -> None:
     """Show where front ends disagree on the same kernel and target."""
     project = open_project()
-    ((_, measurement),) = _obtain_built(project, ref)
+    measurement = _obtain_built(project, ref)[0].measurement
     found = differences(_results(project, measurement))
     if as_json:
         say_json(documents.parity_document(found))
@@ -146,20 +141,20 @@ def parity(ref: str, as_json: bool) -> None:
         say(*reports.parity_as_text(found))
 
 
-def _compare(project: Project, old: _Obtained, new: _Obtained) -> reports.Comparison:
+def _compare(project: Project, old: Obtained, new: Obtained) -> reports.Comparison:
     before, after = old.measurement.pointers, new.measurement.pointers
+    with progress_bar() as progress:
+        found = events_between(Collector(project, progress), old, new)
     with project.database.reading() as session:
-        events = events_between(session, before, after, project.policy)
         both = results.with_output(session, before) & results.with_output(session, after)
         watched = both & (_watched(session, before) | _watched(session, after))
         on_device = _any_on_device(session, watched)
-    found = [RecordedEvent(event, old.revision, new.revision) for event in events]
     return reports.Comparison(
         found, len(before | after), len(watched), len(both - watched), on_device
     )
 
 
-def _watched(session: Session, pointers: results.Pointers) -> set[int]:
+def _watched(session: Session, pointers: Pointers) -> set[int]:
     """The cells that gave output with something in it."""
     rows = results.load_verdicts(session, pointers)
     return {i for i in results.with_output(session, pointers) if rows[i].outcome != Outcome.EMPTY}
@@ -174,14 +169,14 @@ def _results(project: Project, measurement: Measurement) -> Results:
         return results.load_results(session, measurement.pointers)
 
 
-def _obtain(project: Project, *refs: str) -> list[_Obtained]:
+def _obtain(project: Project, *refs: str) -> list[Obtained]:
     with progress_bar() as progress:
-        obtained = Collector(project, progress).obtain_all(refs)
+        obtained = read_refs(Collector(project, progress), refs)
     project.judged_database()
-    return [_Obtained(revision, measurement) for _, revision, measurement in obtained]
+    return obtained
 
 
-def _obtain_built(project: Project, *refs: str) -> list[_Obtained]:
+def _obtain_built(project: Project, *refs: str) -> list[Obtained]:
     obtained = _obtain(project, *refs)
     for ref, found in zip(refs, obtained, strict=True):
         if (log := found.measurement.build_log) is not None:

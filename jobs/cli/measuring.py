@@ -30,6 +30,7 @@ def collect(refs: tuple[str, ...], jobs: int | None, retry_failed: bool) -> None
         collector = Collector(project, progress, jobs=jobs, retry_failed=retry_failed)
         for track, revision in [collector.resolve(ref) for ref in refs]:
             collector.measure_with_predecessor(track, revision)
+            collector.confirm(track)
         faults = [] if refs else _catch_up_all(collector)
     with project.judged_database().reading() as session:
         say(reports.tally_of_new(events.count_new(session)))

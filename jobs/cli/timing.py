@@ -13,6 +13,7 @@ from kerneldrift.jobs.cli.terminal import (
     say_json,
 )
 from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.references import collect_refs
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.bundle_results import MAX_FILE_BYTES, parse_results
@@ -94,7 +95,7 @@ def import_results(file: Path) -> None:
 def _prepare(project: Project, refs: tuple[str, ...]) -> tuple[Timer, list[int]]:
     with progress_bar() as progress:
         collector = Collector(project, progress)
-        obtained = collector.obtain_all(refs)
+        obtained = collect_refs(collector, refs)
     with project.database.reading() as session:
-        rows = [revisions.find_revision(session, track.name, r.name) for track, r, _ in obtained]
+        rows = [revisions.find_revision(session, o.track.name, o.revision.name) for o in obtained]
         return Timer(collector), list(dict.fromkeys(row.id for row in rows if row))

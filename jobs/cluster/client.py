@@ -11,6 +11,7 @@ from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.cluster import tasks
 from kerneldrift.jobs.config.tracks import TrackSpec
 from kerneldrift.schema.errors import InputError, JobError
+from kerneldrift.schema.revisions import Revision
 
 # Workers declare these with --resources.
 BUILD = "build"
@@ -54,7 +55,23 @@ class Cluster:
         kinds = ", ".join(self.device_kinds()) or "none"
         return f"workers: {len(self._workers())}; builders: {self.builders()}; devices: {kinds}"
 
-    def run(self, spec: TrackSpec, track: Track, batch: Batch, tick: Callable[[], None]) -> None:
+    def builder_with(self, spec: TrackSpec, revision: Revision) -> str | None:
+        """The address of a builder that has the revision's toolchain, if any has."""
+        for address, worker in self._client.scheduler_info(n_workers=-1)["workers"].items():
+            if BUILD in worker["resources"]:
+                asked = self._submit(None, tasks.has_toolchain, spec, revision, worker=address)
+                if self._result(asked, BUILD):
+                    return str(address)
+        return None
+
+    def run(
+        self,
+        spec: TrackSpec,
+        track: Track,
+        batch: Batch,
+        tick: Callable[[], None],
+        worker: str = "",
+    ) -> None:
         """Like Batch.run. A built toolchain stays on its builder, so its cells all go there."""
         builds = track.placement == "builder"
         cells = list(batch.requests.items())
@@ -68,6 +85,7 @@ class Cluster:
                 spec,
                 replace(batch, requests=part, done={}),
                 tasks.edition(),
+                worker=worker,
             )
             for part in parts
         ]
@@ -89,9 +107,13 @@ class Cluster:
         }
         return [self._result(future, kind) for kind, future in futures.items()]
 
-    def _submit(self, resource: str | None, task: Callable[..., Any], *arguments: Any) -> Any:
+    def _submit(
+        self, resource: str | None, task: Callable[..., Any], *arguments: Any, worker: str = ""
+    ) -> Any:
+        """It goes to another than `worker` only if that one has left."""
         needs = {resource: 1} if resource else None
-        return self._client.submit(task, *arguments, resources=needs, pure=False)
+        place = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        return self._client.submit(task, *arguments, resources=needs, pure=False, **place)
 
     def _result(self, future: Any, resource: str | None) -> Any:
         last_seen = time.monotonic()

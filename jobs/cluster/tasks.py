@@ -12,6 +12,7 @@ from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.collector.tracks.track import BuildFailed, BuildNotes
 from kerneldrift.jobs.config.tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.errors import JobError
+from kerneldrift.schema.revisions import Revision
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ def compile_batch(spec: TrackSpec, batch: Batch, expected_edition: str) -> Compi
     except BuildFailed as failure:
         build_log = str(failure)
     return Compiled(replace(batch, requests={}), build_log, track.build_notes())
+
+
+def has_toolchain(spec: TrackSpec, revision: Revision) -> bool:
+    track = open_track(spec, cache_folder(), lambda line: None).bisectable
+    return bool(track and track.clone.lookup(revision.name) and track.is_cached(revision))
 
 
 def time_jobs(jobs: Sequence[Job], time_limits: TimeLimits) -> tuple[bytes | None, list[str]]:

@@ -1,6 +1,7 @@
 """The [alerts] section, and which news a subscription hears."""
 
 import re
+from collections.abc import Iterable
 from email.utils import parseaddr
 from fnmatch import fnmatchcase
 from typing import Annotated
@@ -9,9 +10,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from kerneldrift.jobs.config.values import Section, SeverityName, Text
-from kerneldrift.schema.events import Severity
+from kerneldrift.schema.events import Change, Severity
+from kerneldrift.schema.history.news import News
 from kerneldrift.schema.judge.policy import CellFilter
-from kerneldrift.schema.store.records.outbox import News
 
 PASSWORD_VARIABLE = "KERNELDRIFT_SMTP_PASSWORD"
 PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
@@ -72,18 +73,23 @@ class Subscription(Section):
 
     def hears(self, news: News) -> bool:
         """Whoever heard of an event also hears that it has been undone, however mild that is."""
-        event, in_thread = news.recorded.event, self.audience in news.threads
-        serious = event.severity.rank <= self.min_severity.rank and not news.is_follow_up
+        event = news.recorded.event
+        if not self.follows(news.recorded.track or ""):
+            return False
+        fresh = [change for change in news.changes if change.silenced is None]
+        is_serious = any(change.severity.rank <= self.min_severity.rank for change in fresh)
+        if is_serious and self._concerns(event.key, fresh):
+            return True
+        is_answer = self.audience in news.threads and (news.is_follow_up or not news.has_spread)
+        return is_answer and self._concerns(event.key, event.changes)
+
+    def _concerns(self, event_key: str, changes: Iterable[Change]) -> bool:
         targets = [CellFilter(target=glob.lower()) for glob in self.targets]
-        return (
-            (serious or in_thread)
-            and self.follows(news.recorded.track or "")
-            and any(
-                any(fnmatchcase(key, glob) for key in (change.key, event.key) for glob in self.keys)
-                and any(target.matches(change.cell) for target in targets)
-                for change in event.changes
-                if change.silenced is None
-            )
+        return any(
+            any(fnmatchcase(key, glob) for key in (change.key, event_key) for glob in self.keys)
+            and any(target.matches(change.cell) for target in targets)
+            for change in changes
+            if change.silenced is None
         )
 
 

@@ -13,10 +13,10 @@ from jinja2 import Environment, PackageLoader, select_autoescape
 from kerneldrift.jobs.config.alerts import AlertsSection, Subscription
 from kerneldrift.schema import links, wording
 from kerneldrift.schema.demangling import readable
+from kerneldrift.schema.history.news import News
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.queries.runs import Stall
-from kerneldrift.schema.store.records.outbox import News
 
 MAX_EVENTS = 25
 _MAX_SUBJECT_CHARACTERS = 140

@@ -15,9 +15,9 @@ from kerneldrift.jobs.mail.server import connected
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.events import Severity
+from kerneldrift.schema.history.news import News
 from kerneldrift.schema.store.queries import runs
 from kerneldrift.schema.store.records import outbox
-from kerneldrift.schema.store.records.outbox import News
 from kerneldrift.schema.store.records.runs import note_alerted
 from kerneldrift.schema.store.tables import now
 from kerneldrift.schema.wording import counted

@@ -13,9 +13,10 @@ def catch_up(collector: Collector, track: Track) -> bool:
         revisions = track.default_revisions()
     for revision in revisions:
         builds = collector.measure_with_predecessor(track, revision).build_log is None
-    if repository := track.bisectable:
-        if not builds:
-            builds = _measure_newest_that_builds(collector, repository, revisions[-1])
+    collector.confirm(track)
+    if (repository := track.bisectable) and not builds:
+        builds = _measure_newest_that_builds(collector, repository, revisions[-1])
+    if repository:
         # Imported late, since other tracks have no use for it.
         from kerneldrift.jobs.bisection.bisector import Bisector
 
@@ -37,9 +38,10 @@ def _measure_newest_that_builds(
     while bad - good > 1:
         position = max(bad - stride, (good + bad) // 2)
         revision = track.at(position)
-        if collector.needs_build(track, revision) and track.builds >= track.max_builds:
+        if collector.runner.needs_build(track, revision) and track.builds >= track.max_builds:
             break
         if collector.measure_with_predecessor(track, revision).build_log is None:
+            collector.confirm(track)
             good, found = position, True
         else:
             bad, stride = position, tip.position - position

@@ -24,7 +24,6 @@ from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.revisions import Revision
-from kerneldrift.schema.store.database import Database
 
 _RELEASE = re.compile(r"[1-9]\d{0,2}(\.\d{1,3}){0,2}")
 
@@ -47,6 +46,8 @@ class Chosen:
 
 class OneOffProject(Project):
     """`refs` stand for the operands. `configured` is given only if one of them is its track."""
+
+    keeps_history = False  # Nobody will read its events or charts.
 
     def __init__(
         self,
@@ -92,10 +93,6 @@ class OneOffProject(Project):
     def label(self, track: Track, revision: Revision) -> str:
         is_own = track.name not in self._configured_tracks
         return revision.name if is_own else super().label(track, revision)
-
-    def judged_database(self) -> Database:
-        """Nobody will read its events or charts."""
-        return self.database
 
     @contextmanager
     def naming_the_file(self, key: str = "") -> Iterator[None]:

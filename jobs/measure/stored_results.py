@@ -6,8 +6,7 @@ from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.compilers.diagnostics import lacks_a_file
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.jobs.project import Project
-from kerneldrift.schema.results import Result
-from kerneldrift.schema.store.queries.results import Pointers
+from kerneldrift.schema.results import Pointers, Result
 from kerneldrift.schema.store.records.results import store_results
 
 _BYTES_AT_A_TIME = 16 * 2**20

@@ -99,7 +99,9 @@ class Timer:
         return "no kernel has a [kernels.launch]"
 
     def _jobs(self, revision_ids: Sequence[int], *, only_missing: bool) -> list[Job]:
-        timed = {i: request for i, request in self._collector.requests.items() if request.launch}
+        timed = {
+            i: request for i, request in self._collector.runner.requests.items() if request.launch
+        }
         if not (timed and revision_ids):
             return []
         with self._project.judged_database().reading() as session:

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.store.tables import Base
 
-FORMAT = "0002"
+FORMAT = "0003"
 """The newest migration."""
 
 MIGRATIONS = Path(__file__).parent / "migrations"

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, ForeignKey, Index, MetaData, Text, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 Id = Annotated[int, mapped_column(primary_key=True)]
@@ -26,7 +26,12 @@ class Base(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map = {str: Text, dict[str, Any]: JSON(none_as_null=True), list[int]: JSON}  # noqa: RUF012
+    type_annotation_map = {  # noqa: RUF012
+        str: Text,
+        dict[str, Any]: JSON(none_as_null=True),
+        list[int]: JSON,
+        list[str]: JSON,
+    }
 
 
 class BlobRow(Base):
@@ -50,6 +55,10 @@ class TrackRow(Base):
     # Between a force push and the next revision that builds: what that revision will inherit.
     replaced_tip_id: Mapped[int | None]
     rewritten_after: Mapped[int | None] = mapped_column(BigInteger)
+    # Bundles that were written under these names can still be imported.
+    former_names: Mapped[list[str]] = mapped_column(default=list, server_default="[]")
+    # Hidden everywhere. It is kept so that no event's id is ever used again.
+    removed: Mapped[bool] = mapped_column(default=False, server_default=false())
 
 
 class RevisionRow(Base):
@@ -81,6 +90,9 @@ class RevisionRow(Base):
     looked_back_to: Mapped[int | None] = mapped_column(BigInteger)
     # Whether a digest has covered it. Events that appear between two such revisions are not news.
     reported: Mapped[bool] = mapped_column(default=False, index=True)
+    # When an installed compiler is replaced, its results move to a former revision, off the line.
+    replaced_id: Mapped[int | None]
+    is_former: Mapped[bool] = mapped_column(default=False, server_default=false())
 
     track: Mapped[TrackRow] = relationship()
 
@@ -183,6 +195,40 @@ class MeasurementRow(Base):
     measured_at: Mapped[datetime] = mapped_column(default=now)
 
 
+class CachedResultsRow(Base):
+    """Results of one build that are no part of history: from an interrupted run, or a reader's."""
+
+    __tablename__ = "cached_results"
+    build: Mapped[str] = mapped_column(primary_key=True)
+    compiler: Mapped[str]
+    # Like a manifest's.
+    content_id: Mapped[BlobId]
+
+
+class AgreementRow(Base):
+    """One cell that one build has compiled afresh, with the same result each time."""
+
+    __tablename__ = "agreement"
+    build: Mapped[str] = mapped_column(primary_key=True)
+    cell_id: Mapped[int] = mapped_column(ForeignKey("cell.id"), primary_key=True)
+
+
+class DisagreementRow(Base):
+    """One cell for which one build has given several results."""
+
+    __tablename__ = "disagreement"
+    build: Mapped[str] = mapped_column(primary_key=True)
+    cell_id: Mapped[int] = mapped_column(ForeignKey("cell.id"), primary_key=True)
+    # The one that the build's measurements point at.
+    result_id: Mapped[int] = mapped_column(ForeignKey("result.id"))
+    other_ids: Mapped[list[int]]
+    # Of the worst thing that varies.
+    severity: Mapped[str]
+    revision_id: Mapped[RevisionId]
+    # The step among whose events it is reported. Empty if the cell has been reported already.
+    step_id: Mapped[int | None] = mapped_column(ForeignKey("revision.id"), index=True)
+
+
 class EventRow(Base):
     """One event on a track. Rows are rewritten as ranges narrow, but never deleted."""
 
@@ -216,7 +262,11 @@ class EventRow(Base):
     retired: Mapped[bool] = mapped_column(default=False)
     # What bisection knows while there is no culprit: suspects, and what stands in the way.
     search: Mapped[dict[str, Any] | None]
-    # Set once a digest has considered it: the culprit then known, and each subscription's thread.
+    # Whether compiling both ends afresh has shown it again.
+    confirmation: Mapped[str] = mapped_column(server_default="done", index=True)
+    # A blob with the ids of the cells that could have shown it.
+    compared_id: Mapped[int | None]
+    # Set once a digest has considered any of it: an Announcement.
     mailed: Mapped[dict[str, Any] | None]
     found_at: Mapped[datetime] = mapped_column(default=now)
 
@@ -224,10 +274,6 @@ class EventRow(Base):
     step: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.step_id", lazy="joined")
     before: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.before_id", lazy="joined")
     after: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.after_id", lazy="joined")
-
-    @property
-    def exact(self) -> bool:
-        return self.after.parent == self.before.name
 
 
 class RunRow(Base):

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.references import read_refs
 from kerneldrift.schema.bundle_results import CellTimings, Device, Timing, TimingRun
 from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.results import is_entry_point
@@ -43,7 +44,7 @@ def name_of(position):
 class SyntheticTrack:
     def __init__(self, project):
         self.project = project
-        ((_, _, real),) = Collector(project).obtain_all(["real"])
+        real = read_refs(Collector(project), ["real"])[0].measurement
         with project.database.reading() as session:
             newest = revisions.newest(session, TRACK)
             self.position = newest.position if newest else 0

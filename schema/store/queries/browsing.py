@@ -94,7 +94,7 @@ def off_the_line(session: Session, track: TrackRow) -> list[RevisionRow]:
 
 def tracks(session: Session, order: Sequence[str]) -> list[TrackRow]:
     """Those in `order` first, then those that the configuration no longer has."""
-    rows = session.scalars(select(TrackRow).order_by(TrackRow.id))
+    rows = session.scalars(select(TrackRow).filter_by(removed=False).order_by(TrackRow.id))
     return sorted(rows, key=lambda row: order.index(row.name) if row.name in order else len(order))
 
 

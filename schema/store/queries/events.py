@@ -7,7 +7,8 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.events import Change, Event, RecordedEvent, Severity, State
+from kerneldrift.schema.events import Change, Confirmation, Event, RecordedEvent, Severity, State
+from kerneldrift.schema.history.news import Announcement
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries.results import load_cells
@@ -15,6 +16,10 @@ from kerneldrift.schema.store.tables import EventRow, RevisionRow, TrackRow
 
 _MAX_ID = 2**31 - 1
 _EVENTS_AT_A_TIME = 25
+_UNCONFIRMED = {
+    Confirmation.DUE: "Seen once. The next collect, bisect or nightly compiles it afresh.",
+    Confirmation.IMPOSSIBLE: "Seen once: its compiler had gone before it could be repeated.",
+}
 _SEVERITIES = {severity.value: severity for severity in Severity}
 
 
@@ -68,11 +73,15 @@ def without_changes(rows: Iterable[EventRow]) -> list[RecordedEvent]:
     return [_recorded(row, ()) for row in rows]
 
 
+def as_event(row: EventRow, changes: tuple[Change, ...]) -> Event:
+    severity = Severity(row.severity)
+    return Event(severity, row.key, row.old, row.new, row.summary, changes, row.silenced)
+
+
 def _recorded(row: EventRow, changes: tuple[Change, ...]) -> RecordedEvent:
+    search, confirmation = row.search or {}, Confirmation(row.confirmation)
     return RecordedEvent(
-        Event(
-            Severity(row.severity), row.key, row.old, row.new, row.summary, changes, row.silenced
-        ),
+        as_event(row, changes),
         as_revision(row.before),
         as_revision(row.after),
         id=row.id,
@@ -84,9 +93,10 @@ def _recorded(row: EventRow, changes: tuple[Change, ...]) -> RecordedEvent:
         undone_by=row.undone_by,
         merge=row.step.name if row.after is not row.step and row.after.position is None else None,
         cell_count=row.cell_count,
-        left_behind=row.step.position is None,
-        suspects=tuple((row.search or {}).get("suspects", ())),
-        obstacle=(row.search or {}).get("obstacle"),
+        left_behind=row.step.position is None and not row.step.is_former,
+        suspects=tuple(search.get("suspects", ())),
+        obstacle=search.get("obstacle") or _UNCONFIRMED.get(confirmation),
+        confirmation=confirmation,
     )
 
 
@@ -129,3 +139,9 @@ def find(session: Session, event_id: int) -> EventRow:
             "'kerneldrift events' lists the current ones."
         )
     return row
+
+
+def announcement_of(row: EventRow) -> Announcement | None:
+    if (mailed := row.mailed) is None:
+        return None
+    return Announcement(mailed["culprit"], mailed["threads"], frozenset(mailed.get("waiting", ())))

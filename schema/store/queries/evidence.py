@@ -5,11 +5,13 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.events import Change, Event, RecordedEvent
+from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event, RecordedEvent
+from kerneldrift.schema.history.baselines import Basis, comparable
 from kerneldrift.schema.judge.policy import CellFilter
 from kerneldrift.schema.reproducer.evidence import Compilation, Evidence
 from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.store.queries import measurements, results
+from kerneldrift.schema.store.queries.archive import StoredArchive
 from kerneldrift.schema.store.tables import CellRow, EventRow, ResultRow
 
 
@@ -48,7 +50,18 @@ def most_telling(event: Event, cells: CellFilter | None = None) -> Change:
 
 def _results_behind(session: Session, row: EventRow, cell: Cell) -> tuple[int, list[ResultRow]]:
     cell_id = session.scalars(select(CellRow.id).filter_by(digest=cell.digest)).one()
-    sides = measurements.comparable(session, row.before, row.after)
+    archive = StoredArchive(session)
+    if row.key == NONDETERMINISTIC:
+        (found,) = (
+            disagreement
+            for disagreement in archive.disagreements_to_report(row.step_id)[row.after_id]
+            if disagreement.cell_id == cell_id
+        )
+        return cell_id, [
+            session.get_one(ResultRow, i) for i in (found.result_id, found.other_ids[0])
+        ]
+    bases = comparable(archive.measurements(row.before_id), archive.measurements(row.after_id))
+    sides = [archive.pointers(basis.manifest_ids) for basis in bases or (Basis(),)]
     if not all(cell_id in pointers for pointers in sides):
         raise InputError(
             f"event {row.id} dates from a compiler that has since been replaced. "

@@ -1,13 +1,15 @@
 """Finds what a revision or a toolchain has produced."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from kerneldrift.schema.results import Pointers
 from kerneldrift.schema.store import blobs
-from kerneldrift.schema.store.queries.results import Pointers, load_manifest
-from kerneldrift.schema.store.tables import MeasurementRow, RevisionRow
+from kerneldrift.schema.store.queries.results import load_manifest
+from kerneldrift.schema.store.tables import CachedResultsRow, MeasurementRow, RevisionRow
 
 _OF_REVISION = (
     select(MeasurementRow).filter_by(revision_id=bindparam("revision")).order_by(MeasurementRow.id)
@@ -23,10 +25,14 @@ class Measurement:
     build_log: str | None = None
 
 
-def measured_with(session: Session, build: str) -> Measurement | None:
-    """All that is known of a toolchain, from whichever revisions share it."""
+def measured_with(session: Session, build: str) -> Measurement:
+    """All that is known of a toolchain, from whichever revisions share it and from the cache."""
     query = select(MeasurementRow).filter_by(build=build).order_by(MeasurementRow.id)
-    return _combined(session, list(session.scalars(query)))
+    recorded = _combined(session, list(session.scalars(query)))
+    if (cached := session.get(CachedResultsRow, build)) is None:
+        return recorded or Measurement()
+    pointers: Pointers = dict(zip(*blobs.get_json(session, cached.content_id), strict=True))
+    return Measurement(cached.compiler, pointers | (recorded.pointers if recorded else {}))
 
 
 def current(session: Session, revision: RevisionRow) -> Measurement:
@@ -38,23 +44,13 @@ def history(session: Session, revision: RevisionRow) -> list[MeasurementRow]:
     return list(session.scalars(_OF_REVISION, {"revision": revision.id}))
 
 
-def comparable(
-    session: Session, before: RevisionRow, after: RevisionRow
-) -> tuple[Pointers, Pointers]:
-    """Both revisions' results under the newest baseline that they share, if any."""
-    earlier, later = history(session, before), history(session, after)
-    for baseline in dict.fromkeys(row.baseline for row in reversed(later)):
-        old, new = (_under_baseline(session, side, baseline) for side in (earlier, later))
-        if old and new:
-            return old, new
-    return {}, {}
-
-
-def _under_baseline(session: Session, measured: list[MeasurementRow], baseline: str) -> Pointers:
+def overlaid(session: Session, manifest_ids: Sequence[int]) -> Pointers:
     """Results for every version of every kernel, the most recently collected last."""
-    rows = [row for row in measured if row.baseline == baseline]
-    combined = _combined(session, [row for row in rows if row.build == rows[-1].build])
-    return combined.pointers if combined else {}
+    pointers: Pointers = {}
+    for manifest_id in reversed(dict.fromkeys(reversed(manifest_ids))):
+        newer = load_manifest(session, manifest_id)
+        pointers = {cell: result for cell, result in pointers.items() if cell not in newer} | newer
+    return pointers
 
 
 def _combined(session: Session, rows: list[MeasurementRow]) -> Measurement | None:
@@ -64,9 +60,5 @@ def _combined(session: Session, rows: list[MeasurementRow]) -> Measurement | Non
     if not built:
         assert rows[-1].build_log_id
         return Measurement(build_log=blobs.get(session, rows[-1].build_log_id).decode())
-    pointers: Pointers = {}
-    newest_first = dict.fromkeys(row.manifest_id for row in reversed(built) if row.manifest_id)
-    for manifest_id in reversed(newest_first):
-        newer = load_manifest(session, manifest_id)
-        pointers = {cell: result for cell, result in pointers.items() if cell not in newer} | newer
-    return Measurement(built[-1].compiler, pointers)
+    manifest_ids = [row.manifest_id for row in built if row.manifest_id]
+    return Measurement(built[-1].compiler, overlaid(session, manifest_ids))

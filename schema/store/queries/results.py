@@ -1,14 +1,13 @@
 """Loads cells, results and manifests."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.cells import Cell, Sources
-from kerneldrift.schema.results import IR, Outcome, Output, Result
+from kerneldrift.schema.cells import Cell, Sources, parts_by_kernel
+from kerneldrift.schema.results import IR, Outcome, Output, Pointers, Result, Verdict
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.tables import (
     ArtifactRow,
@@ -17,25 +16,7 @@ from kerneldrift.schema.store.tables import (
     ResultRow,
 )
 
-# Result ids by cell id.
-Pointers = dict[int, int]
-
 _REREAD_BATCH = 200
-_CELLS_AT_A_TIME = 250
-
-
-class Verdict(NamedTuple):
-    """A result without its facts and output."""
-
-    cell_id: int
-    outcome: str
-    attempted: bool
-    message: str
-    facts_id: int
-
-    @property
-    def compiled(self) -> bool:
-        return Outcome(self.outcome).compiled
 
 
 _Row = TypeVar("_Row")
@@ -69,7 +50,7 @@ def load_manifests(session: Session, manifest_ids: Iterable[int]) -> dict[int, M
         contents = blobs.get_all_json(session, (content_id for _, content_id in rows))
         return {i: dict(zip(*contents[content_id], strict=True)) for i, content_id in rows}
 
-    return _once(session, "manifests", manifest_ids, load)
+    return read_once(session, "manifests", manifest_ids, load)
 
 
 def load_cells(session: Session, cell_ids: Iterable[int]) -> dict[int, Cell]:
@@ -77,7 +58,7 @@ def load_cells(session: Session, cell_ids: Iterable[int]) -> dict[int, Cell]:
         rows = blobs.rows_among(session, _CELLS, CellRow.id, missing)
         return {row[0]: Cell._make(row[1:]) for row in rows}
 
-    return _once(session, "cells", cell_ids, load)
+    return read_once(session, "cells", cell_ids, load)
 
 
 def load_verdicts(session: Session, pointers: Pointers) -> dict[int, Verdict]:
@@ -87,10 +68,12 @@ def load_verdicts(session: Session, pointers: Pointers) -> dict[int, Verdict]:
         rows = blobs.rows_among(session, _RESULTS, ResultRow.id, missing)
         return {row[0]: Verdict._make(row[1:]) for row in rows}
 
-    return {row.cell_id: row for row in _once(session, "results", pointers.values(), load).values()}
+    return {
+        row.cell_id: row for row in read_once(session, "results", pointers.values(), load).values()
+    }
 
 
-def _once(
+def read_once(
     session: Session, kind: str, ids: Iterable[int], load: Callable[[set[int]], dict[int, _Row]]
 ) -> dict[int, _Row]:
     """Rows in the order of their ids. A session reads each only once."""
@@ -113,21 +96,8 @@ def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:
     }
 
 
-def by_kernels(session: Session, cell_ids: Iterable[int]) -> Iterator[list[int]]:
-    """Splits cells into parts whose facts fit in memory, keeping each kernel's cells together."""
-    part: list[int] = []
-    cells = sorted(load_cells(session, cell_ids).items(), key=lambda item: item[1].kernel)
-    for _, own in groupby(cells, key=lambda item: item[1].kernel):
-        part += (cell_id for cell_id, _ in own)
-        if len(part) >= _CELLS_AT_A_TIME:
-            yield part
-            part = []
-    if part:
-        yield part
-
-
 def load_in_parts(session: Session, pointers: Pointers) -> Iterator[dict[Cell, Result]]:
-    for part in by_kernels(session, pointers):
+    for part in parts_by_kernel(load_cells(session, pointers)):
         yield load_results(session, {cell_id: pointers[cell_id] for cell_id in part})
 
 

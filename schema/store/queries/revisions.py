@@ -1,15 +1,31 @@
 """Finds tracks and their revisions."""
 
-from sqlalchemy import Select, select
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from sqlalchemy import BigInteger, Select, bindparam, select, union_all
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.history.line import Node
 from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.tables import InnerRevisionRow, RevisionRow, TrackRow
+
+NODES = select(*(getattr(RevisionRow, name) for name in Node._fields))
 
 
 def find_track(session: Session, name: str) -> TrackRow | None:
-    return session.scalar(select(TrackRow).filter_by(name=name))
+    return session.scalar(select(TrackRow).filter_by(name=name, removed=False))
+
+
+def current_name(session: Session, name: str) -> str:
+    """Of a track that may have been renamed."""
+    tracks = session.scalars(select(TrackRow).filter_by(removed=False)).all()
+    if any(track.name == name for track in tracks):
+        return name
+    return next((track.name for track in tracks if name in track.former_names), name)
 
 
 def find_revision(session: Session, track: str, name: str) -> RevisionRow | None:
@@ -36,19 +52,6 @@ def predecessor(session: Session, track_name: str, revision: Revision) -> Revisi
     return nearest
 
 
-def previous_on_line(session: Session, revision: RevisionRow) -> RevisionRow | None:
-    """None too inside a rewritten stretch, for which the tip that ends it answers."""
-    position = revision.position
-    assert position is not None
-    rewritten = built_on_track(revision).where(
-        RevisionRow.rewritten_after < position, RevisionRow.position > position
-    )
-    if session.scalar(rewritten.limit(1)):
-        return None
-    earlier = built_on_track(revision).where(RevisionRow.position < position)
-    return session.scalar(earlier.order_by(RevisionRow.position.desc()).limit(1))
-
-
 def inner_revisions(session: Session, outer: RevisionRow) -> list[RevisionRow]:
     query = select(RevisionRow).join(
         InnerRevisionRow, InnerRevisionRow.revision_id == RevisionRow.id
@@ -67,5 +70,39 @@ def stored_positions(session: Session, track: str, kind: str) -> dict[str, int |
     return dict(session.execute(query.where(TrackRow.name == track)).all())
 
 
-def built_on_track(revision: RevisionRow) -> Select[RevisionRow]:
-    return select(RevisionRow).filter_by(track_id=revision.track_id, built=True)
+def as_node(row: RevisionRow) -> Node:
+    return Node._make(getattr(row, name) for name in Node._fields)
+
+
+def load_nodes(session: Session, revision_ids: Iterable[int]) -> dict[int, Node]:
+    session.flush()
+    rows = blobs.rows_among(session, NODES, RevisionRow.id, revision_ids)
+    return {node.id: node for node in map(Node._make, rows)}
+
+
+def nodes_of_track(session: Session, track_id: int) -> list[Node]:
+    return list(map(Node._make, session.execute(NODES.where(RevisionRow.track_id == track_id))))
+
+
+def neighbours_of(session: Session, node: Node) -> list[Node]:
+    """Every revision that may depend on this one, or decide what this one is compared with."""
+    session.flush()
+    place = {"track": node.track_id, "id": node.id, "position": node.position}
+    return list(map(Node._make, session.connection().execute(_neighbours(), place)))
+
+
+@cache  # Building it costs more than running it.
+def _neighbours() -> Select[*tuple[Any, ...]]:
+    position = bindparam("position", type_=BigInteger)
+    ids = select(RevisionRow.id).correlate(None)
+    built = ids.where(RevisionRow.track_id == bindparam("track"), RevisionRow.built)
+    earlier = built.where(RevisionRow.position < position).order_by(RevisionRow.position.desc())
+    later = built.where(RevisionRow.position > position).order_by(RevisionRow.position)
+    parts = (
+        select(earlier.limit(1).subquery()),
+        select(later.limit(1).subquery()),
+        ids.where(RevisionRow.previous_id == bindparam("id")),
+        built.where(RevisionRow.rewritten_after < position, RevisionRow.position > position),
+        built.where(RevisionRow.looked_back_to <= position, RevisionRow.position > position),
+    )
+    return NODES.where(RevisionRow.id.in_(union_all(*parts)))

@@ -4,16 +4,16 @@ A timing belongs to a binary, not to a revision. Revisions that emit the same bi
 share their timings, and can never differ.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.judge.trials import Timed, Trial
-from kerneldrift.schema.results import BINARY
+from kerneldrift.schema.results import BINARY, Pointers
 from kerneldrift.schema.store import blobs
-from kerneldrift.schema.store.queries.results import Pointers, load_cells
+from kerneldrift.schema.store.queries.results import load_cells
 from kerneldrift.schema.store.tables import (
     ArtifactRow,
     DeviceRow,
@@ -59,16 +59,6 @@ def meetings(
         if old_binary in (None, binary_id)
     )
     return list({(was.device.name, was.binary_id): (was, now) for was, now in rows}.values())
-
-
-def trials(session: Session, old: Pointers, new: Pointers) -> Iterator[Trial]:
-    changed = {i: result for i, result in new.items() if old.get(i, result) != result}
-    if changed and newest_run(session):
-        before = binaries(session, {cell_id: old[cell_id] for cell_id in changed})
-        for cell_id, binary_id in binaries(session, changed).items():
-            if before.get(cell_id, binary_id) != binary_id:
-                for was, now in meetings(session, cell_id, binary_id, before[cell_id]):
-                    yield as_trial(session, was, now)
 
 
 def as_trial(session: Session, old: TimingRow, new: TimingRow) -> Trial:

@@ -11,15 +11,10 @@ from typing import Any
 from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.results import MODULE, Facts, is_entry_point
+from kerneldrift.schema.results import MODULE, Facts, Pointers, is_entry_point
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.queries.results import (
-    Pointers,
-    load_cells,
-    load_in_parts,
-    load_manifest,
-)
+from kerneldrift.schema.store.queries.results import load_cells, load_in_parts, load_manifest
 from kerneldrift.schema.store.tables import FactColumnRow, ManifestRow
 
 OUTCOME = "outcome"

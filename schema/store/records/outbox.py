@@ -11,22 +11,11 @@ from datetime import datetime
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.events import RecordedEvent, State
+from kerneldrift.schema.history.news import News, after_digest, has_news, is_ready, news_of
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries import events
+from kerneldrift.schema.store.records.events import announcement_document
 from kerneldrift.schema.store.tables import EventRow, OutboxRow, RevisionRow, now
-
-
-@dataclass(frozen=True)
-class News:
-    """A new event, or with `is_follow_up`, the culprit of one that was announced without it.
-
-    `threads` holds, for each audience, the message that announced it or the event that it undoes.
-    """
-
-    recorded: RecordedEvent
-    is_follow_up: bool
-    threads: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -38,25 +27,25 @@ class Pending:
 
 
 def news(session: Session) -> Iterator[News]:
-    """Worst first. An event that only a new judgement or kernel has found is not news."""
-    for row in session.scalars(events.listed(states=[State.NEW, State.BUG])).all():
-        if row.silenced is not None:
-            continue
-        if row.mailed is None:
-            if not (row.before.reported and row.after.reported and row.step.reported):
-                undone = session.get_one(EventRow, row.reverts).mailed if row.reverts else None
-                yield News(
-                    events.as_recorded(session, row), False, (undone or {}).get("threads", {})
-                )
-        elif row.mailed["threads"] and _culprit(row) not in (None, row.mailed["culprit"]):
-            yield News(events.as_recorded(session, row), True, row.mailed["threads"])
+    """Worst first."""
+    rows = session.scalars(events.listed()).all()
+    for row, brief in zip(rows, events.without_changes(rows), strict=True):
+        if has_news(brief, told := events.announcement_of(row)):
+            undone = (
+                events.announcement_of(session.get_one(EventRow, row.reverts))
+                if row.reverts
+                else None
+            )
+            yield news_of(events.as_recorded(session, row), told, undone)
 
 
 def mark_considered(session: Session, threads: Mapping[int | None, Mapping[str, str]]) -> None:
     """`threads` holds, by event id, the messages that have just been queued for each audience."""
-    for row in session.scalars(select(EventRow).filter_by(retired=False)):
-        earlier = (row.mailed or {}).get("threads", {})
-        row.mailed = {"culprit": _culprit(row), "threads": {**threads.get(row.id, {}), **earlier}}
+    rows = session.scalars(events.listed()).all()
+    for row, brief in zip(rows, events.without_changes(rows), strict=True):
+        if is_ready(brief):
+            told = after_digest(brief, events.announcement_of(row), threads.get(row.id, {}))
+            row.mailed = announcement_document(told)
     # One that has not been judged yet may still bring events.
     judged = update(RevisionRow).filter_by(reported=False).where(RevisionRow.judged_with != "")
     session.execute(judged.values(reported=True))
@@ -86,7 +75,3 @@ def settle(
     rows = update(OutboxRow).filter_by(message_id=message_id)
     rows = rows.where(OutboxRow.recipient.in_(recipients))
     session.execute(rows.values(sent_at=now(), refusal=refusal))
-
-
-def _culprit(row: EventRow) -> str | None:
-    return row.after.name if row.exact else None

@@ -6,14 +6,9 @@ from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell, Sources, digest_of, digest_of_bytes
-from kerneldrift.schema.results import Facts, Output, Result
+from kerneldrift.schema.results import Facts, Output, Pointers, Result
 from kerneldrift.schema.store import blobs
-from kerneldrift.schema.store.queries.results import (
-    Pointers,
-    load_cells,
-    load_output,
-    outdated_results,
-)
+from kerneldrift.schema.store.queries.results import load_cells, load_output, outdated_results
 from kerneldrift.schema.store.tables import (
     ArtifactRow,
     CellRow,
@@ -106,9 +101,14 @@ def _digest(cell_id: int, result: Result, output: Output) -> str:
     return digest_of([cell_id, verdict, output.commands, artifacts])
 
 
-def store_manifest(session: Session, pointers: Pointers) -> int:
+def store_pointers(session: Session, pointers: Pointers) -> int:
+    """Returns the id of a blob."""
     cell_ids = sorted(pointers)
-    content_id = blobs.put(session, blobs.as_json([cell_ids, [pointers[i] for i in cell_ids]]))
+    return blobs.put(session, blobs.as_json([cell_ids, [pointers[i] for i in cell_ids]]))
+
+
+def store_manifest(session: Session, pointers: Pointers) -> int:
+    content_id = store_pointers(session, pointers)
     row = session.scalar(select(ManifestRow).filter_by(content_id=content_id))
     if row is None:
         row = ManifestRow(content_id=content_id, indexed=False)
@@ -128,4 +128,6 @@ def read_again(
         row.facts_id = blobs.put(session, blobs.as_json(facts))
         row.reader_version = reader_version
     session.execute(update(ManifestRow).filter_by(indexed=True).values(indexed=False))
-    session.execute(update(RevisionRow).where(RevisionRow.judged_with != "").values(judged_with=""))
+    session.execute(
+        update(RevisionRow).where(RevisionRow.judged_with != "").values(judged_with="reread")
+    )

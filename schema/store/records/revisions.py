@@ -3,17 +3,24 @@
 from collections.abc import Mapping
 from uuid import uuid4
 
-from sqlalchemy import Select, or_, select, update
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from kerneldrift.schema.history import line, staleness
+from kerneldrift.schema.history.line import Node, Rewrite
 from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries.revisions import (
-    built_on_track,
+    as_node,
     find_revision,
     find_track,
+    neighbours_of,
     newest,
+    nodes_of_track,
 )
 from kerneldrift.schema.store.tables import EventRow, InnerRevisionRow, RevisionRow, TrackRow
+
+_OUTER = select(InnerRevisionRow.outer_id)
 
 
 def add_track(session: Session, name: str, kind: str) -> TrackRow:
@@ -36,66 +43,67 @@ def note_edit(session: Session, track_id: int) -> None:
     session.execute(update(TrackRow).filter_by(id=track_id).values(edition=uuid4().hex))
 
 
-def invalidate_around(session: Session, revision: RevisionRow) -> None:
-    session.flush()
-    dependents = [RevisionRow.id == revision.id, RevisionRow.previous_id == revision.id]
-    outer_ids = {revision.id}
-    while more := set(session.scalars(_outer_of(outer_ids))) - outer_ids:
-        outer_ids |= more
-    dependents.append(RevisionRow.id.in_(outer_ids))
-    if (position := revision.position) is not None:
-        later = built_on_track(revision).where(RevisionRow.position > position)
-        if following := session.scalar(later.order_by(RevisionRow.position).limit(1)):
-            dependents.append(RevisionRow.id == following.id)
-        looked_past = later.where(RevisionRow.looked_back_to <= position)
-        dependents += [RevisionRow.id == row.id for row in session.scalars(looked_past)]
-    session.execute(update(RevisionRow).where(or_(*dependents)).values(judged_with=""))
-
-
 def add_inner(session: Session, outer: RevisionRow, revision: RevisionRow, depth: int) -> None:
     if not session.get(InnerRevisionRow, (outer.id, revision.id)):
         session.add(InnerRevisionRow(outer_id=outer.id, revision_id=revision.id, depth=depth))
         invalidate_around(session, outer)
 
 
-def move(session: Session, track: TrackRow, positions: Mapping[str, int | None]) -> None:
+def invalidate_around(session: Session, revision: RevisionRow) -> None:
+    """Marks as stale each step that depends on the revision."""
+    node = as_node(revision)
+    stale = staleness.affected_by(node, neighbours_of(session, node))
+    holders = {revision.id}
+    while (
+        outer := {
+            i for (i,) in blobs.rows_among(session, _OUTER, InnerRevisionRow.revision_id, holders)
+        }
+        - holders
+    ):
+        holders |= outer
+    for batch in blobs.in_batches(stale | holders):
+        session.execute(update(RevisionRow).where(RevisionRow.id.in_(batch)).values(judged_with=""))
+
+
+def move_revisions(session: Session, track: TrackRow, positions: Mapping[str, int | None]) -> None:
     """Applies an edit to a list of compilers, or a force push. No measurement is lost."""
-    rows = [row for name in positions if (row := find_revision(session, track.name, name))]
-    old_tip = newest(session, track.name)
     note_edit(session, track.id)
-    for row in rows:
-        if row.position is None:
-            row.rewritten_after = None
-        row.position = positions[row.name]
-    session.flush()
-    if track.kind != "repository":
-        for row in rows:
-            row.previous_id = None
-        session.execute(update(RevisionRow).filter_by(track_id=track.id).values(judged_with=""))
-        unlisted = [row.id for row in rows if row.position is None]
-        session.execute(update(EventRow).where(EventRow.step_id.in_(unlisted)).values(retired=True))
+    before = nodes_of_track(session, track.id)
+    if track.kind == "repository":
+        after, rewrite = line.move_branch(before, positions, _rewrite_of(track))
+        track.replaced_tip_id, track.rewritten_after = rewrite or (None, None)
+        for row in [
+            _save(session, new) for old, new in zip(before, after, strict=True) if old != new
+        ]:
+            invalidate_around(session, row)
         return
-    for row in rows:
-        invalidate_around(session, row)
-    if old_tip and old_tip.position is None:
-        survivor = newest(session, track.name)
-        floors = [survivor.position if survivor else 0, *(row.rewritten_after for row in rows)]
-        track.replaced_tip_id = old_tip.id
-        track.rewritten_after = min(floor for floor in floors if floor is not None)
-    elif any(row.id == track.replaced_tip_id and row.position is not None for row in rows):
-        track.replaced_tip_id = None  # The push was undone before anything new was measured.
+    after = [line.moved(node, positions) for node in before]
+    for node in after:
+        is_unlisted = node.position is None and not node.is_former
+        _save(session, node._replace(previous_id=None) if is_unlisted else node).judged_with = ""
+    for unlisted_id, heir_id in line.heirs_of_unlisted(before, after).items():
+        handed_on = update(EventRow).filter_by(step_id=unlisted_id)
+        session.execute(
+            handed_on.values(step_id=heir_id) if heir_id else handed_on.values(retired=True)
+        )
 
 
 def succeed_replaced_tip(session: Session, revision: RevisionRow) -> None:
-    """The first new revision to build after a force push is compared with the old tip."""
+    """For a revision that has just been found to build."""
     track = session.get_one(TrackRow, revision.track_id)
-    if track.replaced_tip_id and newest(session, track.name) is revision:
-        revision.previous_id, revision.rewritten_after = (
-            track.replaced_tip_id,
-            track.rewritten_after,
-        )
+    if (rewrite := _rewrite_of(track)) and newest(session, track.name) is revision:
+        _save(session, line.succeeding(as_node(revision), rewrite))
         track.replaced_tip_id = track.rewritten_after = None
 
 
-def _outer_of(revision_ids: set[int]) -> Select[int]:
-    return select(InnerRevisionRow.outer_id).where(InnerRevisionRow.revision_id.in_(revision_ids))
+def _rewrite_of(track: TrackRow) -> Rewrite | None:
+    if track.replaced_tip_id is None:
+        return None
+    return Rewrite(track.replaced_tip_id, track.rewritten_after or 0)
+
+
+def _save(session: Session, node: Node) -> RevisionRow:
+    row = session.get_one(RevisionRow, node.id)
+    row.position, row.reported = node.position, node.reported
+    row.previous_id, row.rewritten_after = node.previous_id, node.rewritten_after
+    return row

@@ -2,18 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, aliased
 
-from kerneldrift.schema.events import RecordedEvent, Severity, State
+from kerneldrift.schema.events import NONDETERMINISTIC, RecordedEvent, Severity, State
 from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.revisions import Revision
-from kerneldrift.schema.store.blobs import in_batches
+from kerneldrift.schema.store.blobs import rows_among
 from kerneldrift.schema.store.queries import events, revisions
+from kerneldrift.schema.store.queries.archive import MEASURED
 from kerneldrift.schema.store.queries.evidence import diagnostic_of
+from kerneldrift.schema.store.queries.results import load_manifests
 from kerneldrift.schema.store.records.revisions import add_inner
 from kerneldrift.schema.store.tables import EventRow, InnerRevisionRow, RevisionRow, TrackRow
+
+
+class Attempt(Enum):
+    """An outdated one was under another recipe, or lacks cells that the search is about."""
+
+    MEASURED = auto()
+    DOES_NOT_BUILD = auto()
+    OUTDATED = auto()
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,7 @@ class OpenEvent:
 
     @property
     def is_wide(self) -> bool:
-        return not self.recorded.exact
+        return not self.recorded.is_one_commit
 
     @property
     def is_timing(self) -> bool:
@@ -51,9 +63,9 @@ def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenE
     """Worst first. One with a culprit is open until it is known not to be a merge to go into."""
     query = events.listed(track, least, [State.NEW, State.BUG])
     query = query.where(EventRow.silenced.is_(None), RevisionRow.position.is_not(None))
-    for row in session.scalars(query).all():
+    for row in session.scalars(query.where(EventRow.key != NONDETERMINISTIC)).all():
         search = row.search or {}
-        if row.exact and search.get("settled"):
+        if row.after.parent == row.before.name and search.get("settled"):
             continue
         recorded = events.as_recorded(session, row)
         follows_rewrite = row.step.rewritten_after is not None
@@ -76,14 +88,25 @@ def update(session: Session, event_ids: Sequence[int], **known: object) -> None:
         row.search = (row.search or {}) | known
 
 
-def built_by_name(session: Session, track: str, names: Sequence[str]) -> dict[str, bool]:
-    """For those that have been tried."""
-    query = select(RevisionRow.name, RevisionRow.built).join(TrackRow).where(TrackRow.name == track)
-    return dict(
-        found
-        for batch in in_batches(names)
-        for found in session.execute(query.where(RevisionRow.name.in_(batch)))
-    )
+def attempts_at(
+    session: Session, track: str, names: Sequence[str], baseline: str, cell_ids: set[int]
+) -> dict[str, Attempt]:
+    """What came of measuring each commit, for those that have been measured at all."""
+    query = MEASURED.add_columns(RevisionRow.name).join(RevisionRow).join(TrackRow)
+    rows = rows_among(session, query.where(TrackRow.name == track), RevisionRow.name, names)
+    latest = {row.name: row for row in rows}
+    manifests = load_manifests(session, (row.manifest_id for row in rows if row.manifest_id))
+
+    def attempt(row: Any) -> Attempt:
+        if row.baseline != baseline:
+            return Attempt.OUTDATED
+        if row.manifest_id is None:
+            return Attempt.DOES_NOT_BUILD
+        return (
+            Attempt.MEASURED if cell_ids <= manifests[row.manifest_id].keys() else Attempt.OUTDATED
+        )
+
+    return {name: attempt(row) for name, row in latest.items()}
 
 
 def measured_within(session: Session, found: OpenEvent) -> list[int]:

@@ -1,6 +1,5 @@
 """Records the timings of one run."""
 
-from collections.abc import Sequence
 from statistics import median
 
 from sqlalchemy import select, update
@@ -8,10 +7,12 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.schema.bundle_results import Timing, TimingRun
 from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.history.staleness import timed_stretch
 from kerneldrift.schema.judge.speed import median_interval
 from kerneldrift.schema.results import BINARY
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries import revisions
+from kerneldrift.schema.store.queries.revisions import as_node, current_name
 from kerneldrift.schema.store.records.revisions import invalidate_around
 from kerneldrift.schema.store.tables import (
     ArtifactRow,
@@ -83,17 +84,16 @@ def _origin(session: Session, cell: str, binary: str) -> tuple[int, int]:
 
 def _revision(session: Session, ref: str) -> RevisionRow:
     track, _, name = ref.partition("@")
-    if (row := revisions.find_revision(session, track, name)) is None:
+    if (row := revisions.find_revision(session, current_name(session, track), name)) is None:
         raise InputError(f"this database has no {ref}. Import into the one that made the bundle.")
     return row
 
 
 def _judge_again(session: Session, timed: set[RevisionRow]) -> None:
-    """The revisions in between too, since one of them may be where a binary first appeared."""
     for revision in timed:
         invalidate_around(session, revision)
     for track_id in {revision.track_id for revision in timed}:
-        places: Sequence[int] = [r.position for r in timed if r.track_id == track_id and r.position]
-        between = RevisionRow.position.between(min(places, default=0) + 1, max(places, default=0))
+        stretch = timed_stretch(as_node(row) for row in timed if row.track_id == track_id)
+        between = RevisionRow.position.between(stretch.start, stretch.stop - 1)
         stale = update(RevisionRow).filter_by(track_id=track_id).where(between)
         session.execute(stale.values(judged_with="", reported=False))

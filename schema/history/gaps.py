@@ -1,0 +1,97 @@
+"""Compares what the previous revision could not show with the last revision that could."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.history.comparing import Comparer, Snapshot, Span
+from kerneldrift.schema.history.flips import with_a_leader
+from kerneldrift.schema.history.line import Node
+from kerneldrift.schema.judge.fact_kinds import kind_of
+
+
+@dataclass
+class Gaps:
+    """`returned` holds the cells that compile again, for whose rules the spans speak.
+
+    With `exist`, the step depends on revisions before the previous, even if there is no span.
+    """
+
+    exist: bool = False
+    spans: list[Span] = field(default_factory=list)
+    returned: set[Cell] = field(default_factory=set)
+
+
+def across_gaps(comparer: Comparer, step: Span, old: Snapshot, new: Snapshot) -> Gaps:
+    gaps = Gaps()
+    _past_missing_output(comparer, step, old, new, gaps)
+    _past_flips(comparer, step, old, new, gaps)
+    return gaps
+
+
+def _past_missing_output(
+    comparer: Comparer, step: Span, old: Snapshot, new: Snapshot, gaps: Gaps
+) -> None:
+    """For cells that the previous revision was not measured on, or failed to compile."""
+    archive = comparer.archive
+    was, now = archive.verdicts(old.pointers), archive.verdicts(new.pointers)
+    cells = archive.cells(now)
+    unseen = {i for i in now if now[i].attempted and not (i in was and was[i].attempted)}
+    if unseen:  # Another version of the kernel may have been compared in its place.
+        seen = {cells[i].slot for i in was.keys() & now.keys() if was[i].attempted}
+        unseen = {i for i in unseen if cells[i].slot not in seen}
+    failed = {i for i, verdict in was.items() if verdict.attempted and not verdict.compiled}
+    recovered = {i for i in failed & now.keys() if now[i].compiled}
+    if not unseen and not recovered:
+        return
+    gaps.exist = True
+    with_ir = {
+        c for c, result in archive.results(old.only(recovered).pointers).items() if result.facts
+    }
+    # A cell that has only ever had one result cannot have changed.
+    unseen = archive.with_several_results(unseen)
+    for earlier in _before(comparer, step):
+        if not unseen and not recovered:
+            return
+        older, _ = comparer.snapshots(earlier, step.after)
+        verdicts = archive.verdicts(
+            older.only((unseen | recovered) & older.pointers.keys()).pointers
+        )
+        working = {i for i, verdict in verdicts.items() if verdict.compiled}
+        if not (found := working | {i for i in unseen & verdicts.keys() if verdicts[i].attempted}):
+            continue
+        findings = [
+            finding
+            for finding in comparer.findings(older.only(found), new)
+            # Where only the back end failed, the IR has been compared all along.
+            if finding.change.cell not in with_ir or kind_of(finding.change.key).is_back_end
+        ]
+        gaps.spans.append(Span(earlier, step.after, with_a_leader(findings)))
+        gaps.returned |= {cells[i] for i in working} - with_ir
+        recovered = (recovered - working) | {i for i in found - working if now[i].compiled}
+        unseen -= found
+
+
+def _past_flips(comparer: Comparer, step: Span, old: Snapshot, new: Snapshot, gaps: Gaps) -> None:
+    """For facts that varied from run to run in the previous revision, and no longer do."""
+    if not (hidden := old.flips - new.flips):
+        return
+    gaps.exist = True
+    for earlier in _before(comparer, step):
+        older, _ = comparer.snapshots(earlier, step.after)
+        had = set(comparer.archive.cells(older.pointers).values())
+        steady = {(cell, key) for cell, key in hidden - older.flips if cell in had}
+        findings = comparer.findings(older, new) if steady else []
+        kept = [f for f in findings if (f.change.cell, f.change.key) in steady]
+        gaps.spans.append(Span(earlier, step.after, with_a_leader(kept)))
+        if not (hidden := hidden - steady):
+            return
+
+
+def _before(comparer: Comparer, step: Span) -> Iterator[Node]:
+    """The revisions before the previous one, latest first."""
+    earlier, visited = step.before, {step.before.id, step.after.id}
+    while earlier.previous_id and earlier.previous_id not in visited:
+        earlier = comparer.archive.node(earlier.previous_id)
+        visited.add(earlier.id)
+        yield earlier

@@ -1,0 +1,76 @@
+"""Adds confirmations, disagreements, cached results, replaced compilers and renamed tracks."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    def flag(name: str) -> sa.Column[bool]:
+        return sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+
+    op.add_column(
+        "track", sa.Column("former_names", sa.JSON(), nullable=False, server_default="[]")
+    )
+    op.add_column("track", flag("removed"))
+    op.add_column("revision", sa.Column("replaced_id", sa.Integer()))
+    op.add_column("revision", flag("is_former"))
+    # Culprits that have been named stay named.
+    op.add_column(
+        "event", sa.Column("confirmation", sa.Text(), nullable=False, server_default="done")
+    )
+    op.create_index(op.f("ix_event_confirmation"), "event", ["confirmation"])
+    op.add_column("event", sa.Column("compared_id", sa.Integer()))
+    _mark_old_history()
+    _create_tables()
+
+
+def _mark_old_history() -> None:
+    """In format 0002, an event between reported revisions needed no record to be quiet."""
+    covered = "IN (SELECT id FROM revision WHERE reported)"
+    op.execute(
+        """UPDATE event SET mailed = '{"culprit": null, "threads": {}}' WHERE mailed IS NULL """
+        f"AND before_id {covered} AND after_id {covered} AND step_id {covered}"
+    )
+
+
+def _create_tables() -> None:
+    def reference(table: str, column: str, target: str) -> sa.ForeignKeyConstraint:
+        return sa.ForeignKeyConstraint(
+            [column], [f"{target}.id"], name=op.f(f"fk_{table}_{column}")
+        )
+
+    op.create_table(
+        "cached_results",
+        sa.Column("build", sa.Text(), nullable=False),
+        sa.Column("compiler", sa.Text(), nullable=False),
+        sa.Column("content_id", sa.Integer(), nullable=False),
+        reference("cached_results", "content_id", "blob"),
+        sa.PrimaryKeyConstraint("build", name=op.f("pk_cached_results")),
+    )
+    op.create_table(
+        "agreement",
+        sa.Column("build", sa.Text(), nullable=False),
+        sa.Column("cell_id", sa.Integer(), nullable=False),
+        reference("agreement", "cell_id", "cell"),
+        sa.PrimaryKeyConstraint("build", "cell_id", name=op.f("pk_agreement")),
+    )
+    op.create_table(
+        "disagreement",
+        sa.Column("build", sa.Text(), nullable=False),
+        sa.Column("cell_id", sa.Integer(), nullable=False),
+        sa.Column("result_id", sa.Integer(), nullable=False),
+        sa.Column("other_ids", sa.JSON(), nullable=False),
+        sa.Column("severity", sa.Text(), nullable=False),
+        sa.Column("revision_id", sa.Integer(), nullable=False),
+        sa.Column("step_id", sa.Integer()),
+        reference("disagreement", "cell_id", "cell"),
+        reference("disagreement", "result_id", "result"),
+        reference("disagreement", "revision_id", "revision"),
+        reference("disagreement", "step_id", "revision"),
+        sa.PrimaryKeyConstraint("build", "cell_id", name=op.f("pk_disagreement")),
+    )
+    for column in ("revision_id", "step_id"):
+        op.create_index(op.f(f"ix_disagreement_{column}"), "disagreement", [column])
