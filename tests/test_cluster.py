@@ -4,10 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from contextlib import closing
 
 import pytest
 from distributed import Client
 
+from kerneldrift.jobs.cluster import client
+from kerneldrift.schema.errors import JobError
 from tests.support.cells import callees_of, cells_by_kernel, entry
 from tests.support.mail_server import free_port
 from tests.support.workspace import PROBE_KERNEL, Workspace
@@ -31,8 +35,8 @@ class Farm:
             self._start(
                 "dask_worker", own.environment, *options, "--dashboard-address", "127.0.0.1:0"
             )
-        with Client(self.address, timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(len(self.processes) - 1, timeout=60)
+        with Client(self.address, timeout=60, set_as_default=False) as watcher:
+            watcher.wait_for_workers(len(self.processes) - 1, timeout=60)
 
     def stop(self):
         for process in self.processes:
@@ -100,6 +104,37 @@ def test_a_cluster_with_no_builder_is_a_fault_and_no_result(farm, workspace, rep
     assert "no worker with --resources build=1" in workspace.run("collect", status=3).err
     workspace.configure(*sections)
     assert workspace.json("facts", "main")["built"]
+
+
+def test_only_a_poll_that_times_out_is_repeated(farm, monkeypatch):
+    def time_out():
+        raise TimeoutError("the mirror is silent")
+
+    def answer_slowly():
+        class SlowToSend:
+            def __reduce__(self):
+                time.sleep(0.2)
+                return str, ("answer",)
+
+        time.sleep(0.2)
+        return SlowToSend()
+
+    def result_of(task):
+        future, polls = cluster._submit(None, task), iter(range(300))
+
+        def limited(seconds, result=future.result):
+            assert next(polls, None) is not None, "it would go on for ever"
+            return result(seconds)
+
+        future.result = limited
+        return cluster._result(future, None)
+
+    farm.add_workers("other=1")
+    monkeypatch.setattr(client, "_POLL_SECONDS", 0.05)
+    with closing(client.Cluster(farm.address, 60)) as cluster:
+        with pytest.raises(JobError, match=r"could not finish a task.*the mirror is silent"):
+            result_of(time_out)
+        assert result_of(answer_slowly) == "answer"
 
 
 def test_workers_get_headers_an_sdk_and_the_files_to_link(farm, workspace, repository):

@@ -96,9 +96,13 @@ class Cluster:
     def _result(self, future: Any, resource: str | None) -> Any:
         last_seen = time.monotonic()
         while True:
+            was_done = future.done()
             try:
-                return future.result(_POLL_SECONDS)
-            except TimeoutError:
+                # The limit also covers fetching the answer, which may take longer than a poll.
+                return future.result(self._wait_seconds if was_done else _POLL_SECONDS)
+            except TimeoutError as error:
+                if was_done and future.done():  # The task's own error, and not the end of a poll.
+                    raise JobError(f"the cluster could not finish a task: {error!r}") from error
                 if future.done():
                     continue
             except (InputError, JobError):
