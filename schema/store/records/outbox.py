@@ -5,8 +5,10 @@ Wherever a run is killed, the next therefore finds either the news or the messag
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from email import policy
+from email.parser import BytesHeaderParser
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -22,11 +24,14 @@ class News:
     """A new event, or with `is_follow_up`, the culprit of one that was announced without it.
 
     `threads` holds, for each audience, the message that announced it or the event that it undoes.
+    `subjects` and `references` hold those messages' headers, by Message-ID.
     """
 
     recorded: RecordedEvent
     is_follow_up: bool
     threads: Mapping[str, str]
+    subjects: Mapping[str, str] = field(default_factory=dict)
+    references: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,11 +50,23 @@ def news(session: Session) -> Iterator[News]:
         if row.mailed is None:
             if not (row.before.reported and row.after.reported and row.step.reported):
                 undone = session.get_one(EventRow, row.reverts).mailed if row.reverts else None
-                yield News(
-                    events.as_recorded(session, row), False, (undone or {}).get("threads", {})
-                )
+                yield _as_news(session, row, False, (undone or {}).get("threads", {}))
         elif row.mailed["threads"] and _culprit(row) not in (None, row.mailed["culprit"]):
-            yield News(events.as_recorded(session, row), True, row.mailed["threads"])
+            yield _as_news(session, row, True, row.mailed["threads"])
+
+
+def _as_news(
+    session: Session, row: EventRow, is_follow_up: bool, threads: Mapping[str, str]
+) -> News:
+    subjects, references = {}, {}
+    for message_id in threads.values():
+        stored = select(OutboxRow.content_id).filter_by(message_id=message_id).limit(1)
+        if content_id := session.scalar(stored):
+            content = blobs.get(session, content_id)
+            headers = BytesHeaderParser(policy=policy.default).parsebytes(content)
+            subjects[message_id] = str(headers["Subject"]).strip()
+            references[message_id] = str(headers.get("References", "")).split()
+    return News(events.as_recorded(session, row), is_follow_up, threads, subjects, references)
 
 
 def mark_considered(session: Session, threads: Mapping[int | None, Mapping[str, str]]) -> None:
