@@ -1,5 +1,7 @@
 """Nights of a growing repository, heard through a real SMTP server."""
 
+import smtplib
+import socket
 import ssl
 from datetime import timedelta
 
@@ -8,6 +10,7 @@ import trustme
 from aiosmtpd.smtp import AuthResult
 
 from kerneldrift.jobs.mail import digest, posting
+from kerneldrift.jobs.mail.server import greeting_name
 from tests.support.mail_server import body_of
 from tests.support.workspace import PROBE_KERNEL
 
@@ -32,7 +35,7 @@ def test_a_week_of_nights(workspace, repository, smtp):
     repository.commit()
     (change,) = night()
     (event,) = workspace.events()
-    assert change["Subject"].strip() == f"[kerneldrift] attribute, claims NFC: {event['summary']}"
+    assert change["Subject"] == f"[kerneldrift] attribute, claims NFC: {event['summary']}"
     for kind in ("plain", "html"):
         for part in (
             "attribute:noinline: absent → present",
@@ -59,9 +62,16 @@ def test_a_week_of_nights(workspace, repository, smtp):
     assert "abi" in recovered["Subject"]
 
     repository.toggle("Q1", subject='Revert "[clang] Tidy. NFC"')
-    (revert,) = night()
-    assert revert["In-Reply-To"] == change["Message-ID"]
-    assert f"undoes #{event['id']}" in body_of(revert) and "claims NFC" not in revert["Subject"]
+    repository.toggle("Q3")
+    unrelated, revert = night()
+    assert unrelated["References"] is None and "gain hot" in unrelated["Subject"]
+    assert revert["In-Reply-To"] == revert["References"] == change["Message-ID"]
+    assert f"undoes #{event['id']}" in body_of(revert) and "claims no" not in body_of(revert)
+
+    repository.toggle("Q1", subject="Reapply")
+    (reapplied,) = night()
+    assert reapplied["References"].split() == [change["Message-ID"], revert["Message-ID"]]
+    assert reapplied["Subject"] == revert["Subject"] == f"Re: {change['Subject']}"
 
 
 def test_a_culprit_found_later_follows_in_the_thread(workspace, repository, smtp):
@@ -78,9 +88,9 @@ def test_a_culprit_found_later_follows_in_the_thread(workspace, repository, smtp
     assert smtp.take() == [], "a narrower range is not news"
     workspace.run("nightly")
     follow_up, to_author = smtp.take()
-    assert (
-        follow_up["In-Reply-To"] == first["Message-ID"] and "culprit found" in follow_up["Subject"]
-    )
+    assert follow_up["In-Reply-To"] == first["Message-ID"] and "culprit found" in body_of(follow_up)
+    assert follow_up["Subject"] == f"Re: {first['Subject']}"
+    assert to_author["In-Reply-To"] is None, "the author never had the first"
     assert to_author.recipients == ["test@example.org"]
 
 
@@ -156,12 +166,72 @@ def test_commit_and_compiler_text_adds_no_header_or_markup(workspace, repository
     assert "\x1b" not in workspace.run("events").out
 
 
+def certified(authority_file):
+    """A server's TLS context, from a private authority whose certificate goes to the file."""
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(authority_file)
+    return context
+
+
+@pytest.mark.parametrize("scheme", ["smtp", "smtp+starttls", "smtps"])
+def test_each_reply_is_awaited_as_long_as_rfc_5321_asks(
+    workspace, smtp, tmp_path, monkeypatch, scheme
+):
+    waits, getreply = [], smtplib.SMTP.getreply
+
+    def watched(client):
+        seconds, (code, text) = client.sock.gettimeout(), getreply(client)
+        waits.append((code, seconds))
+        return code, text
+
+    option = "ssl_context" if scheme == "smtps" else "tls_context"
+    smtp.start(**{option: certified(tmp_path / "ca.pem")})
+    workspace.environment["SSL_CERT_FILE"] = str(tmp_path / "ca.pem")
+    workspace.configure(smtp.section(scheme=f"{scheme}://"))
+    monkeypatch.setattr(smtplib.SMTP, "getreply", watched)
+    workspace.run("mail", "test")
+    *before_data, (go_ahead, _), (_, for_acceptance), (_, for_goodbye) = waits
+    assert go_ahead == 354 and for_acceptance >= 600 and for_goodbye <= 60
+    assert min(seconds for _, seconds in before_data) >= 300
+
+
+@pytest.mark.parametrize(
+    ("host_name", "address", "expected"),
+    [
+        ("node7.example.org", "192.0.2.1", "node7.example.org"),
+        ("node7", "192.0.2.1", "[192.0.2.1]"),
+        ("localhost.localdomain", "192.0.2.1", "[192.0.2.1]"),
+        ("my_box.example.org", "192.0.2.1", "[192.0.2.1]"),
+        ("büro.example.org", "192.0.2.1", "[192.0.2.1]"),
+        ("192.0.2.1", "192.0.2.1", "[192.0.2.1]"),
+        ("node7", "fe80::1%eth0", "[IPv6:fe80::1]"),
+    ],
+)
+def test_a_greeting_is_a_qualified_name_or_an_address(host_name, address, expected):
+    assert greeting_name(host_name, address) == expected
+
+
+def test_a_bare_host_name_never_reaches_the_server(workspace, smtp, monkeypatch):
+    greetings = []
+
+    async def handle_MAIL(server, session, envelope, address, options):
+        greetings.append(session.host_name)
+        envelope.mail_from = address
+        return "250 OK"
+
+    smtp.handle_MAIL = handle_MAIL
+    smtp.start()
+    monkeypatch.setattr(socket, "gethostname", lambda: "node7")
+    workspace.configure(smtp.section())
+    workspace.run("mail", "test")
+    assert greetings == ["[127.0.0.1]"]
+
+
 @pytest.mark.filterwarnings("ignore:Requiring AUTH", "ignore:Session.login_data")
 @pytest.mark.parametrize("scheme", ["smtp+starttls", "smtps"])
 def test_tls_is_verified_and_the_password_stays_secret(workspace, smtp, tmp_path, scheme):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    context = certified(tmp_path / "ca.pem")
 
     def authenticator(server, session, envelope, mechanism, given):
         right = (given.login, given.password) == (b"me@example.org", PASSWORD.encode())

@@ -119,12 +119,8 @@ def _digests(
             (Subscription(to=[to]), own, []) for to, own in _by_author(project, news).items()
         ]
     for subscription, heard, stalled in audiences:
-        if heard or stalled:
-            yield (
-                subscription,
-                heard,
-                _composer(project, alerts).digest(subscription, heard, stalled),
-            )
+        for message, told in _composer(project, alerts).digest(subscription, heard, stalled):
+            yield subscription, told, message
 
 
 def _by_author(project: Project, news: Sequence[News]) -> dict[str, list[News]]:
