@@ -4,7 +4,7 @@ from flask import Flask, Response, g, jsonify, render_template, request, send_fi
 from flask.json.provider import DefaultJSONProvider
 from flask.typing import ResponseReturnValue
 from pydantic_core import to_json
-from werkzeug.exceptions import BadRequest, HTTPException
+from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 
 from kerneldrift.dashboard import templating
 from kerneldrift.dashboard.charts.rendering import PLOTLY_JS
@@ -24,6 +24,7 @@ from kerneldrift.dashboard.views import (
     triage,
 )
 from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.store.read_only import ChangedWhileRead
 
 _VIEWS = (
     overview,
@@ -66,6 +67,7 @@ def create_app(settings: Settings) -> Flask:
     app.add_url_rule("/plotly.min.js", "plotly", lambda: send_file(PLOTLY_JS, max_age=86400))
     app.register_error_handler(HTTPException, _explain)
     app.register_error_handler(InputError, lambda error: _explain(BadRequest(str(error))))
+    app.register_error_handler(ChangedWhileRead, _ask_to_reload)
     app.after_request(_protect)
     app.teardown_request(_close_session)
     return app
@@ -76,6 +78,11 @@ def _explain(error: HTTPException) -> ResponseReturnValue:
     if request.path.startswith("/api/"):
         return jsonify(error=error.description), status
     return render_template("error.html", error=error), status
+
+
+def _ask_to_reload(_error: ChangedWhileRead) -> ResponseReturnValue:
+    _close_session(None)  # The error's page reads the database too.
+    return _explain(ServiceUnavailable("The history changed while it was being read. Reload."))
 
 
 def _protect(response: Response) -> Response:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -63,12 +63,8 @@ class Project:
         """Stored output has been read by today's reader before anything is compared with it."""
         with self.naming_the_file():
             database = Database(self.config.database, self.path.parent)
-        while True:
-            with database.reading() as session:
-                if not results.outdated_results(session, READER_VERSION):
-                    return database
-            with database.writing() as session:
-                read_again(session, read_facts, READER_VERSION)
+        database.bring_up_to_date(partial(_read_again, database))
+        return database
 
     @cached_property
     def policy(self) -> Policy:
@@ -128,9 +124,12 @@ class Project:
 
     def judged_database(self) -> Database:
         """The database, with its events and charts brought up to date."""
+        self.database.bring_up_to_date(self._judge)
+        return self.database
+
+    def _judge(self) -> None:
         regrade.refresh(self.database, self.policy)
         fact_index.index_manifests(self.database)
-        return self.database
 
     def track_names(self, only: str | None = None) -> list[str]:
         if not self.config.tracks:
@@ -179,6 +178,15 @@ class Project:
             if str(error).startswith(str(self.path)):
                 raise
             raise InputError(": ".join(filter(None, [str(self.path), key, str(error)]))) from error
+
+
+def _read_again(database: Database) -> None:
+    while True:
+        with database.reading() as session:
+            if not results.outdated_results(session, READER_VERSION):
+                return
+        with database.writing() as session:
+            read_again(session, read_facts, READER_VERSION)
 
 
 def _filter(section: CellsSection) -> CellFilter:

@@ -53,6 +53,8 @@ def _authorise(token: str) -> None:
         abort(403, "Triage is accepted only from this site's own pages.")
     if not hmac.compare_digest(token.strip().encode(), expected.encode()):
         abort(403, "The triage token is wrong.")
+    if settings().database.is_read_only:
+        abort(403, "This site cannot write to its database. Its owner can triage by command.")
 
 
 def _apply(fields: object) -> Sequence[int]:

@@ -175,6 +175,7 @@ def _results(project: Project, measurement: Measurement) -> Results:
 
 
 def _obtain(project: Project, *refs: str) -> list[_Obtained]:
+    project.database.allow_unsaved_writes()
     with progress_bar() as progress:
         obtained = Collector(project, progress).obtain_all(refs)
     project.judged_database()

@@ -69,7 +69,9 @@ def bundle(refs: tuple[str, ...], out: Path) -> None:
     """Write one file that times kernels on another machine."""
     if not out.parent.is_dir():
         raise InputError(f"--out: there is no folder {out.parent}. Make it, or name another.")
-    timer, revision_ids = _prepare(open_project(), refs)
+    project = open_project()
+    project.database.allow_unsaved_writes()
+    timer, revision_ids = _prepare(project, refs)
     cells = counted(timer.write_bundle(revision_ids, out), "cell")
     say(f"Wrote {cells}. Beside the device, run: python {out.name} --out results.json")
 
