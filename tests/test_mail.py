@@ -8,9 +8,12 @@ from datetime import timedelta
 import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
+from sqlalchemy import update
 
 from kerneldrift.jobs.mail import digest, posting
 from kerneldrift.jobs.mail.server import greeting_name
+from kerneldrift.schema.store import blobs
+from kerneldrift.schema.store.tables import OutboxRow
 from tests.support.mail_server import body_of
 from tests.support.workspace import PROBE_KERNEL
 
@@ -92,6 +95,23 @@ def test_a_culprit_found_later_follows_in_the_thread(workspace, repository, smtp
     assert follow_up["Subject"] == f"Re: {first['Subject']}"
     assert to_author["In-Reply-To"] is None, "the author never had the first"
     assert to_author.recipients == ["test@example.org"]
+
+
+def test_mail_that_release_0_1_sent_is_answered_under_its_subject(workspace, smtp):
+    smtp.start()
+    workspace.configure(workspace.installed(a="", b="-DQ1"), PROBE_KERNEL, smtp.section())
+    workspace.run("nightly")
+    (first,) = smtp.take()
+    stored = (
+        b"Subject:\r\n [kerneldrift] abi: a =?utf-8?b?4oaS?= b\r\nReferences: <other@x>\r\n\r\n"
+    )
+    with workspace.project() as project, project.database.writing() as session:
+        session.execute(update(OutboxRow).values(content_id=blobs.put(session, stored)))
+    workspace.configure(workspace.installed(a=None, b=None, c=""), PROBE_KERNEL, smtp.section())
+    workspace.run("nightly")
+    (reply,) = smtp.take()
+    assert reply["Subject"] == "Re: [kerneldrift] abi: a → b"
+    assert reply["References"] == first["Message-ID"]
 
 
 def test_old_history_is_never_mailed(workspace, smtp):
