@@ -37,7 +37,7 @@ with contextlib.suppress(OSError):
     os.killpg(int(sys.argv[1]), signal.SIGKILL)
 """
 # A build's log is stored and shown, and may list its environment.
-_SECRETS = ("KERNELDRIFT_SMTP_PASSWORD", "KERNELDRIFT_TRIAGE_TOKEN")
+_SECRETS = ("KERNELDRIFT_SMTP_PASSWORD", "KERNELDRIFT_TRIAGE_TOKEN", "PGPASSWORD")
 
 _running: set["subprocess.Popen[bytes]"] = set()
 

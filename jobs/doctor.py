@@ -2,19 +2,28 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+import stat
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.devices.bundle import find_bench
+from kerneldrift.jobs import environment, environment_file
 from kerneldrift.jobs.config.tracks import cache_folder
+from kerneldrift.jobs.crontab import differences, nightly_environment
 from kerneldrift.jobs.mail.server import connected
+from kerneldrift.jobs.mounts import network_kind
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError, JobError
+from kerneldrift.schema.store.database import sqlite_file
 from kerneldrift.schema.store.records import outbox
 from kerneldrift.schema.wording import counted
+
+# Less than a nightly allows, since someone is waiting.
+_SECONDS_FOR_THE_MAIL_SERVER = 60
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,16 @@ class _Optional(Exception):
 
 
 def examine(project: Project) -> Iterator[Check]:
+    """Checks under cron's environment where the variables are saved, and else under this one."""
+    shell = dict(os.environ)
+    is_saved = os.access(environment_file.path_beside(project.path), os.R_OK)
+    with environment.replaced_by(nightly_environment(project.path) if is_saved else shell):
+        yield from _examine(project, shell)
+
+
+def _examine(project: Project, shell: Mapping[str, str]) -> Iterator[Check]:
     checks: dict[str, Callable[[], str]] = {
+        "environment": lambda: _environment(project.path, shell),
         "configuration": lambda: _configuration(project),
         "database": lambda: _database(project),
         "disk": lambda: _disk(project),
@@ -61,7 +79,35 @@ def _configuration(project: Project) -> str:
     return "\n      ".join([found, *(note for p in project.programs for note in p.notes)])
 
 
+def _environment(config: Path, shell: Mapping[str, str]) -> str:
+    file, nightly = environment_file.path_beside(config), nightly_environment(config)
+    names = ", ".join(differences(shell, nightly))
+    remedy = "Run 'kerneldrift init --environment' to save this shell's."
+    if not file.exists():
+        if not names:
+            return "this shell has nothing that cron lacks"
+        raise _Optional(
+            f"there is no {file}, so these checks use this shell's variables. Unless its crontab "
+            f"line or unit sets them, the nightly lacks {names}. {remedy}"
+        )
+    has_secret = any("PASSWORD" in name for name in environment.saved(config))
+    if file.stat().st_mode & (stat.S_IWOTH | (stat.S_IROTH if has_secret else 0)):
+        raise JobError(f"{file} is open to other users. Run chmod 600 on it.")
+    if names:
+        raise _Optional(
+            f"these checks use the nightly's variables, from {file}. It lacks this shell's "
+            f"{names}. {remedy}"
+        )
+    return f"{file}, which these checks and the nightly use"
+
+
 def _database(project: Project) -> str:
+    file = sqlite_file(project.config.database, project.path.parent)
+    if file and (kind := network_kind(file)):
+        raise JobError(
+            f"{file} is on a network file system ({kind}), where SQLite's WAL mode does not work "
+            "and can lose data. Move it to a local disk and set 'database', or use PostgreSQL."
+        )
     with project.database.writing() as session:
         waiting = len(outbox.pending(session))
     return f"{project.database.name}, {counted(waiting, 'message')} waiting"
@@ -118,5 +164,5 @@ def _mail(project: Project) -> str:
     alerts = project.config.alerts
     if not (alerts and alerts.subscriptions):
         raise _Optional("nobody will be mailed. Add [alerts] and [[alerts.subscriptions]].")
-    with connected(alerts):
+    with connected(alerts, _SECONDS_FOR_THE_MAIL_SERVER):
         return f"{alerts.smtp} answers. 'kerneldrift mail test' sends a message."

@@ -7,12 +7,15 @@ from flask import Flask
 
 from kerneldrift.dashboard import app
 from kerneldrift.dashboard.settings import Settings
+from kerneldrift.jobs import environment
 from kerneldrift.jobs.project import Project, config_path
 
 
 def create_app() -> Flask:
     """Reads $KERNELDRIFT_CONFIG, then ./kerneldrift.toml."""
-    return ready_to_serve(Project(config_path()))
+    path = config_path()
+    environment.load(path)
+    return ready_to_serve(Project(path))
 
 
 def ready_to_serve(project: Project) -> Flask:

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from kerneldrift.jobs import environment
 from kerneldrift.jobs.cli.terminal import json_option, note, open_project, say, say_json
 from kerneldrift.jobs.doctor import examine
 from kerneldrift.jobs.mail import posting
@@ -19,6 +20,8 @@ from kerneldrift.schema.wording import counted
 def nightly(as_json: bool) -> None:
     """Fetch, collect, time, bisect and mail. Silent on success, unless on a terminal."""
     project = open_project()
+    environment.load(project.path, may_be_private=False)
+    project.database.require_writable()
     night = run_nightly(project, note if sys.stderr.isatty() else lambda line: None)
     if as_json:
         with project.database.reading() as session:
@@ -31,7 +34,7 @@ def nightly(as_json: bool) -> None:
 
 @click.command()
 def doctor() -> None:
-    """Check the configuration, build tools, disk, devices and mail server."""
+    """Check the configuration, build tools, disk, devices and mail server, as cron finds them."""
     failures = []
     for check in examine(open_project()):
         say(f"{check.level:<5} {check.subject}: {check.detail}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from kerneldrift.jobs import reports
+from kerneldrift.jobs import environment, environment_file, reports
 from kerneldrift.jobs.cli.terminal import chosen_config, open_project, progress_bar, say
 from kerneldrift.jobs.crontab import command_line, crontab_line
 from kerneldrift.jobs.measure.catching_up import catch_up
@@ -67,13 +67,29 @@ def demo(folder: Path, no_serve: bool, port: int) -> None:
 
 
 @click.command()
-def init() -> None:
-    """Write a commented configuration for llvm-project's main, and print the crontab line."""
+@click.option(
+    "--environment",
+    "only_environment",
+    is_flag=True,
+    help="Keep the configuration that exists, and save this shell's variables again.",
+)
+def init(only_environment: bool) -> None:
+    """Write a configuration for llvm-project, save this shell's variables, print a crontab line."""
     path = chosen_config()
-    if path.exists():
-        raise InputError(f"{path} exists already. Move it away, or name another with --config.")
-    _write_template("init.toml", path)
-    say(f"Wrote {path}. To run every night, add this with 'crontab -e':", "", crontab_line(path))
+    if only_environment:
+        if not path.is_file():
+            raise InputError(f"there is no {path}. Leave out --environment, or use --config.")
+    elif path.exists():
+        raise InputError(
+            f"{path} exists already. Move it away, or name another with --config. "
+            "To save only this shell's variables, add --environment."
+        )
+    else:
+        _write_template("init.toml", path)
+        say(f"Wrote {path}.")
+    names = ", ".join(environment.save(path))
+    say(f"Saved in {environment_file.path_beside(path)}, which only you can read: {names}.")
+    say("To run every night, add this with 'crontab -e':", "", crontab_line(path))
 
 
 @click.command()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 
+from kerneldrift.jobs import environment
 from kerneldrift.jobs.project import Progress, Project, config_path
 from kerneldrift.schema.events import Severity
 
@@ -46,7 +47,8 @@ def open_project(path: Path | None = None) -> Project:
 
 
 def attend(project: Project) -> Project:
-    """Has the project report what is logged, such as downloads, and closes it with the command."""
+    """Loads a project's variables, has it report what is logged, and closes it at the end."""
+    environment.load(project.path)
     context, logger, handler = (
         click.get_current_context(),
         logging.getLogger("kerneldrift"),

@@ -95,7 +95,10 @@ def _wait_up_to(client: smtplib.SMTP, seconds: float) -> None:
 def _log_in(client: smtplib.SMTP, user: str, sender: str, *, is_private: bool) -> None:
     password = os.environ.get(PASSWORD_VARIABLE)
     if user and not password:
-        raise JobError(f"alerts.smtp names a user, but ${PASSWORD_VARIABLE} is not set. Set it.")
+        raise JobError(
+            f"alerts.smtp names a user, but ${PASSWORD_VARIABLE} is not set. Set it, and save it "
+            "for cron with 'kerneldrift init --environment'."
+        )
     if password and (user or client.has_extn("auth")):
         if not is_private:
             raise JobError("a password is not sent unencrypted. Use smtp+starttls:// or smtps://.")
