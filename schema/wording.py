@@ -1,10 +1,10 @@
 """Phrases about events that the terminal, pages, mail and reproducers share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from kerneldrift.schema.demangling import readable
-from kerneldrift.schema.events import NONDETERMINISTIC, Event, RecordedEvent, Severity
+from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event, RecordedEvent, Severity
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
 
@@ -30,7 +30,11 @@ def move_of(event: Event) -> str:
 
 
 def cells_of(event: Event) -> str:
-    cells = dict.fromkeys(change.cell for change in event.changes)
+    return cells_among(event.changes)
+
+
+def cells_among(changes: Iterable[Change]) -> str:
+    cells = dict.fromkeys(change.cell for change in changes)
     if len(cells) == 1:
         return str(next(iter(cells)))
     kernels = list(dict.fromkeys(cell.kernel for cell in cells))

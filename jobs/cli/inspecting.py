@@ -170,6 +170,7 @@ def _results(project: Project, measurement: Measurement) -> Results:
 
 
 def _obtain(project: Project, *refs: str) -> list[Obtained]:
+    project.database.allow_unsaved_writes()
     with progress_bar() as progress:
         obtained = read_refs(Collector(project, progress), refs)
     project.judged_database()

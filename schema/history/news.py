@@ -1,6 +1,6 @@
 """Says what a digest has to tell of an event, given what earlier digests have told."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kerneldrift.schema.events import Change, Confirmation, RecordedEvent, State
@@ -24,12 +24,15 @@ class News:
     """`changes` holds those that no digest has told. `is_follow_up`: the culprit is new.
 
     `threads` holds, for each audience, the message that announced it or the event that it undoes.
+    `subjects` and `references` hold those messages' headers, by Message-ID.
     """
 
     recorded: RecordedEvent
     is_follow_up: bool
     threads: Mapping[str, str]
     changes: tuple[Change, ...] = ()
+    subjects: Mapping[str, str] = field(default_factory=dict)
+    references: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def has_spread(self) -> bool:

@@ -5,8 +5,10 @@ Wherever a run is killed, the next therefore finds either the news or the messag
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from email import policy
+from email.parser import BytesHeaderParser
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
@@ -31,12 +33,23 @@ def news(session: Session) -> Iterator[News]:
     rows = session.scalars(events.listed()).all()
     for row, brief in zip(rows, events.without_changes(rows), strict=True):
         if has_news(brief, told := events.announcement_of(row)):
-            undone = (
-                events.announcement_of(session.get_one(EventRow, row.reverts))
-                if row.reverts
-                else None
+            undone = session.get_one(EventRow, row.reverts) if row.reverts else None
+            undone_told = events.announcement_of(undone) if undone else None
+            yield _with_headers(
+                session, news_of(events.as_recorded(session, row), told, undone_told)
             )
-            yield news_of(events.as_recorded(session, row), told, undone)
+
+
+def _with_headers(session: Session, item: News) -> News:
+    subjects, references = {}, {}
+    for message_id in item.threads.values():
+        stored = select(OutboxRow.content_id).filter_by(message_id=message_id).limit(1)
+        if content_id := session.scalar(stored):
+            content = blobs.get(session, content_id)
+            headers = BytesHeaderParser(policy=policy.default).parsebytes(content)
+            subjects[message_id] = str(headers["Subject"]).strip()
+            references[message_id] = str(headers.get("References", "")).split()
+    return replace(item, subjects=subjects, references=references)
 
 
 def mark_considered(session: Session, threads: Mapping[int | None, Mapping[str, str]]) -> None:
