@@ -1,16 +1,15 @@
-"""Says which earlier event each one continues, and what it inherits from it.
+"""Says which earlier events each one continues, and whose id it keeps.
 
 Steps are judged again whenever a range narrows, a kernel is added or the judge changes, and their
-events are then made anew. Ids, triage and mail records pass to them change by change. So a change
-that nobody has seen is never hidden behind one that was, however the two are grouped.
+events are then made anew. An event is its changes, so it is by those that it is known again.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from kerneldrift.schema.events import Change, Confirmation, Fact, State
-from kerneldrift.schema.history.confirmation import needs_confirmation
 from kerneldrift.schema.history.line import Node, place
 from kerneldrift.schema.history.news import Announcement
 from kerneldrift.schema.history.steps import Placed
@@ -40,17 +39,8 @@ class Earlier:
     standing: Standing
 
 
-@dataclass(frozen=True)
-class Heir:
-    """With no `id` the event is a new one, though perhaps a part of another."""
-
-    id: int | None
-    split_from: int | None
-    standing: Standing
-
-
 @dataclass
-class _Link:
+class Link:
     """An earlier event that shows some of a new one's changes. `shown` maps index to index."""
 
     earlier: Earlier
@@ -62,35 +52,28 @@ class _Link:
         return self.has_same_ends or change.cell not in self.earlier.placed.compared
 
 
-def inherit(found: Sequence[Placed], earlier: Sequence[Earlier]) -> list[Heir]:
-    """An heir for each event found. They come oldest first, so the earlier part keeps an id."""
+@dataclass(frozen=True)
+class Lineage:
+    """`parent` is the link that counts most. Without `keeps_id`, the event has split from it."""
+
+    links: list[Link]
+    parent: Link | None
+    keeps_id: bool
+
+
+def trace(found: Sequence[Placed], earlier: Sequence[Earlier]) -> list[Lineage]:
+    """For each event found. They come oldest first, so that the earlier part keeps an id."""
     by_fact: dict[Fact, list[tuple[Earlier, int]]] = defaultdict(list)
-    confirmed: dict[tuple[int, int], set[object]] = defaultdict(set)
     for known in earlier:
         for index, change in enumerate(known.placed.event.changes):
             by_fact[change.fact].append((known, index))
-        if known.standing.confirmation == Confirmation.DONE:
-            confirmed[_ends(known.placed)] |= {c.cell.slot for c in known.placed.event.changes}
     links = [_links(placed, by_fact) for placed in found]
     keepers = _keepers(found, links)
-
-    heirs = []
-    for number, (placed, own) in enumerate(zip(found, links, strict=True)):
-        kept = keepers.get(number)
-        parent = kept or max(own, key=lambda link: _claim(placed, link, 0), default=None)
-        slots = (change.cell.slot for change in placed.event.changes)
-        is_settled = not needs_confirmation(placed) or not confirmed[_ends(placed)].isdisjoint(
-            slots
-        )
-        standing = Standing(
-            _state(placed, parent, own),
-            parent.earlier.standing.note if parent else None,
-            _announcement(placed, parent, own),
-            Confirmation.DONE if is_settled else _confirmation(parent),
-        )
-        split_from = parent.earlier.id if parent and not kept else None
-        heirs.append(Heir(kept.earlier.id if kept else None, split_from, standing))
-    return heirs
+    lineages = []
+    for number, own in enumerate(links):
+        strongest = max(own, key=partial(_claim, found[number], number), default=None)
+        lineages.append(Lineage(own, keepers.get(number, strongest), number in keepers))
+    return lineages
 
 
 def spans(before: Node, step: Node, node: Node) -> bool:
@@ -100,24 +83,20 @@ def spans(before: Node, step: Node, node: Node) -> bool:
     return before.position < place(node) < place(step)
 
 
-def _links(placed: Placed, by_fact: dict[Fact, list[tuple[Earlier, int]]]) -> list[_Link]:
-    links: dict[int, _Link | None] = {}
+def _links(placed: Placed, by_fact: dict[Fact, list[tuple[Earlier, int]]]) -> list[Link]:
+    links: dict[int, Link | None] = {}
     for index, change in enumerate(placed.event.changes):
         for known, known_index in by_fact.get(change.fact, ()):
             if known.id not in links:
                 is_near = _overlap(known.placed, placed)
-                has_same_ends = _ends(known.placed) == _ends(placed)
-                links[known.id] = _Link(known, has_same_ends) if is_near else None
+                has_same_ends = known.placed.ends == placed.ends
+                links[known.id] = Link(known, has_same_ends) if is_near else None
             link = links[known.id]
             if link and _is_same_change(
                 link, known.placed.event.changes[known_index], placed, change
             ):
                 link.shown.setdefault(index, known_index)
     return [link for link in links.values() if link and link.shown]
-
-
-def _ends(placed: Placed) -> tuple[int, int]:
-    return placed.before.id, placed.after.id
 
 
 def _overlap(old: Placed, new: Placed) -> bool:
@@ -142,7 +121,7 @@ def _stretch(placed: Placed) -> tuple[int, int]:
     return max(end - 1, 0), end
 
 
-def _is_same_change(link: _Link, old: Change, placed: Placed, new: Change) -> bool:
+def _is_same_change(link: Link, old: Change, placed: Placed, new: Change) -> bool:
     """Whether to have seen one change of a fact is to have seen the other."""
     is_figure = bool(kind_of(new.key).figure)
     if link.has_same_ends:
@@ -166,11 +145,11 @@ def _is_part_of_move(whole: Change, part: Change) -> bool:
     return is_same_way and (last - start) / (end - start) <= 1 + _OVERSHOOT
 
 
-def _keepers(found: Sequence[Placed], links: Sequence[list[_Link]]) -> dict[int, _Link]:
+def _keepers(found: Sequence[Placed], links: Sequence[list[Link]]) -> dict[int, Link]:
     """By the number of a new event, the link along which it takes over an id."""
     claims = [(number, link) for number, own in enumerate(links) for link in own]
-    claims.sort(key=lambda claim: _claim(found[claim[0]], claim[1], claim[0]), reverse=True)
-    keepers: dict[int, _Link] = {}
+    claims.sort(key=lambda claim: _claim(found[claim[0]], *claim), reverse=True)
+    keepers: dict[int, Link] = {}
     taken = set()
     for number, link in claims:
         if number not in keepers and link.earlier.id not in taken:
@@ -179,7 +158,7 @@ def _keepers(found: Sequence[Placed], links: Sequence[list[_Link]]) -> dict[int,
     return keepers
 
 
-def _claim(placed: Placed, link: _Link, number: int) -> tuple[int, ...]:
+def _claim(placed: Placed, number: int, link: Link) -> tuple[int, ...]:
     """The strongest claim to an id is the greatest."""
     old, new, standing = link.earlier.placed.event, placed.event, link.earlier.standing
     is_triaged = standing.state != State.NEW or standing.note is not None
@@ -191,61 +170,3 @@ def _claim(placed: Placed, link: _Link, number: int) -> tuple[int, ...]:
         (old.old, old.new) == (new.old, new.new),
     )
     return link.has_same_ends, *likeness, *regrouping, -number, -link.earlier.id
-
-
-def _state(placed: Placed, parent: _Link | None, links: Sequence[_Link]) -> State:
-    """Triage holds while it covers every change that gives the event its severity."""
-    if parent is None:
-        return State.NEW
-    state, event = parent.earlier.standing.state, placed.event
-    covered = {i for link in links if link.earlier.standing.state == state for i in link.shown}
-    for index, change in enumerate(event.changes):
-        is_leading = change.severity == event.severity and change.silenced is None
-        if is_leading and index not in covered and not parent.predates(change):
-            return State.NEW
-    return state
-
-
-def _announcement(
-    placed: Placed, parent: _Link | None, links: Sequence[_Link]
-) -> Announcement | None:
-    """None while no digest has considered any of it."""
-    is_old_history = placed.before.reported and placed.after.reported and placed.step.reported
-    considered: set[int] = set()
-    waiting: set[int] = set()
-    threads: dict[str, str] = {}
-    culprit = None
-    for link in links:
-        earlier = link.earlier.standing.announcement
-        for index, earlier_index in link.shown.items():
-            is_waiting = earlier is None or earlier_index in earlier.waiting
-            (waiting if is_waiting else considered).add(index)
-        if earlier and earlier.threads:
-            threads = {**earlier.threads, **threads}
-            culprit = culprit if culprit == placed.after.name else earlier.culprit
-
-    def is_known(index: int, change: Change) -> bool:
-        if index in considered:
-            return True
-        if index in waiting:
-            return False
-        return is_old_history or (parent is not None and _joins_quietly(placed, parent, change))
-
-    changes = placed.event.changes
-    unknown = frozenset(i for i, change in enumerate(changes) if not is_known(i, change))
-    if len(unknown) == len(changes) and not threads:
-        return None
-    return Announcement(culprit, threads, unknown)
-
-
-def _joins_quietly(placed: Placed, parent: _Link, change: Change) -> bool:
-    """One more cell that shows a cause which a digest has already covered is not news."""
-    announcement, earlier = parent.earlier.standing.announcement, parent.earlier.placed.event
-    is_no_worse = placed.event.severity.rank >= earlier.severity.rank
-    return announcement is not None and is_no_worse and parent.predates(change)
-
-
-def _confirmation(parent: _Link | None) -> Confirmation:
-    if parent and parent.has_same_ends:
-        return parent.earlier.standing.confirmation
-    return Confirmation.DUE

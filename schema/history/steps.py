@@ -30,6 +30,10 @@ class Placed:
     after: Node
     compared: frozenset[Cell] = frozenset()
 
+    @property
+    def ends(self) -> tuple[int, int]:
+        return self.before.id, self.after.id
+
 
 @dataclass
 class Judged:

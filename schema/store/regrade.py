@@ -6,7 +6,7 @@ from itertools import groupby
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from kerneldrift.schema.history import identity, line, staleness
+from kerneldrift.schema.history import inheritance, line, staleness
 from kerneldrift.schema.history.comparing import Comparer
 from kerneldrift.schema.history.line import Node, place
 from kerneldrift.schema.history.steps import judge_steps
@@ -58,7 +58,9 @@ def _regrade_steps(session: Session, step_ids: Sequence[int], policy: Policy, st
     earlier_rows = stale.earlier_rows(session, [step.id for step in steps], judged.events)
     if judged.events or earlier_rows:
         earlier = stale.as_earlier(session, archive, earlier_rows)
-        save_events(session, judged.events, identity.inherit(judged.events, earlier), earlier_rows)
+        save_events(
+            session, judged.events, inheritance.inherit(judged.events, earlier), earlier_rows
+        )
         link_reverts(session, archive, [*judged.events, *(known.placed for known in earlier)])
     for row in rows:
         row.judged_with = stamp

@@ -10,7 +10,8 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Confirmation, RecordedEvent, State
-from kerneldrift.schema.history.identity import Heir, Standing
+from kerneldrift.schema.history.identity import Standing
+from kerneldrift.schema.history.inheritance import Heir
 from kerneldrift.schema.history.news import Announcement
 from kerneldrift.schema.history.steps import Placed
 from kerneldrift.schema.judge.comparison import worst_first

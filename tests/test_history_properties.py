@@ -1,0 +1,212 @@
+"""What must hold of any history, on the real path from results to the outbox.
+
+Set $KERNELDRIFT_TEST_STORIES to a number, to try more stories than CI does.
+"""
+
+import os
+from collections import Counter
+
+import pytest
+
+from kerneldrift.schema.history import identity, inheritance, staleness
+from tests.support.simulation import VARIES
+from tests.support.stories import KEYS, Seen, Story
+from tests.support.workspace import Workspace
+
+SEEDS = range(int(os.environ.get("KERNELDRIFT_TEST_STORIES", 12)))
+NIGHTS = 8
+
+
+class WrongBlame(AssertionError):
+    pass
+
+
+class Repeated(AssertionError):
+    pass
+
+
+class Silent(AssertionError):
+    pass
+
+
+class StrayTriage(AssertionError):
+    pass
+
+
+class DependsOnOrder(AssertionError):
+    pass
+
+
+def require(holds, fault, *details):
+    if not holds:
+        raise fault(*details)
+
+
+class Team:
+    """Lives through a story, and checks each night against the truth."""
+
+    def __init__(self, story):
+        self.story, self.random = story, story.random
+        self.told, self.triaged, self.culprits = [], [], set()
+        self.said_to_vary = Counter()
+        # The tip and the kernels of the last night that ran to its end, and what was told since.
+        self.last_tip, self.last_kernels, self.told_since = None, set(), []
+
+    def live(self):
+        story, chance = self.story, lambda share: self.random.random() < share
+        story.machine.stray_failures = 0.03
+        for _ in range(NIGHTS):
+            story.max_builds = self.random.choice([1, 3, 99])
+            interrupt_after = self.random.randrange(2, 60) if chance(0.25) else None
+            has_ended = story.run("nightly", interrupt_after=interrupt_after)
+            self.hear(story.queued)
+            if has_ended:
+                self.check_nothing_was_kept_quiet()
+            self.review()
+            story.land(self.random.randrange(7))
+            if chance(0.15):
+                story.force_push()
+            if chance(0.3):
+                story.edit_kernels()
+            if chance(0.1):
+                story.machine.toolchains.clear()
+            if chance(0.25):
+                commit = self.random.choice(list(story.branch.sources))
+                story.run(self.random.choice(["collect", "facts"]), f"main@{commit}")
+
+    def hear(self, news):
+        for item in news:
+            recorded = item.recorded
+            if recorded.event.key == "nondeterministic":
+                self.said_to_vary.update({change.cell.kernel for change in item.changes})
+                require(max(self.said_to_vary.values()) == 1, Repeated, recorded.id)
+                continue
+            changes = [(c.cell.kernel, c.key, c.old, c.new) for c in recorded.event.changes]
+            if recorded.exact:
+                self.check_culprit(recorded.before.name, recorded.after.name, changes)
+                claim = recorded.id, recorded.after.name
+                require(item.changes or claim not in self.culprits, Repeated, recorded.id)
+                self.culprits.add(claim)
+            commits = self.story.commits_of(recorded.before.name, recorded.after.name)
+            for seen in (Seen(c.cell.kernel, c.key, c.new, commits) for c in item.changes):
+                require(not any(old.covers(seen) for old in self.told), Repeated, recorded.id, seen)
+                self.told_since.append(seen)
+        self.told += (seen for seen in self.told_since if seen not in self.told)
+
+    def check_culprit(self, parent, culprit, changes):
+        def made(kernel, key, old, new):
+            return [self.story.value(commit, kernel, key) for commit in (parent, culprit)] == [
+                old,
+                new,
+            ]
+
+        require(any(made(*change) for change in changes), WrongBlame, culprit, changes)
+
+    def check_nothing_was_kept_quiet(self):
+        story, tip = self.story, self.story.branch.tip
+        if not story.branch.sources[tip].builds:
+            return
+        for kernel in self.last_kernels:
+            crashes = [story.value(c, kernel, "outcome") == "crash" for c in (self.last_tip, tip)]
+            for key in ["outcome"] * (crashes == [False, True]) + list(KEYS) * (not any(crashes)):
+                old, new = (story.value(commit, kernel, key) for commit in (self.last_tip, tip))
+                if old != new and VARIES not in (old, new):
+                    told = [
+                        (seen.kernel, seen.key, seen.new) for seen in self.told_since + self.triaged
+                    ]
+                    require((kernel, key, new) in told, Silent, kernel, key, self.last_tip, tip)
+        self.last_tip, self.last_kernels, self.told_since = tip, set(story.versions), []
+
+    def review(self):
+        """Checks the listed events, and triages some."""
+        for event in self.story.events():
+            if event["key"] == "nondeterministic":
+                require(not event["exact"], WrongBlame, event["id"])
+                continue
+            changes = [(c["kernel"], c["key"], c["old"], c["new"]) for c in event["changes"]]
+            if event["exact"]:
+                self.check_culprit(event["before"], event["after"], changes)
+            commits = self.story.commits_of(event["before"], event["after"])
+            own = [Seen(kernel, key, new, commits) for kernel, key, _, new in changes]
+            if event["state"] != "new":
+                self.check_triage(event, own)
+            elif self.random.random() < 0.2:
+                state = self.random.choice(["expected", "bug"])
+                self.story.run(
+                    "triage", event["id"], "--state", state, "--note", self.story.versions
+                )
+                self.triaged += own
+
+    def check_triage(self, event, own):
+        """A kernel that is new or edited since may join in, if it shows the same cause."""
+        uncovered = [seen for seen in own if not any(t.covers(seen) for t in self.triaged)]
+        is_off_branch = not own[0].commits
+        for seen in () if is_off_branch else uncovered:
+            was_watched = f"'{seen.kernel}': {self.story.versions[seen.kernel]}" in event["note"]
+            could_show = self.could_show(seen)
+            require(not (was_watched and could_show), StrayTriage, event["id"], seen)
+
+    def could_show(self, seen):
+        """A kernel that ever crashed or varied may have been hidden when it was triaged."""
+        values = (
+            self.story.value(c, seen.kernel, k)
+            for c in self.story.branch.sources
+            for k in ("outcome", seen.key)
+        )
+        return {"crash", VARIES}.isdisjoint(values)
+
+
+def live_through(folder, seed):
+    Team(Story(Workspace(folder / str(seed)), seed)).live()
+
+
+def measure_in_two_orders(folder, seed):
+    outcomes = []
+    for order in range(2):
+        story = Story(Workspace(folder / f"{seed}-{order}"), seed)
+        story.land(14)
+        commits = story.random.sample(story.branch.first_parent_line(story.branch.tip), 11)
+        story.random.seed(f"{seed} {order}")
+        story.random.shuffle(commits)
+        for commit in commits:
+            story.run("collect", f"main@{commit}")
+        events = [event for event in story.events() if event["key"] != "nondeterministic"]
+        ranges = {event["id"]: (event["before"], event["after"]) for event in events}
+        for event in events:
+            event |= {link: ranges.get(event[link]) for link in ("reverts", "undone_by")}
+        outcomes.append([event | {"id": None, "split_from": None} for event in events])
+    require(outcomes[0] == outcomes[1], DependsOnOrder, *outcomes)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_culprits_are_guilty_changes_are_told_once_and_triage_stays_put(tmp_path, seed):
+    live_through(tmp_path, seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 2])
+def test_the_final_events_do_not_depend_on_the_order_of_measuring(tmp_path, seed):
+    measure_in_two_orders(tmp_path, seed)
+
+
+GUARDS = {
+    "compiling afresh": (WrongBlame, inheritance, "needs_confirmation", lambda placed: False),
+    "finding the earlier event": (Repeated, identity, "_overlap", lambda old, new: False),
+    "telling values apart, for mail": (Silent, identity, "_is_same_change", lambda *_: True),
+    "telling values apart, for triage": (StrayTriage, identity, "_is_same_change", lambda *_: True),
+    "judging the neighbours again": (DependsOnOrder, staleness, "affected_by", lambda n, _: {n.id}),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("guard", GUARDS)
+def test_each_property_fails_without_its_guard(tmp_path, monkeypatch, guard):
+    fault, module, name, absent = GUARDS[guard]
+    monkeypatch.setattr(module, name, absent)
+    check = measure_in_two_orders if fault is DependsOnOrder else live_through
+    with pytest.raises(fault):
+        for seed in range(40):
+            try:
+                check(tmp_path, seed)
+            except (WrongBlame, Repeated, Silent, StrayTriage) as found:
+                if isinstance(found, fault):
+                    raise
