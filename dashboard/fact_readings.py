@@ -7,8 +7,7 @@ from itertools import chain, groupby
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell, Lane, Side
-from kerneldrift.schema.store.queries.fact_history import LaneValues, distinct_values
-from kerneldrift.schema.store.records.fact_index import Values
+from kerneldrift.schema.store.queries.fact_history import LaneValues, Values, distinct_values
 
 Samples = Sequence[LaneValues | None]
 

@@ -74,7 +74,9 @@ def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -
             timer.time_recent(name)
     with _contained(project, night, name):
         if track := project.track(name).bisectable:
-            Bisector(collector, track, timer=timer).run(track.max_builds)
+            bisector = Bisector(collector, track, timer=timer)
+            bisector.note_suspects()
+            bisector.run(track.max_builds)
             night.builds[name] = track.builds
 
 

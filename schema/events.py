@@ -97,6 +97,11 @@ class RecordedEvent:
     confirmation: Confirmation = Confirmation.DONE
 
     @property
+    def is_nondeterminism(self) -> bool:
+        """Then `before` and `after` are one revision, and old and new are two of its runs."""
+        return self.event.key == NONDETERMINISTIC
+
+    @property
     def is_one_commit(self) -> bool:
         return self.after.parent == self.before.name
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from kerneldrift.schema.demangling import readable
-from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event, RecordedEvent, Severity
+from kerneldrift.schema.events import Change, Event, RecordedEvent, Severity
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
 
@@ -53,7 +53,7 @@ def origin_of(recorded: RecordedEvent) -> str:
     merge = f", merged by {short_name(recorded.merge)}" if recorded.merge else ""
     if recorded.left_behind:
         merge += ", no longer on the branch"
-    if recorded.event.key == NONDETERMINISTIC:
+    if recorded.is_nondeterminism:
         return f"{recorded.track}: seen at {short_name(after.name)}, and blamed on no commit"
     if recorded.exact:
         culprit = f"{short_name(after.name)} {after.subject} ({after.author})"

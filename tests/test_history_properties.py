@@ -10,7 +10,7 @@ import pytest
 
 from kerneldrift.schema.history import identity, inheritance, staleness
 from tests.support.simulation import VARIES
-from tests.support.stories import KEYS, Seen, Story
+from tests.support.stories import KERNELS, KEYS, Seen, Story
 from tests.support.workspace import Workspace
 
 SEEDS = range(int(os.environ.get("KERNELDRIFT_TEST_STORIES", 12)))
@@ -54,9 +54,9 @@ class Team:
 
     def live(self):
         story, chance = self.story, lambda share: self.random.random() < share
-        story.machine.stray_failures = 0.03
+        story.machine.stray_failures = 0 if story.is_sound else 0.05
         for _ in range(NIGHTS):
-            story.max_builds = self.random.choice([1, 3, 99])
+            story.max_builds = self.random.choice([1, 1, 3, 99])
             interrupt_after = self.random.randrange(2, 60) if chance(0.25) else None
             has_ended = story.run("nightly", interrupt_after=interrupt_after)
             self.hear(story.queued)
@@ -115,7 +115,20 @@ class Team:
                         (seen.kernel, seen.key, seen.new) for seen in self.told_since + self.triaged
                     ]
                     require((kernel, key, new) in told, Silent, kernel, key, self.last_tip, tip)
+        self.check_listed_changes_were_told()
         self.last_tip, self.last_kernels, self.told_since = tip, set(story.versions), []
+
+    def check_listed_changes_were_told(self):
+        """In the kernels that have been watched from the start, and wherever bisection has been."""
+        for event in self.story.events():
+            commits = self.story.commits_of(event["before"], event["after"])
+            if event["severity"] == "info" or event["key"] == "nondeterministic" or not commits:
+                continue
+            for change in event["changes"]:
+                seen = Seen(change["kernel"], change["key"], change["new"], commits)
+                if seen.kernel in KERNELS[:2] and self.could_show(seen):
+                    known = (old.covers(seen) for old in self.told + self.triaged)
+                    require(any(known), Silent, event["id"], seen)
 
     def review(self):
         """Checks the listed events, and triages some."""
@@ -130,7 +143,7 @@ class Team:
             own = [Seen(kernel, key, new, commits) for kernel, key, _, new in changes]
             if event["state"] != "new":
                 self.check_triage(event, own)
-            elif self.random.random() < 0.2:
+            elif self.random.random() < 0.35:
                 state = self.random.choice(["expected", "bug"])
                 self.story.run(
                     "triage", event["id"], "--state", state, "--note", self.story.versions
@@ -204,7 +217,7 @@ def test_each_property_fails_without_its_guard(tmp_path, monkeypatch, guard):
     monkeypatch.setattr(module, name, absent)
     check = measure_in_two_orders if fault is DependsOnOrder else live_through
     with pytest.raises(fault):
-        for seed in range(40):
+        for seed in range(20):
             try:
                 check(tmp_path, seed)
             except (WrongBlame, Repeated, Silent, StrayTriage) as found:

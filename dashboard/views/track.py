@@ -21,9 +21,8 @@ from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.queries import browsing, events, fact_history, timeline
 from kerneldrift.schema.store.queries.browsing import EventFilter, Mark
-from kerneldrift.schema.store.queries.fact_history import distinct_values
+from kerneldrift.schema.store.queries.fact_history import OUTCOME, Values, distinct_values
 from kerneldrift.schema.store.queries.timeline import Column
-from kerneldrift.schema.store.records.fact_index import OUTCOME, Values
 
 blueprint = Blueprint("track", __name__)
 

@@ -3,8 +3,8 @@
 import click
 
 from kerneldrift.collector.tracks.repository import RepositoryTrack
-from kerneldrift.jobs import reports
 from kerneldrift.jobs.bisection.bisector import Bisector
+from kerneldrift.jobs.cli import reports
 from kerneldrift.jobs.cli.terminal import (
     SEVERITY,
     note,

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from kerneldrift.jobs import reports
+from kerneldrift.jobs.cli import reports
 from kerneldrift.jobs.cli.terminal import (
     SEVERITY,
     json_option,

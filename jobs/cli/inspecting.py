@@ -6,8 +6,7 @@ from typing import Any
 import click
 from sqlalchemy.orm import Session
 
-from kerneldrift.jobs import reports
-from kerneldrift.jobs.cli import one_off
+from kerneldrift.jobs.cli import one_off, reports
 from kerneldrift.jobs.cli.terminal import (
     FINDINGS,
     SEVERITY,
@@ -19,7 +18,7 @@ from kerneldrift.jobs.cli.terminal import (
     say_json,
 )
 from kerneldrift.jobs.measure.collector import Collector
-from kerneldrift.jobs.measure.comparing import events_between
+from kerneldrift.jobs.measure.comparing import Comparison, events_between
 from kerneldrift.jobs.measure.one_off import OneOffProject
 from kerneldrift.jobs.measure.outputs import compare_outputs
 from kerneldrift.jobs.measure.references import Obtained, read_refs
@@ -141,7 +140,7 @@ def parity(ref: str, as_json: bool) -> None:
         say(*reports.parity_as_text(found))
 
 
-def _compare(project: Project, old: Obtained, new: Obtained) -> reports.Comparison:
+def _compare(project: Project, old: Obtained, new: Obtained) -> Comparison:
     before, after = old.measurement.pointers, new.measurement.pointers
     with progress_bar() as progress:
         found = events_between(Collector(project, progress), old, new)
@@ -149,9 +148,7 @@ def _compare(project: Project, old: Obtained, new: Obtained) -> reports.Comparis
         both = results.with_output(session, before) & results.with_output(session, after)
         watched = both & (_watched(session, before) | _watched(session, after))
         on_device = _any_on_device(session, watched)
-    return reports.Comparison(
-        found, len(before | after), len(watched), len(both - watched), on_device
-    )
+    return Comparison(found, len(before | after), len(watched), len(both - watched), on_device)
 
 
 def _watched(session: Session, pointers: Pointers) -> set[int]:

@@ -2,7 +2,8 @@
 
 import click
 
-from kerneldrift.jobs import reports
+from kerneldrift.jobs.bisection.bisector import Bisector
+from kerneldrift.jobs.cli import reports
 from kerneldrift.jobs.cli.terminal import (
     open_project,
     progress_bar,
@@ -44,6 +45,8 @@ def _catch_up_all(collector: Collector) -> list[InputError | JobError]:
         track = collector.project.track(name)
         try:
             catch_up(collector, track)
+            if repository := track.bisectable:
+                Bisector(collector, repository).note_suspects()
         except (InputError, JobError) as fault:
             faults.append(fault)
     return faults

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from kerneldrift.jobs import environment, environment_file, reports
+from kerneldrift.jobs import environment, environment_file
+from kerneldrift.jobs.cli import reports
 from kerneldrift.jobs.cli.terminal import chosen_config, open_project, progress_bar, say
 from kerneldrift.jobs.crontab import command_line, crontab_line
 from kerneldrift.jobs.measure.catching_up import catch_up

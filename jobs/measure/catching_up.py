@@ -16,11 +16,6 @@ def catch_up(collector: Collector, track: Track) -> bool:
     collector.confirm(track)
     if (repository := track.bisectable) and not builds:
         builds = _measure_newest_that_builds(collector, repository, revisions[-1])
-    if repository:
-        # Imported late, since other tracks have no use for it.
-        from kerneldrift.jobs.bisection.bisector import Bisector
-
-        Bisector(collector, repository).note_suspects()
     return builds
 
 

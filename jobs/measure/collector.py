@@ -1,5 +1,6 @@
 """Adds revisions to a track's history."""
 
+import shlex
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +17,11 @@ from kerneldrift.schema.store.queries import events, revisions
 from kerneldrift.schema.store.queries.measurements import Measurement
 from kerneldrift.schema.store.records.measurements import record_measurement
 from kerneldrift.schema.store.records.revisions import add_revision, add_track, move_revisions
+
+_RENAMED = (
+    "{new} starts a history of its own, though {old} has the same compilers. If it was renamed, "
+    "run: kerneldrift track remove {new} && kerneldrift track rename {old} {new}"
+)
 
 # Positions by the name of the revision.
 Positions = dict[str, int | None]
@@ -43,7 +49,7 @@ class Collector:
         track = self.project.track(track_name)
         with self.project.naming_the_file():
             if at:
-                return track, track.resolve(name)
+                return track, self._former(track, name) or track.resolve(name)
             _, positions = self.positions(track)
             on_line = [(position, name) for name, position in positions.items() if position]
             with self.project.database.reading() as session:
@@ -51,6 +57,12 @@ class Collector:
                     if (row := revisions.find_revision(session, track.name, name)) and row.built:
                         return track, replace(events.as_revision(row), position=position)
             return track, track.default_revisions()[-1]
+
+    def _former(self, track: Track, name: str) -> Revision | None:
+        """A compiler that has been replaced lives on only in the database."""
+        with self.project.database.reading() as session:
+            row = None if "\0" in name else revisions.find_revision(session, track.name, name)
+            return events.as_revision(row) if row and row.is_former else None
 
     def positions(self, track: Track) -> tuple[Positions, Positions]:
         """Of the track's stored revisions: as history has them, and as the track has them now."""
@@ -111,6 +123,9 @@ class Collector:
         self, track: Track, revision: Revision, toolchain: ToolchainId, measurement: Measurement
     ) -> Measurement:
         with self.project.database.writing() as session:
+            twin = revisions.twin_of_new_track(session, track.name, revision.name, toolchain.build)
             row = add_revision(session, add_track(session, track.name, track.kind), revision)
             record_measurement(session, row, toolchain, measurement)
+        if twin and twin not in self.project.config.tracks:
+            self.project.report(_RENAMED.format(old=shlex.quote(twin), new=shlex.quote(track.name)))
         return measurement

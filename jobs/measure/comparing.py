@@ -1,6 +1,7 @@
 """Finds the events between two REFs, and records none of them."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.references import Obtained
@@ -12,6 +13,16 @@ from kerneldrift.schema.history.flips import nondeterminism
 from kerneldrift.schema.judge.comparison import worst_first
 from kerneldrift.schema.results import Pointers
 from kerneldrift.schema.store.queries.archive import StoredArchive
+
+
+class Comparison(NamedTuple):
+    """Of its `cells`, some gave output on both sides, and others were `empty` on both."""
+
+    events: list[RecordedEvent]
+    cells: int
+    with_output: int
+    empty: int
+    saw_device_code: bool
 
 
 @dataclass

@@ -12,7 +12,7 @@ from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.collector.readers.volatile import scrub
 from kerneldrift.collector.steps import RunPtxas
-from kerneldrift.jobs.reports import Comparison
+from kerneldrift.jobs.measure.comparing import Comparison
 from kerneldrift.schema.cells import Cell, Side, Target
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import RecordedEvent

@@ -11,7 +11,8 @@ from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.history.archive import Disagreement
 from kerneldrift.schema.history.confirmation import RUNS
-from kerneldrift.schema.history.flips import tally
+from kerneldrift.schema.history.flips import is_machine_at_fault, tally
+from kerneldrift.schema.judge.outcomes import reason_in
 from kerneldrift.schema.results import Output, Pointers, Result
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store.blobs import in_batches
@@ -62,7 +63,7 @@ class Repeater:
                 raise JobError(f"{label}: the compiler was replaced meanwhile. Try again.")
             for place, cell_id in enumerate(cell_ids):
                 fresh = [batch.done[place * RUNS + run] for run in range(RUNS)]
-                self._weigh(cell_id, stored[cell_id], fresh, repeated)
+                self._weigh(label, cell_id, stored[cell_id], fresh, repeated)
         return repeated
 
     def _run(self, track: Track, batch: Batch, label: str, builder: str) -> None:
@@ -71,14 +72,21 @@ class Repeater:
 
     def _weigh(
         self,
+        label: str,
         cell_id: int,
         stored_id: int,
         fresh: Sequence[tuple[Result, Output]],
         repeated: Repeated,
     ) -> None:
         with self.project.database.reading() as session:
-            (stored,) = load_results(session, {cell_id: stored_id}).values()
-        standing, others = tally([stored, *(result for result, _ in fresh)])
+            ((cell, stored),) = load_results(session, {cell_id: stored_id}).items()
+        results = [result for result, _ in fresh]
+        if is_machine_at_fault(stored, results):
+            raise JobError(
+                f"{label}: it compiled {cell} before, and now fails every time, so something is "
+                f"wrong with this machine: {reason_in(results[0].message) or 'ptxas fails.'}"
+            )
+        standing, others = tally([stored, *results])
         if not (standing or others):
             return
         with self.project.database.writing() as session:

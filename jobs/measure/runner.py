@@ -11,8 +11,8 @@ from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.measure.header_search import HeaderSearch
 from kerneldrift.jobs.measure.stored_results import StoredResults
+from kerneldrift.jobs.measure.tally import tally_of_cells
 from kerneldrift.jobs.project import Progress, Project
-from kerneldrift.jobs.reports import tally_of_cells
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.results import Pointers
 from kerneldrift.schema.revisions import Revision, ToolchainId

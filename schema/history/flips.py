@@ -30,6 +30,11 @@ class Tally(NamedTuple):
     others: list[int]
 
 
+def is_machine_at_fault(stored: Result, fresh: Sequence[Result]) -> bool:
+    """A build that compiled a cell before, and now never does, is a control that has failed."""
+    return not stored.failed and all(result.failed for result in fresh)
+
+
 def tally(results: Sequence[Result]) -> Tally:
     """The first result is the stored one, and the rest are fresh from the same build."""
     alike: list[list[int]] = []

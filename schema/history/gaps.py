@@ -8,18 +8,25 @@ from kerneldrift.schema.history.comparing import Comparer, Snapshot, Span
 from kerneldrift.schema.history.flips import with_a_leader
 from kerneldrift.schema.history.line import Node
 from kerneldrift.schema.judge.fact_kinds import kind_of
+from kerneldrift.schema.judge.findings import Finding
 
 
 @dataclass
 class Gaps:
-    """`returned` holds the cells that compile again, for whose rules the spans speak.
+    """With `exist`, the step depends on revisions before the previous, even if there is no span.
 
-    With `exist`, the step depends on revisions before the previous, even if there is no span.
+    `returned` holds the cells that compile again. The spans `past_flips` are kept apart, since they
+    may be flips too until they have been confirmed by themselves.
     """
 
     exist: bool = False
-    spans: list[Span] = field(default_factory=list)
+    past_failures: list[Span] = field(default_factory=list)
+    past_flips: list[Span] = field(default_factory=list)
     returned: set[Cell] = field(default_factory=set)
+
+    def speak_for(self, finding: Finding) -> bool:
+        """A cell that returns with a rule still broken has not broken it anew."""
+        return finding.cause.key.startswith("rule:") and finding.change.cell in self.returned
 
 
 def across_gaps(comparer: Comparer, step: Span, old: Snapshot, new: Snapshot) -> Gaps:
@@ -66,7 +73,7 @@ def _past_missing_output(
             # Where only the back end failed, the IR has been compared all along.
             if finding.change.cell not in with_ir or kind_of(finding.change.key).is_back_end
         ]
-        gaps.spans.append(Span(earlier, step.after, with_a_leader(findings)))
+        gaps.past_failures.append(Span(earlier, step.after, with_a_leader(findings)))
         gaps.returned |= {cells[i] for i in working} - with_ir
         recovered = (recovered - working) | {i for i in found - working if now[i].compiled}
         unseen -= found
@@ -83,7 +90,7 @@ def _past_flips(comparer: Comparer, step: Span, old: Snapshot, new: Snapshot, ga
         steady = {(cell, key) for cell, key in hidden - older.flips if cell in had}
         findings = comparer.findings(older, new) if steady else []
         kept = [f for f in findings if (f.change.cell, f.change.key) in steady]
-        gaps.spans.append(Span(earlier, step.after, with_a_leader(kept)))
+        gaps.past_flips.append(Span(earlier, step.after, with_a_leader(kept)))
         if not (hidden := hidden - steady):
             return
 

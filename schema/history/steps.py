@@ -13,7 +13,6 @@ from kerneldrift.schema.history.gaps import Gaps, across_gaps
 from kerneldrift.schema.history.line import Node, place
 from kerneldrift.schema.history.merges import narrowed_inside
 from kerneldrift.schema.judge.comparison import group
-from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.trials import RESULT, TIME
 
 
@@ -74,27 +73,23 @@ def _since_previous(
         return [], Gaps()
     step = Span(previous, node, comparer.findings(old, new))
     gaps = across_gaps(comparer, step, old, new)
-    step, wider = _joined_by_cause(step, gaps)
+    step = replace(step, findings=[f for f in step.findings if not gaps.speak_for(f)])
     gradual = gradual_changes(comparer, step, old, new, timing_events)
-    spans = [*wider, *gradual, *narrowed_inside(comparer, step)]
+    *inside, step = narrowed_inside(comparer, step)
+    step, wider = _joined_by_cause(step, gaps.past_failures)
+    spans = [*wider, *gaps.past_flips, *gradual, *inside, step]
     return _grouped(comparer, node, spans, old, new), gaps
 
 
-def _joined_by_cause(step: Span, gaps: Gaps) -> tuple[Span, list[Span]]:
+def _joined_by_cause(step: Span, wider: Sequence[Span]) -> tuple[Span, list[Span]]:
     """One cause is one event, even if some of its cells had to be compared further back."""
-
-    def is_known_fault(finding: Finding) -> bool:
-        """A cell that returns with a rule still broken has not broken it anew."""
-        return finding.cause.key.startswith("rule:") and finding.change.cell in gaps.returned
-
-    own = [finding for finding in step.findings if not is_known_fault(finding)]
-    causes = {finding.cause for finding in own}
-    joining = [f for span in gaps.spans for f in span.findings if f.cause in causes]
-    wider = [
+    causes = {finding.cause for finding in step.findings}
+    joining = [f for span in wider for f in span.findings if f.cause in causes]
+    others = [
         replace(span, findings=[f for f in span.findings if f.cause not in causes])
-        for span in gaps.spans
+        for span in wider
     ]
-    return replace(step, findings=own + joining), wider
+    return replace(step, findings=step.findings + joining), others
 
 
 def _since_replaced(comparer: Comparer, node: Node, told: Sequence[Placed]) -> list[Placed]:

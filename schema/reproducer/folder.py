@@ -38,6 +38,19 @@ Add `-Dfilecheck=PROGRAM` if FileCheck has another name. The commands name any S
 the machine that compiled the kernel. On another machine, correct those paths.
 """
 
+_README_OF_NONDETERMINISM = """\
+# {summary}
+
+`old.*` and `new.*` are what one compiler wrote in two runs on the source in `src/`, and
+`changes.diff` is how they differ. `report.md` is a draft bug report.
+
+This compiles twice, again and again, until the outputs differ:
+
+    while ./{script} {program} {program}; do :; done
+
+The commands name any SDK by its folder on the machine that compiled the kernel.
+"""
+
 _LIT_CONFIG = """\
 import os
 import shlex
@@ -81,7 +94,8 @@ cd "$out" && diff -ru old new
 def compose(evidence: Evidence) -> dict[str, bytes]:
     """Contents by relative path."""
     *_, (program, *_) = evidence.new.output.commands.values()
-    readme = _README.format(
+    varies = evidence.recorded.is_nondeterminism
+    readme = (_README_OF_NONDETERMINISM if varies else _README).format(
         summary=escape_markdown(readable(evidence.recorded.event.summary)),
         script=SCRIPT,
         program=program.upper(),
@@ -91,10 +105,11 @@ def compose(evidence: Evidence) -> dict[str, bytes]:
         "README.md": readme,
         SCRIPT: _script(evidence, program),
         "changes.diff": "".join(line for step in _EXTENSIONS for line in _diff(evidence, step)),
-        "lit.cfg.py": _LIT_CONFIG.format(program=program),
-        "old-behaviour.test": "".join(f"; {line}\n" for line in _lit_test(evidence)),
         "report.md": "".join(f"{line}\n" for line in _report(evidence)),
     }
+    if not varies:  # No test tells a compiler from itself.
+        texts["lit.cfg.py"] = _LIT_CONFIG.format(program=program)
+        texts["old-behaviour.test"] = "".join(f"; {line}\n" for line in _lit_test(evidence))
     for name, side in (("old", evidence.old), ("new", evidence.new)):
         written = {f"{name}.{extension}": side.text(s) for s, extension in _EXTENSIONS.items()}
         written[f"{name}.stderr.txt"] = side.message and f"{side.message}\n"

@@ -50,6 +50,8 @@ class Story:
         self.branch.tip = self.branch.add([], {})
         self.versions = dict.fromkeys(KERNELS[:2], 0)
         self.max_builds = 99
+        # Some teams' compilers never crash or vary, and change all the more often.
+        self.is_sound = seed % 2 == 1
         self.configure()
 
     def configure(self):
@@ -101,7 +103,7 @@ class Story:
         attributes, dice = dict(self.branch.sources[parent].attributes), self.random.random()
         kernels = self.random.sample(KERNELS, self.random.choice([1, 2, 4]))
         key, value = self.random.choice(KEYS), self.random.choice([None, "1", "2", "3"])
-        if dice < 0.3:
+        if dice < (0.55 if self.is_sound else 0.3):
             attributes |= {(kernel, key): value for kernel in kernels}
         elif dice < 0.36:
             attributes[kernels[0], key] = VARIES

@@ -15,9 +15,12 @@ from kerneldrift.schema.cells import Cell, Lane
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries.results import load_cells
 from kerneldrift.schema.store.queries.timeline import Column
-from kerneldrift.schema.store.records.fact_index import OUTCOME, Values
 from kerneldrift.schema.store.tables import FactColumnRow
 
+OUTCOME = "outcome"
+
+# None stands for an absent fact. A cell with no output has no values.
+Values = list[str | None]
 # The ids of a lane's outcomes and of its values.
 _PartIds = tuple[int, int | None]
 # A manifest's tables of outcomes and of values.

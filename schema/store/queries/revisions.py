@@ -11,7 +11,7 @@ from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.history.line import Node
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import blobs
-from kerneldrift.schema.store.tables import InnerRevisionRow, RevisionRow, TrackRow
+from kerneldrift.schema.store.tables import InnerRevisionRow, MeasurementRow, RevisionRow, TrackRow
 
 NODES = select(*(getattr(RevisionRow, name) for name in Node._fields))
 
@@ -26,6 +26,17 @@ def current_name(session: Session, name: str) -> str:
     if any(track.name == name for track in tracks):
         return name
     return next((track.name for track in tracks if name in track.former_names), name)
+
+
+def twin_of_new_track(session: Session, track: str, revision: str, build: str) -> str | None:
+    """If the track has no history yet: another that has the same revision, by the same build."""
+    if find_track(session, track):
+        return None
+    query = select(TrackRow.name).join(RevisionRow).join(MeasurementRow)
+    query = query.where(
+        RevisionRow.name == revision, MeasurementRow.build == build, ~TrackRow.removed
+    )
+    return session.scalar(query.limit(1))
 
 
 def find_revision(session: Session, track: str, name: str) -> RevisionRow | None:

@@ -14,16 +14,14 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.results import MODULE, Facts, Pointers, is_entry_point
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.database import Database
+from kerneldrift.schema.store.queries.fact_history import OUTCOME, Values
 from kerneldrift.schema.store.queries.results import load_cells, load_in_parts, load_manifest
 from kerneldrift.schema.store.tables import FactColumnRow, ManifestRow
 
-OUTCOME = "outcome"
 # Keys that hold a symbol's name, and so have no history across kernels.
 _NOT_INDEXED = ("call:", "registration:")
 _PENDING = select(ManifestRow.id).filter_by(indexed=False).order_by(ManifestRow.id)
 
-# None stands for an absent fact. A cell with no output has no values.
-Values = list[str | None]
 # By key and lane. A row is a cell's id and values and, for its outcome, whether it has output.
 _Parts = dict[tuple[str, str], list[list[Any]]]
 

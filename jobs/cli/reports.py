@@ -2,16 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
-from kerneldrift.schema.cells import Cell
+from kerneldrift.jobs.measure.comparing import Comparison
 from kerneldrift.schema.demangling import demangled, readable
 from kerneldrift.schema.events import RecordedEvent, Severity, State
 from kerneldrift.schema.judge.findings import shorten
-from kerneldrift.schema.judge.outcomes import reason_in
 from kerneldrift.schema.judge.parity import Difference
 from kerneldrift.schema.judge.rules import Violation
-from kerneldrift.schema.results import HINT, Outcome, Result, Results
+from kerneldrift.schema.results import Outcome, Results
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.wording import (
     by_severity,
@@ -24,17 +22,6 @@ from kerneldrift.schema.wording import (
 
 _NFC_WARNING = "The commit claims no functional change."
 _INDENT = " " * 13
-_LISTED = 10
-
-
-class Comparison(NamedTuple):
-    """Of its `cells`, some gave output on both sides, and others were `empty` on both."""
-
-    events: list[RecordedEvent]
-    cells: int
-    with_output: int
-    empty: int
-    saw_device_code: bool
 
 
 def diff_as_text(found: Sequence[RecordedEvent], base: str, head: str, scope: str) -> Iterator[str]:
@@ -100,30 +87,6 @@ def bisection_as_text(track: str, found: Sequence[RecordedEvent], builds: int) -
 
 def tally_of_new(counts: Mapping[Severity, int]) -> str:
     return f"Awaiting triage: {by_severity(counts) or 'no events'}."
-
-
-def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
-    """With why kernels fail or are empty, since a new one that never compiles makes no event."""
-    counts = Counter(result.outcome for result in verdicts.values())
-    tally = ", ".join(f"{counts[kind]} {kind}" for kind in Outcome if kind in counts)
-    none_compiled = not any(outcome.compiled for outcome in counts)
-    reasons: dict[tuple[str, str], str] = {}
-    hints: dict[str, None] = {}
-    for cell in sorted(verdicts):
-        result = verdicts[cell]
-        if result.outcome.is_failure or none_compiled:
-            reason = reason_in(result.message)
-            reasons.setdefault((cell.kernel, reason), f"{cell}: {reason}")
-        if result.message.startswith(HINT):
-            hints[result.message.partition("\n")[0]] = None
-    first, *others = [*reasons.values()] or [""]
-    lines = [f"{tally} ({first})" if first else tally, *others[:_LISTED]]
-    if others[_LISTED:]:
-        lines.append(f"and {len(others) - _LISTED} more")
-    if empty := sorted({cell.kernel for cell, r in verdicts.items() if r.outcome == Outcome.EMPTY}):
-        more = f" and {len(empty) - _LISTED} more" if empty[_LISTED:] else ""
-        lines.append(f"empty, with no kernel and no function: {', '.join(empty[:_LISTED])}{more}")
-    return "\n  ".join([*lines, *hints])
 
 
 def coverage(compared: Comparison) -> str:

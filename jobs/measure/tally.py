@@ -1,0 +1,34 @@
+"""Says how the cells of a revision came out."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.judge.outcomes import reason_in
+from kerneldrift.schema.results import HINT, Outcome, Result
+
+_LISTED = 10
+
+
+def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
+    """With why kernels fail or are empty, since a new one that never compiles makes no event."""
+    counts = Counter(result.outcome for result in verdicts.values())
+    tally = ", ".join(f"{counts[kind]} {kind}" for kind in Outcome if kind in counts)
+    none_compiled = not any(outcome.compiled for outcome in counts)
+    reasons: dict[tuple[str, str], str] = {}
+    hints: dict[str, None] = {}
+    for cell in sorted(verdicts):
+        result = verdicts[cell]
+        if result.outcome.is_failure or none_compiled:
+            reason = reason_in(result.message)
+            reasons.setdefault((cell.kernel, reason), f"{cell}: {reason}")
+        if result.message.startswith(HINT):
+            hints[result.message.partition("\n")[0]] = None
+    first, *others = [*reasons.values()] or [""]
+    lines = [f"{tally} ({first})" if first else tally, *others[:_LISTED]]
+    if others[_LISTED:]:
+        lines.append(f"and {len(others) - _LISTED} more")
+    if empty := sorted({cell.kernel for cell, r in verdicts.items() if r.outcome == Outcome.EMPTY}):
+        more = f" and {len(empty) - _LISTED} more" if empty[_LISTED:] else ""
+        lines.append(f"empty, with no kernel and no function: {', '.join(empty[:_LISTED])}{more}")
+    return "\n  ".join([*lines, *hints])
