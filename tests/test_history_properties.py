@@ -5,6 +5,7 @@ Set $KERNELDRIFT_TEST_STORIES to a number, to try more stories than CI does.
 
 import os
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -89,9 +90,20 @@ class Team:
                 self.culprits.add(claim)
             commits = self.story.commits_of(recorded.before.name, recorded.after.name)
             for seen in (Seen(c.cell.kernel, c.key, c.new, commits) for c in item.changes):
-                require(not any(old.covers(seen) for old in self.told), Repeated, recorded.id, seen)
+                earlier = [old for old in self.told if old.covers(seen)]
+                require(all(map(self.came_twice, earlier)), Repeated, recorded.id, seen)
                 self.told_since.append(seen)
         self.told += (seen for seen in self.told_since if seen not in self.told)
+
+    def came_twice(self, seen):
+        """A value that comes, goes and comes again within one range is two changes."""
+        branch, value = (
+            self.story.branch,
+            partial(self.story.value, kernel=seen.kernel, key=seen.key),
+        )
+        commits = (branch.commit(name) for name in seen.commits)
+        plain = (commit for commit in commits if len(commit.parents) == 1)
+        return sum(value(c.name) == seen.new != value(c.parents[0]) for c in plain) > 1
 
     def check_culprit(self, parent, culprit, changes):
         def made(kernel, key, old, new):
@@ -145,9 +157,7 @@ class Team:
                 self.check_triage(event, own)
             elif self.random.random() < 0.35:
                 state = self.random.choice(["expected", "bug"])
-                self.story.run(
-                    "triage", event["id"], "--state", state, "--note", self.story.versions
-                )
+                self.story.run("triage", event["id"], "--state", state)
                 self.triaged += own
 
     def check_triage(self, event, own):
@@ -155,9 +165,8 @@ class Team:
         uncovered = [seen for seen in own if not any(t.covers(seen) for t in self.triaged)]
         is_off_branch = not own[0].commits
         for seen in () if is_off_branch else uncovered:
-            was_watched = f"'{seen.kernel}': {self.story.versions[seen.kernel]}" in event["note"]
-            could_show = self.could_show(seen)
-            require(not (was_watched and could_show), StrayTriage, event["id"], seen)
+            is_original = seen.kernel in KERNELS[:2] and self.story.versions[seen.kernel] == 0
+            require(not (is_original and self.could_show(seen)), StrayTriage, event["id"], seen)
 
     def could_show(self, seen):
         """A kernel that ever crashed or varied may have been hidden when it was triaged."""

@@ -236,12 +236,15 @@ class Bisector:
 
     def _enter_merge(self, found: OpenEvent) -> _Plan:
         """Measures both ends of the merged commits. If they show the change, it moves to them."""
+        if found.follows_rewrite and found.after_id == found.step_id:
+            return _Plan()  # A step holds one line of commits, and this one holds the rewritten.
         first_parent, *merged = self._track.clone.commit(found.recorded.after.name).parents
         return self._enter(found, merged[0], first_parent) if merged else _Plan()
 
     def _enter_rewrite(self, found: OpenEvent) -> _Plan:
         """The same for the commits that a force push brought."""
-        plan = self._enter(found, found.recorded.after.name, found.recorded.before.name)
+        assert found.old_tip
+        plan = self._enter(found, found.recorded.after.name, found.old_tip)
         plan.obstacle = (
             "The branch was rewritten, and no new commit is shown to make this change. "
             "It may come from a commit that was dropped or edited."

@@ -1,5 +1,6 @@
 """Finds the events of steps along a track. A step leads to a revision from the one before it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +14,7 @@ from kerneldrift.schema.history.gaps import Gaps, across_gaps
 from kerneldrift.schema.history.line import Node, place
 from kerneldrift.schema.history.merges import narrowed_inside
 from kerneldrift.schema.judge.comparison import group
+from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.trials import RESULT, TIME
 
 
@@ -77,6 +79,7 @@ def _since_previous(
     gradual = gradual_changes(comparer, step, old, new, timing_events)
     *inside, step = narrowed_inside(comparer, step)
     step, wider = _joined_by_cause(step, gaps.past_failures)
+    wider = [part for span in wider for part in narrowed_inside(comparer, span)]
     spans = [*wider, *gaps.past_flips, *gradual, *inside, step]
     return _grouped(comparer, node, spans, old, new), gaps
 
@@ -109,10 +112,13 @@ def _grouped(
     if not any(span.findings for span in spans):
         return []
     compared = comparer.compiled_in_both(old, new)
+    by_ends: dict[tuple[Node, Node], list[Finding]] = defaultdict(list)
+    for span in spans:
+        by_ends[span.before, span.after] += span.findings
     return [
-        Placed(event, step, span.before, span.after, compared)
-        for span in spans
-        for event in group(span.findings, compared, comparer.policy)
+        Placed(event, step, before, after, compared)
+        for (before, after), findings in by_ends.items()
+        for event in group(findings, compared, comparer.policy)
     ]
 
 

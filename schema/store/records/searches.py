@@ -38,17 +38,25 @@ class Inside:
 
 @dataclass(frozen=True)
 class OpenEvent:
-    """`inside` is the place of its earlier revision. `allowance` is the builds that it has left."""
+    """`inside` is the place of its earlier revision. `allowance` is the builds that it has left.
+
+    `old_tip` is given if its step is the first after a force push.
+    """
 
     id: int
     recorded: RecordedEvent
+    step_id: int
     after_id: int
     diagnostic: str
-    follows_rewrite: bool
+    old_tip: str | None
     inside: Inside | None
     inner_names: set[str]
     allowance: int | None
     has_suspects: bool
+
+    @property
+    def follows_rewrite(self) -> bool:
+        return self.old_tip is not None
 
     @property
     def is_wide(self) -> bool:
@@ -73,9 +81,10 @@ def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenE
         yield OpenEvent(
             row.id,
             recorded,
+            row.step_id,
             row.after_id,
             diagnostic_of(session, row, recorded.event),
-            follows_rewrite,
+            session.get_one(RevisionRow, row.step.previous_id).name if follows_rewrite else None,
             inside,
             inner_names(session, inside.outer_id) if inside else set(),
             search.get("allowance"),
