@@ -1,8 +1,12 @@
-"""Kerneldrift's own bare clone of a repository. The only module that runs git."""
+"""Kerneldrift's own bare clone of a repository, which fetches only when told to.
+
+Whether the clone has an object is asked through `rev-list --missing`. Any other command that meets
+a missing object first tries to fetch it, and if refused, reads the whole history before it fails.
+"""
 
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,21 +15,18 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from kerneldrift.collector.tracks.git_command import run_git
+from kerneldrift.collector.tracks.packs import has_whole_packs, merge_small_packs
+from kerneldrift.collector.tracks.track import RevisionGone
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import JobError
+from kerneldrift.schema.revisions import short_name
 
-_ENVIRONMENT = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "LC_ALL": "C",
-    "GIT_LFS_SKIP_SMUDGE": "1",
-    # A stalled fetch would hold the nightly's lock for ever.
-    "GIT_HTTP_LOW_SPEED_LIMIT": "1",
-    "GIT_HTTP_LOW_SPEED_TIME": "900",
-}
+FULL_HASH = re.compile(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}")
+
 _SETTINGS = {
     # A commit that a force push left behind may still be measured again.
     "gc.pruneExpire": "never",
-    "gc.autoDetach": "false",
     "fetch.writeCommitGraph": "true",
     "core.autocrlf": "false",
     "core.quotePath": "false",
@@ -33,9 +34,15 @@ _SETTINGS = {
     "log.showSignature": "false",
     "color.ui": "never",
 }
-_NO_SUCH_REF = re.compile("couldn't find remote ref|not our ref|invalid refspec|unadvertised")
+_NO_SUCH_REF = re.compile("couldn't find remote ref|not our ref|invalid refspec")
+_HASHES_REFUSED = "unadvertised"
+_DAMAGE = re.compile(
+    "not a git repository|bad config line|missing object|bad object|is corrupt|from promisor remote"
+)
+# An abbreviated hash, a name from `git describe`, or a search by message.
+_ON_ANY_BRANCH = re.compile(r"(.*-g)?[0-9a-fA-F]{4,}|:/.*")
+_LEFT_BY_A_KILL = ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*")
 _MAX_SUBJECT_CHARACTERS = 500
-_MAX_DIFF_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -55,21 +62,27 @@ class TreeEntry:
 
 
 class Clone:
-    """A local repository is only ever read."""
+    """A local repository is only ever read. With `tips_only`, no history is fetched."""
 
-    def __init__(self, origin: str | Path, cache: Path) -> None:
+    def __init__(self, origin: str | Path, cache: Path, *, tips_only: bool = False) -> None:
         self.origin = origin
         self._folder = cache / "clones" / f"{digest_of(str(origin))[:16]}.git"
         self._lock = FileLock(f"{self._folder}.lock")
+        self._tips_only = tips_only
         self._trees: dict[str, list[TreeEntry]] = {}
+        self._present: set[str] = set()
+        self._gone: set[str] = set()
 
     def fetch(self, ref: str) -> str | None:
         """The commit that the origin now has under a branch, tag, ref or full hash, if any."""
         if ref.startswith(("-", "+", "^")) or re.search(r"[\s:*\0]", ref):
             return None
         try:
-            self._fetch(f"+{ref}:{_copy_of(ref)}")
+            self._fetch_history(f"+{ref}:{_copy_of(ref)}")
         except JobError as error:
+            if _HASHES_REFUSED in str(error):
+                self._fetch_all_branches()
+                return self.lookup(ref)
             if _NO_SUCH_REF.search(str(error)):
                 return None
             raise
@@ -86,17 +99,57 @@ class Clone:
         ref, steps = re.split(r"(?=[~^]|$)", expression, maxsplit=1)
         if ref and (commit := self.fetch(ref)):
             return self.lookup(commit + steps)
-        if not self.lookup(expression):  # Perhaps an abbreviated hash on another branch.
-            self._fetch("+refs/heads/*:refs/branches/*")
+        if FULL_HASH.fullmatch(ref):
+            return None
+        if _ON_ANY_BRANCH.fullmatch(ref) and not self.lookup(expression):
+            self._fetch_all_branches()
         return self.lookup(expression)
 
     def lookup(self, expression: str) -> str | None:
-        return _commit_named(self._ready, expression)
+        """The commit that an expression names in the clone. Never asks the origin."""
+        if commit := _commit_named(self._ready, expression):
+            self._present.add(commit)
+        return commit
+
+    def require(self, *commits: str) -> None:
+        """Fetches those that the clone lacks. Raises RevisionGone if the origin lacks one too."""
+        for name in commits:
+            if name in self._present:
+                continue
+            if name in self._gone or not (self.lookup(name) or self.fetch(name)):
+                self._gone.add(name)
+                raise RevisionGone(
+                    f"{short_name(name)} is no longer in the repository or in the cache, as after "
+                    "a force push. Name a commit that the repository has."
+                )
+
+    def lacking(self, blobs: Collection[str]) -> set[str]:
+        """Those of the file contents that have not been fetched."""
+        options = ("--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any")
+        present = self.git("rev-list", *options, "--stdin", stdin="\n".join(blobs))
+        return set(blobs) - set(present.split())
+
+    def fetch_blobs(self, blobs: Collection[str]) -> None:
+        """Fetches file contents in one request. Raises RevisionGone if the origin lacks one."""
+        if not blobs:
+            return
+        # Told of our commits, the origin would take it that we have their contents.
+        settings = ("fetch.negotiationAlgorithm=noop", "fetch.writeCommitGraph=false")
+        try:
+            self._fetch("--stdin", "origin", stdin="\n".join(blobs), settings=settings)
+        except JobError as error:
+            if _NO_SUCH_REF.search(str(error)):
+                raise RevisionGone(
+                    "the repository no longer has a commit's files, as after a force push. "
+                    "Name a commit that it has."
+                ) from error
+            raise
 
     def first_parent_line(self, tip: str, after: str | None = None) -> list[str]:
         """Oldest first, leaving out all that `after` has."""
+        self.require(*filter(None, [tip, after]))
         excluded = [f"^{after}"] if after else []
-        return self._git("rev-list", "--first-parent", "--reverse", tip, *excluded).split()
+        return self.git("rev-list", "--first-parent", "--reverse", tip, *excluded).split()
 
     def line_file(self, branch: str) -> Path:
         """Where to keep a branch's line. A shallow history that deepens gets another."""
@@ -105,93 +158,124 @@ class Clone:
         return self._ready / f"line-{digest_of([branch, roots])[:16]}"
 
     def commit(self, name: str) -> Commit:
+        self.require(name)
         return self._log("-1", name)[0][0]
 
     def author_address(self, name: str) -> str:
-        return self._git("log", "-1", "--format=%ae", name, "--", check=False)
+        self.require(name)
+        return self.git("log", "-1", "--format=%ae", name, "--")
 
     def origin_has(self, ref: str) -> bool:
-        """Asks the origin, and fetches nothing."""
-        return bool(self._git("ls-remote", "--", "origin", ref))
+        """Whether `fetch` would find a branch, tag or ref. Asks the origin, and fetches nothing."""
+        # ls-remote matches the end of a name, and so takes users/x/topic for topic.
+        listed = {row.split()[1] for row in self.git("ls-remote", "--", "origin", ref).splitlines()}
+        folders = ("", "refs/", "refs/tags/", "refs/heads/", "refs/remotes/")
+        return any(folder + ref in listed for folder in folders)
 
     def changes(self, after: str, tip: str) -> list[tuple[Commit, list[str]]]:
         """The first-parent line with the paths that each commit touches, oldest first."""
+        self.require(tip, after)
         options = ("--first-parent", "-m", "--reverse", "--name-only", "--no-renames")
         return self._log(*options, f"{after}..{tip}")
-
-    def changed_lines(self, commit: Commit, paths: Sequence[str]) -> str:
-        """The lines that a commit adds or removes in some of its paths."""
-        options = ("-r", "-U0", "--no-renames", "--no-ext-diff", "--no-textconv")
-        literal = (f":(literal){path}" for path in paths)
-        patch = self._git("diff-tree", *options, commit.parents[0], commit.name, "--", *literal)
-        return "\n".join(re.findall(r"^[-+](?![-+]{2} ).*", patch[:_MAX_DIFF_BYTES], re.MULTILINE))
 
     def tree(self, name: str) -> list[TreeEntry]:
         """`name` is a hash, so the answer can be kept."""
         if name not in self._trees:
-            rows = (row.partition("\t") for row in self._git("ls-tree", "-z", name).split("\0"))
+            rows = (row.partition("\t") for row in self.git("ls-tree", "-z", name).split("\0"))
             self._trees[name] = [TreeEntry(path, " tree " in c, c) for c, _, path in rows if c]
         return self._trees[name]
 
     def check_out(self, commit: str, work_tree: Path) -> None:
         """Touches only the files that differ, so that the next build is incremental."""
+        self.require(commit)
+        # With the contents here first, no failure below can be the network's.
+        absent = self.git("rev-list", "--objects", "-n1", "--quiet", "--missing=print", commit)
+        self.fetch_blobs([row.removeprefix("?") for row in absent.split()])
         if (work_tree / ".git").exists():
             try:
-                _run(work_tree, "checkout", "--quiet", "--force", "--detach", commit)
-                _run(work_tree, "clean", "-ffdq")
+                run_git(work_tree, "checkout", "--quiet", "--force", "--detach", commit)
+                run_git(work_tree, "clean", "-ffdq")
                 return
             except JobError:
                 pass  # A killed run may have left it locked or half written.
         shutil.rmtree(work_tree, ignore_errors=True)
         with self._changing():
-            self._git("worktree", "add", "-f", "-f", "--detach", str(work_tree), commit)
+            self.git("worktree", "add", "-f", "-f", "--detach", str(work_tree), commit)
+
+    def git(self, *arguments: str, check: bool = True, stdin: str = "") -> str:
+        """Runs a command in the clone. It fetches nothing that it finds missing."""
+        return run_git(self._ready, *arguments, check=check, stdin=stdin)
 
     @cached_property
     def _ready(self) -> Path:
         with self._lock:
-            if not self._folder.exists():
+            if not _is_sound(self._folder):
                 draft = self._folder.with_suffix(".new")
-                shutil.rmtree(draft, ignore_errors=True)
-                _run(draft.parent, "init", "--quiet", "--bare", draft.name)
+                for remains in (draft, self._folder):
+                    shutil.rmtree(remains, ignore_errors=True)
+                run_git(draft.parent, "init", "--quiet", "--bare", draft.name)
                 settings = _SETTINGS | {"remote.origin.url": str(self.origin)}
                 for name, value in settings.items():
-                    _run(draft, "config", "--", name, value)
+                    run_git(draft, "config", "--", name, value)
                 draft.rename(self._folder)
         return self._folder
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
         with self._lock:
-            # We hold the lock, so any of git's own were left by a killed run.
-            for pattern in ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock"):
+            # We hold the lock, so no git of ours is at work on these.
+            for pattern in _LEFT_BY_A_KILL:
                 for stale in self._ready.glob(pattern):
-                    stale.unlink()
+                    stale.unlink(missing_ok=True)
             yield
 
-    def _fetch(self, refspec: str) -> None:
+    def _fetch_all_branches(self) -> None:
+        # Unpruned, a deleted branch `a` would stand in the way of a new `a/b`.
+        self._fetch_history("+refs/heads/*:refs/branches/*", "--prune")
+
+    def _fetch_history(self, refspec: str, *options: str) -> None:
+        depth = "--depth=1" if self._tips_only else "--update-shallow"
+        self._fetch(depth, *options, "origin", refspec)
+
+    def _fetch(self, *arguments: str, stdin: str = "", settings: tuple[str, ...] = ()) -> None:
         # File contents make up most of llvm-project's history, and come only when needed.
         economy = [] if isinstance(self.origin, Path) else ["--filter=blob:none"]
+        options = ("-q", "--no-tags", "--no-write-fetch-head", *economy)
         with self._changing():
-            self._git("fetch", "-q", "--no-tags", "--update-shallow", *economy, "origin", refspec)
+            run_git(self._ready, "fetch", *options, *arguments, stdin=stdin, settings=settings)
+            merge_small_packs(self._ready)
 
     def _log(self, *arguments: str) -> list[tuple[Commit, list[str]]]:
         found = []
-        text = self._git("log", "--format=%x00%H %ct %P%n%an%n%s", *arguments, "--")
+        text = self.git("log", "--format=%x00%H %ct %P%n%an%n%s", *arguments, "--")
         for entry in text.split("\0")[1:]:
             header, author, subject, *paths = f"{entry}\n\n".split("\n")
             name, seconds, *parents = header.split()
             when = datetime.fromtimestamp(int(seconds), UTC).replace(tzinfo=None)
             commit = Commit(name, parents, subject[:_MAX_SUBJECT_CHARACTERS], author, when)
             found.append((commit, [path for path in paths if path]))
+            self._present.update([name, *parents])
         return found
-
-    def _git(self, *arguments: str, check: bool = True) -> str:
-        return _run(self._ready, *arguments, check=check)
 
 
 def is_repository(folder: Path) -> bool:
-    found = folder.is_dir() and _run(folder, "rev-parse", "--git-dir", check=False)
+    found = folder.is_dir() and run_git(folder, "rev-parse", "--git-dir", check=False)
     return found in (".", ".git") or (bool(found) and (folder / ".git").exists())
+
+
+def _is_sound(clone: Path) -> bool:
+    """Whether a clone is there and has what its refs name. The network has no say in this."""
+    if not (clone.is_dir() and has_whole_packs(clone)):
+        return False
+    try:
+        if run_git(clone, "rev-parse", "--git-dir") != ".":  # git went on to a folder above.
+            return False
+        run_git(clone, "for-each-ref", "--format=%(objecttype)")
+    except JobError as error:
+        if _DAMAGE.search(str(error)):
+            return False
+        raise
+    return run_git(clone, "config", "--file=config", "remote.origin.url", check=False) != ""
 
 
 def _copy_of(ref: str) -> str:
@@ -202,28 +286,6 @@ def _commit_named(repository: Path, expression: str) -> str | None:
     if expression.startswith(("-", "^")) or "\0" in expression:
         return None
     # In two steps, since a suffix would become part of a search such as ":/fix typo".
-    named = _run(repository, "rev-parse", "-q", "--verify", expression, check=False)
-    peeled = named and _run(
-        repository, "rev-parse", "-q", "--verify", named + "^{commit}", check=False
-    )
-    return peeled or None
-
-
-def _run(folder: Path, *arguments: str, check: bool = True) -> str:
-    """Without `check`, a failure gives empty text."""
-    if not shutil.which("git"):
-        raise JobError("git is not on PATH. A repository track needs it.")
-    # Imported late: GitPython refuses to load without git, which other tracks do not need.
-    from git import Git
-
-    status, output, errors = Git(folder).execute(
-        ["git", *arguments],
-        env=_ENVIRONMENT,
-        with_extended_output=True,
-        with_exceptions=False,
-        stdout_as_string=False,
-    )
-    if status and check:
-        without_passwords = re.sub(r"://[^/@\s]*@", "://", errors.strip())
-        raise JobError(f"git {arguments[0]} failed: {without_passwords}")
-    return "" if status else output.decode(errors="replace")
+    named = run_git(repository, "rev-parse", "-q", "--verify", expression, check=False)
+    peel = ("rev-list", "--missing=allow-any", "--no-walk", named + "^{commit}", "--")
+    return (named and run_git(repository, *peel, check=False)) or None

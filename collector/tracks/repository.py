@@ -3,20 +3,20 @@
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.tracks.building import BuildFolder, BuildLimits, programs_in
-from kerneldrift.collector.tracks.clone import Clone, Commit, is_repository
+from kerneldrift.collector.tracks.clone import FULL_HASH, Clone, Commit, is_repository
 from kerneldrift.collector.tracks.first_parents import FirstParentLine
 from kerneldrift.collector.tracks.recipe import Recipe, agrees, covers
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
-from kerneldrift.collector.tracks.track import BuildNotes, Placement, Programs, Track
+from kerneldrift.collector.tracks.track import BuildNotes, Placement, Programs, RevisionGone, Track
 from kerneldrift.schema.cells import digest_of
-from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.revisions import Revision, ToolchainId, short_name
 
 
@@ -53,7 +53,11 @@ class RepositoryTrack(Track):
         tip = self.revision(self.clone.commit(self.line_id()))
         if self.start is None:
             return [tip]
-        start = self.resolve(self.start)
+        try:
+            start = self.resolve(self.start)
+        except RevisionGone:  # A force push may drop it, which must not end the track.
+            self.report(f"tracks.{self.name}.start is not in the repository, and is left out.")
+            return [tip]
         if start.position is None:
             self.report(
                 f"tracks.{self.name}.start is not on the first-parent line of {self.branch}."
@@ -67,7 +71,8 @@ class RepositoryTrack(Track):
             self._fetch_branch()
             commit = self.clone.fetch_expression(name)
         if commit is None:
-            raise InputError(
+            fault = RevisionGone if FULL_HASH.fullmatch(name) else InputError
+            raise fault(
                 f"tracks.{self.name}.repository has no revision '{name}'. Name a commit, branch, "
                 "tag or ref that it has."
             )
@@ -93,6 +98,7 @@ class RepositoryTrack(Track):
         return self._line.tip
 
     def identify(self, revision: Revision) -> ToolchainId:
+        self.clone.require(revision.name)
         unread = self.unread()
         content = list(self._read_entries(revision.name, "", unread)) if unread else revision.name
         # A command is often a relative path, and means something else in another folder.
@@ -118,7 +124,9 @@ class RepositoryTrack(Track):
         return self
 
     def author_address(self, name: str) -> str:
-        return self.clone.author_address(name)
+        with suppress(RevisionGone, JobError):
+            return self.clone.author_address(name)
+        return ""
 
     def build_notes(self) -> BuildNotes:
         return BuildNotes(self.builds, self.read_after_all())

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from kerneldrift.collector.process import Limits
+from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.revisions import Revision, ToolchainId
 
 if TYPE_CHECKING:
@@ -28,6 +29,14 @@ class BuildNotes:
 
 class BuildFailed(Exception):
     """The revision itself does not build. The message is the end of the log."""
+
+
+class RevisionGone(InputError):
+    """A commit that the cache has lost and the repository no longer has, as after a force push.
+
+    It cannot be built again, but what was measured of it still stands. A repository that does not
+    answer raises JobError instead.
+    """
 
 
 class Track(Protocol):
@@ -52,10 +61,10 @@ class Track(Protocol):
         return ""
 
     def identify(self, revision: Revision) -> ToolchainId:
-        """Cheap: downloads and builds nothing."""
+        """Cheap: builds nothing, and fetches only a commit that was lost. Raises RevisionGone."""
 
     def programs(self, revision: Revision) -> AbstractContextManager[Programs]:
-        """Downloads or builds the toolchain if need be. Raises BuildFailed."""
+        """Downloads or builds the toolchain if need be. Raises BuildFailed, RevisionGone."""
 
     def check(self, limits: Limits) -> str:
         """For `doctor`: a line on what was found. Raises InputError or JobError."""

@@ -1,20 +1,18 @@
 """The commits between an event's two revisions, and how suspect each is."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from kerneldrift.collector.tracks.clone import Commit
+from kerneldrift.collector.tracks.diffs import changed_lines
 from kerneldrift.collector.tracks.recipe import covers
 from kerneldrift.collector.tracks.repository import RepositoryTrack
+from kerneldrift.collector.tracks.track import RevisionGone
 from kerneldrift.jobs.bisection.suspects import Clues, Suspicion, suspicion_of
-from kerneldrift.schema.errors import JobError
 
-# A remote's file contents are fetched commit by commit, so few of its diffs are read.
+# A remote's file contents have to be downloaded, so fewer of its diffs are read.
 _MAX_REMOTE_DIFFS = 400
 _MAX_LOCAL_DIFFS = 5000
-_MAX_PATHS_IN_A_DIFF = 300
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,12 @@ class RangeReader:
         self._suspicions: dict[tuple[Clues, str], Suspicion] = {}
 
     def between(self, before: str, after: str) -> Range | None:
-        """None when `before` is not on the first-parent line of `after`."""
+        """None when `before` is not on the first-parent line of `after`, or either has gone."""
         if (found := self._remembered(before, after)) is None:
-            changes = self._track.clone.changes(before, after)
+            try:
+                changes = self._track.clone.changes(before, after)
+            except RevisionGone:
+                return None
             self._changes |= {commit.name: (commit, paths) for commit, paths in changes}
             if (found := self._remembered(before, after)) is None:
                 return None
@@ -61,10 +62,12 @@ class RangeReader:
         found = [suspicion_of(clues, commit.subject, paths) for commit, paths in listed]
         limit = _MAX_LOCAL_DIFFS if isinstance(self._track.origin, Path) else _MAX_REMOTE_DIFFS
         nearest = sorted(range(len(listed)), key=lambda index: -found[index].nearness)
-        for index in nearest[: limit if clues.names else 0]:
+        examined = nearest[:limit] if clues.names else []
+        self._read_diffs([listed[index][0] for index in examined])
+        for index in examined:
             commit, paths = listed[index]
             if (clues, commit.name) not in self._suspicions:
-                diff = self._diff(commit, paths)
+                diff = self._diffs[commit.name]
                 self._suspicions[clues, commit.name] = suspicion_of(
                     clues, commit.subject, paths, diff
                 )
@@ -80,10 +83,7 @@ class RangeReader:
             name = next(iter(found[-1][0].parents), "")
         return found[::-1]
 
-    def _diff(self, commit: Commit, paths: Sequence[str]) -> str:
-        if commit.name not in self._diffs:
-            self._diffs[commit.name] = ""
-            with suppress(JobError):  # A hint is not worth failing for.
-                shown = paths[:_MAX_PATHS_IN_A_DIFF]
-                self._diffs[commit.name] = self._track.clone.changed_lines(commit, shown)
-        return self._diffs[commit.name]
+    def _read_diffs(self, commits: list[Commit]) -> None:
+        if fresh := [commit for commit in commits if commit.name not in self._diffs]:
+            lines = changed_lines(self._track.clone, fresh, self._track.report)
+            self._diffs |= {commit.name: lines.get(commit.name, "") for commit in fresh}
