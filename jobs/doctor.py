@@ -9,6 +9,7 @@ from typing import Literal
 
 from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.devices.bundle import find_bench
+from kerneldrift.jobs import build_tools
 from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.mail.server import connected
 from kerneldrift.jobs.project import Project
@@ -37,7 +38,7 @@ def examine(project: Project) -> Iterator[Check]:
         "database": lambda: _database(project),
         "disk": lambda: _disk(project),
         **{f"track {name}": partial(_track, project, name) for name in project.config.tracks},
-        **{tool: partial(_tool, tool) for tool in _build_tools(project)},
+        **build_tools.checks(project),
         "ptxas": _ptxas,
         "devices": _devices,
         "cluster": lambda: (
@@ -49,7 +50,7 @@ def examine(project: Project) -> Iterator[Check]:
         try:
             with project.naming_the_file():
                 yield Check("ok", subject, check())
-        except _Optional as lack:
+        except (_Optional, build_tools.Shortfall) as lack:
             yield Check("note", subject, str(lack))
         except (InputError, JobError, OSError) as fault:
             yield Check("FAIL", subject, str(fault), isinstance(fault, InputError))
@@ -82,22 +83,6 @@ def _disk(project: Project) -> str:
 
 def _track(project: Project, name: str) -> str:
     return project.track(name).check(project.limits)
-
-
-def _build_tools(project: Project) -> list[str]:
-    sections = project.config.tracks.values()
-    builds_here = not project.config.scheduler
-    if builds_here and any(s.repository and not s.build.command for s in sections):
-        return ["cmake", "ninja", os.environ.get("CXX", "c++").split()[0], "ccache"]
-    return []
-
-
-def _tool(name: str) -> str:
-    if path := shutil.which(name):
-        return path
-    if name == "ccache":
-        raise _Optional("not on PATH. Install it, and bisection will rebuild far less.")
-    raise JobError("not on PATH. Install it, and give cron a PATH that holds it.")
 
 
 def _ptxas() -> str:

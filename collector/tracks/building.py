@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import time
 from collections.abc import Sequence
@@ -14,8 +13,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from kerneldrift.collector.process import run_logged
+from kerneldrift.collector.tracks import flang_modules
+from kerneldrift.collector.tracks.built_programs import programs_in, why_unusable
+from kerneldrift.collector.tracks.machine_faults import machine_fault
 from kerneldrift.collector.tracks.recipe import DEFAULTS, Recipe
-from kerneldrift.collector.tracks.track import BuildFailed, Programs
+from kerneldrift.collector.tracks.tool_versions import HOW_TO_GET
+from kerneldrift.collector.tracks.track import BuildFailed
 from kerneldrift.schema.errors import InputError, JobError
 
 _LOCK = "lock"
@@ -24,7 +27,9 @@ _ABANDONED_SECONDS = 30 * 86400
 _FIRST_BUILD_TO_SOURCE = 3
 _LOG_TAIL_BYTES = 8000
 _LOG_SEARCHED_BYTES = 2**20
-_MACHINE_FAULT = re.compile("|".join(DEFAULTS["machine_faults"]))
+_BUILD_LOG = "build.log"
+# The caches still store what is compiled, so one that is broken fails a control too.
+_NO_CACHE_HITS = {"CCACHE_RECACHE": "1", "SCCACHE_RECACHE": "1"}
 
 
 @dataclass(frozen=True)
@@ -34,21 +39,27 @@ class BuildLimits:
 
 
 class BuildFolder:
-    """The fixed folders in which one recipe is built, so that Ninja and ccache can reuse work."""
+    """The fixed folders in which one recipe is built, so that Ninja and ccache can reuse work.
 
-    def __init__(self, folder: Path, recipe: Recipe, limits: BuildLimits) -> None:
+    For a control, it takes nothing from ccache, and spares the log of the build that failed.
+    """
+
+    def __init__(
+        self, folder: Path, recipe: Recipe, limits: BuildLimits, *, is_control: bool = False
+    ) -> None:
         self.folder = folder
         self.source = folder / "source"
         self._build = folder / "build"
-        self._log = folder / "build.log"
+        self.log = folder / ("control.log" if is_control else _BUILD_LOG)
+        self._settings = _NO_CACHE_HITS if is_control else {}
         self._recipe = recipe
         self._limits = limits
         self.lock = FileLock(folder / _LOCK)
 
     def make_room(self) -> None:
         """Removes the trees of recipes that nobody builds any more, and checks what is free."""
-        for log in self.folder.parent.glob(f"*/{self._log.name}"):
-            if time.time() - log.stat().st_mtime > _ABANDONED_SECONDS and log != self._log:
+        for log in self.folder.parent.glob(f"*/{_BUILD_LOG}"):
+            if time.time() - log.stat().st_mtime > _ABANDONED_SECONDS and log.parent != self.folder:
                 with suppress(Timeout), FileLock(log.parent / _LOCK).acquire(blocking=False):
                     for tree in (self.source, self._build):
                         shutil.rmtree(log.parent / tree.name, ignore_errors=True)
@@ -62,25 +73,29 @@ class BuildFolder:
             )
 
     def build(self, commit: str, prefix: Path) -> None:
-        if not self._recipe.command:
-            size = sum(path.lstat().st_size for path in self.source.rglob("*"))
-            self._require(size * (1 if self._build.exists() else _FIRST_BUILD_TO_SOURCE))
-        self._log.write_bytes(b"")
+        """Leaves compilers that start in `prefix`. Raises BuildFailed, or JobError."""
         if self._recipe.command:
+            self.log.write_bytes(b"")
             values = {"{commit}": commit, "{source}": str(self.source), "{prefix}": str(prefix)}
             placeholder = re.compile("|".join(map(re.escape, values)))
             self._run([placeholder.sub(lambda m: values[m[0]], a) for a in self._recipe.command])
+            self._require_usable(prefix)
         else:
-            self._build_with_one_clean_retry()
-            self._copy_out(prefix)
-        if not programs_in(prefix)["clang"].is_file():
-            raise BuildFailed(f"{self._log_tail()}\nThe build succeeded but left no bin/clang.")
+            size = sum(path.lstat().st_size for path in self.source.rglob("*"))
+            self._require(size * (1 if self._build.exists() else _FIRST_BUILD_TO_SOURCE))
+            self._build_with_one_clean_retry(prefix)
+
+    def discard_trees(self) -> None:
+        """Removes the work tree and what was built from it, so that nothing is reused."""
+        for tree in (self.source, self._build):
+            if tree.exists():
+                shutil.rmtree(tree)
 
     def files_read(self) -> set[str]:
         """The source files that Ninja knows the last build to depend on."""
         if self._recipe.command:
             return set()
-        targets = [*self._recipe.ninja_targets, "build.ninja"]
+        targets = [*self._targets(), "build.ninja"]
         found = set()
         for tool in (["deps"], ["inputs", *targets]):
             command = ["ninja", "-C", str(self._build), "-t", *tool]
@@ -91,18 +106,42 @@ class BuildFolder:
             p.relative_to(self.source).as_posix() for p in paths if p.is_relative_to(self.source)
         }
 
-    def _build_with_one_clean_retry(self) -> None:
+    def _build_with_one_clean_retry(self, prefix: Path) -> None:
         for tool in ("cmake", "ninja"):
             if not shutil.which(tool):
-                raise JobError(f"{tool} is not on PATH. Install it, or give the track a 'command'.")
+                raise JobError(f"{tool} is not on PATH. {HOW_TO_GET[tool]}")
         if self._build.exists():
             try:
-                self._configure_and_make()
+                self._build_with_cmake(prefix)
                 return
             except BuildFailed:
                 shutil.rmtree(self._build)
-                self._log.write_bytes(b"")
+                shutil.rmtree(prefix)
+                prefix.mkdir()
+        self._build_with_cmake(prefix)
+
+    def _build_with_cmake(self, prefix: Path) -> None:
+        self.log.write_bytes(b"")
         self._configure_and_make()
+        self._copy_out(prefix)
+        self._require_usable(prefix)
+        if self._recipe.builds_flang and (flang := programs_in(prefix).get("flang")):
+            self._compile_modules(flang, prefix)
+
+    def _compile_modules(self, flang: Path, prefix: Path) -> None:
+        if sources := flang_modules.runtime_sources(self.source):
+            folder = flang_modules.prepare_for_modules(flang, prefix)
+            for source in sources:
+                # Flang would look for modules in the configuration's folder first.
+                self._run(flang_modules.compile_command(flang, source, folder), folder)
+
+    def _require_usable(self, prefix: Path) -> None:
+        if reason := why_unusable(prefix):
+            raise BuildFailed(f"{self._log_tail()}\nThe build succeeded but {reason}")
+
+    def _targets(self) -> list[str]:
+        modules = flang_modules.module_targets(self.source) if self._recipe.builds_flang else []
+        return [*self._recipe.ninja_targets, *modules]
 
     def _configure_and_make(self) -> None:
         # A cached option would hide a commit that changes its default.
@@ -112,7 +151,7 @@ class BuildFolder:
         launchers = [f"-DCMAKE_{x}_COMPILER_LAUNCHER={ccache}" for x in ("C", "CXX") if ccache]
         arguments = self._recipe.configure_arguments(self.source)
         self._run(["cmake", "-G", "Ninja", *folders, *launchers, *arguments])
-        self._run(["cmake", "--build", str(self._build), "--target", *self._recipe.ninja_targets])
+        self._run(["cmake", "--build", str(self._build), "--target", *self._targets()])
 
     def _copy_out(self, prefix: Path) -> None:
         for path in (path for glob in DEFAULTS["kept"] for path in self._build.glob(glob)):
@@ -130,31 +169,25 @@ class BuildFolder:
                 link.unlink()
                 shutil.copy2(target, link)
 
-    def _run(self, command: Sequence[str]) -> None:
+    def _run(self, command: Sequence[str], folder: Path | None = None) -> None:
+        # A cluster's worker need not have the configuration's folder.
+        usual = self._recipe.folder if self._recipe.folder.is_dir() else self.folder
+        seconds = self._limits.hours * 3600
         try:
-            # A cluster's worker need not have the configuration's folder.
-            folder = self._recipe.folder if self._recipe.folder.is_dir() else self.folder
-            status = run_logged(command, folder, self._log, self._limits.hours * 3600)
+            status = run_logged(command, folder or usual, self.log, seconds, self._settings)
         except (FileNotFoundError, PermissionError) as error:
             raise InputError(
                 f"build.command: cannot run {command[0]}: {error.strerror}. Correct the path, or "
                 "make it executable."
             ) from error
         if status is None:
-            raise JobError(f"the build passed limits.build_hours. Its log is {self._log}.")
+            raise JobError(f"the build passed limits.build_hours. Its log is {self.log}.")
         if status:
-            fault = _MACHINE_FAULT.search(self._log_tail(_LOG_SEARCHED_BYTES))
-            if fault or status in (-signal.SIGKILL, -signal.SIGTERM, 128 + signal.SIGKILL):
-                reason = fault[0] if fault else "it was killed"
-                raise JobError(f"this machine could not build: {reason}. The log is {self._log}.")
+            if fault := machine_fault(status, self._log_tail(_LOG_SEARCHED_BYTES)):
+                raise JobError(f"this machine could not build: {fault} The log is {self.log}.")
             raise BuildFailed(self._log_tail() or f"{command[0]} ended with status {status}.")
 
     def _log_tail(self, size: int = _LOG_TAIL_BYTES) -> str:
-        with self._log.open("rb") as log:
+        with self.log.open("rb") as log:
             log.seek(max(log.seek(0, os.SEEK_END) - size, 0))
             return log.read().decode(errors="replace").strip()
-
-
-def programs_in(prefix: Path) -> Programs:
-    flangs = [path for name in ("flang", "flang-new") if (path := prefix / "bin" / name).is_file()]
-    return {"clang": prefix / "bin/clang"} | ({"flang": flangs[0]} if flangs else {})

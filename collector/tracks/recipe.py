@@ -29,11 +29,18 @@ class Recipe:
     back_ends: Sequence[str] = ("X86",)
 
     @property
-    def baseline(self) -> str:
-        """Leaves out the back ends: a cell's own is always built, and no other affects it."""
+    def configuration(self) -> str:
+        """Recipes with the same one can share a build folder."""
         if self.command:
             return digest_of(self.command)[:16]
         return digest_of([DEFAULTS["cmake_args"], self.source_dir, self.cmake_args])[:16]
+
+    @property
+    def baseline(self) -> str:
+        """Leaves out the back ends: a cell's own is always built, and no other affects it."""
+        if self.builds_flang:  # Stored results may be those of a Flang that had no modules.
+            return digest_of([self.configuration, "intrinsic modules"])[:16]
+        return self.configuration
 
     @property
     def digest(self) -> str:
@@ -46,8 +53,8 @@ class Recipe:
 
     def configure_arguments(self, source: Path) -> list[str]:
         projects = ["clang", *(["lld"] if "lld" in self.ninja_targets else [])]
-        arguments = list(DEFAULTS["cmake_args"])
-        if self._builds_flang:
+        arguments = [*DEFAULTS["cmake_args"], *DEFAULTS["speed_args"]]
+        if self.builds_flang:
             projects += ["mlir", "flang"]
             arguments += DEFAULTS["flang_args"]
         arguments.append(f"-DLLVM_ENABLE_PROJECTS={';'.join(projects)}")
@@ -66,13 +73,15 @@ class Recipe:
         named = set(re.split(r"[\s;=/]", spelt_out))
         if "all" in named:
             return []
-        if self._builds_flang or "flang" in named or re.search(r"cir\S*=(on|1|true)", spelt_out):
+        if self.builds_flang or "flang" in named or re.search(r"cir\S*=(on|1|true)", spelt_out):
             named |= {"flang", "mlir"}
+        if self.builds_flang:
+            named.add("flang-rt")  # It holds the sources of the intrinsic modules.
         return [glob for glob in DEFAULTS["unread_paths"] if glob.rpartition("/")[2] not in named]
 
     @property
-    def _builds_flang(self) -> bool:
-        return any(target.startswith("flang") for target in self.ninja_targets)
+    def builds_flang(self) -> bool:
+        return not self.command and any(target.startswith("flang") for target in self.ninja_targets)
 
 
 def back_ends_for(targets: Iterable[str]) -> list[str]:

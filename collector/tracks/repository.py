@@ -9,12 +9,20 @@ from functools import cached_property
 from pathlib import Path
 
 from kerneldrift.collector.process import Limits
-from kerneldrift.collector.tracks.building import BuildFolder, BuildLimits, programs_in
+from kerneldrift.collector.tracks.building import BuildFolder, BuildLimits
+from kerneldrift.collector.tracks.built_programs import programs_in
 from kerneldrift.collector.tracks.clone import FULL_HASH, Clone, Commit, is_repository
 from kerneldrift.collector.tracks.first_parents import FirstParentLine
 from kerneldrift.collector.tracks.recipe import Recipe, agrees, covers
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
-from kerneldrift.collector.tracks.track import BuildNotes, Placement, Programs, RevisionGone, Track
+from kerneldrift.collector.tracks.track import (
+    BuildFailed,
+    BuildNotes,
+    Placement,
+    Programs,
+    RevisionGone,
+    Track,
+)
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.revisions import Revision, ToolchainId, short_name
@@ -22,7 +30,7 @@ from kerneldrift.schema.revisions import Revision, ToolchainId, short_name
 
 @dataclass
 class RepositoryTrack(Track):
-    """`builds` counts those that this object has started."""
+    """`builds` counts those that this object has started, apart from `control_builds`."""
 
     name: str
     origin: str | Path
@@ -37,6 +45,7 @@ class RepositoryTrack(Track):
     kind: str = "repository"
     placement: Placement = "builder"
     builds: int = 0
+    control_builds: int = 0
     _fetched: bool = False
 
     @cached_property
@@ -129,10 +138,11 @@ class RepositoryTrack(Track):
         return ""
 
     def build_notes(self) -> BuildNotes:
-        return BuildNotes(self.builds, self.read_after_all())
+        return BuildNotes(self.builds, self.read_after_all(), self.control_builds)
 
     def learn(self, notes: BuildNotes) -> None:
         self.builds += notes.builds
+        self.control_builds += notes.control_builds
         self.note_read(notes.read_after_all)
 
     def unread(self) -> list[str]:
@@ -161,6 +171,28 @@ class RepositoryTrack(Track):
                     if unread == self.unread():
                         yield programs_in(prefix)
 
+    def still_builds(self, revision: Revision) -> bool:
+        """Takes as long as a first build, and leaves its objects for the next build to reuse."""
+        label = f"{self.name}@{short_name(revision.name)}"
+        folder = BuildFolder(self._build_folder.folder, self.recipe, self.limits, is_control=True)
+        try:
+            with self._build_folder.lock, self.toolchains.beside(self._key(revision)) as prefix:
+                self.control_builds += 1
+                self.report(f"{label}: trying whether it still builds")
+                folder.discard_trees()
+                folder.make_room()
+                if self.recipe.reads_source:
+                    self.clone.check_out(revision.name, folder.source)
+                folder.build(revision.name, prefix)
+        except BuildFailed as failure:
+            last_line = str(failure).rpartition("\n")[2]
+            self.report(f"{label}: no longer builds: {last_line} The log is {folder.log}.")
+            return False
+        except (JobError, OSError) as fault:
+            self.report(f"{label}: no longer builds: {fault}")
+            return False
+        return True
+
     def _key(self, revision: Revision) -> str:
         return self.identify(revision).build[:32]
 
@@ -187,7 +219,7 @@ class RepositoryTrack(Track):
 
     @cached_property
     def _build_folder(self) -> BuildFolder:
-        name = digest_of([str(self.origin), self.branch, self.recipe.baseline])[:16]
+        name = digest_of([str(self.origin), self.branch, self.recipe.configuration])[:16]
         return BuildFolder(self.cache / "builds" / name, self.recipe, self.limits)
 
     @property

@@ -1,5 +1,6 @@
 """Finished toolchains, within a size limit. The least recently used go first."""
 
+import json
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -7,8 +8,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from kerneldrift.collector.tracks.built_programs import why_unusable
+
 # Written last, and touched at each use.
 _SIZE = "kerneldrift-size"
+# The size of each file as it was built. Toolchains that an earlier version cached have none.
+_FILES = "kerneldrift-files"
 # Lock files are never deleted, so entries share a few.
 _LOCK_NAME_LENGTH = 2
 
@@ -19,7 +24,9 @@ class ToolchainCache:
         self._max_bytes = max_bytes
 
     def has(self, key: str) -> bool:
-        return (self._folder / key / _SIZE).exists()
+        """Whether a toolchain is finished, has lost no file, and still starts."""
+        prefix = self._folder / key
+        return (prefix / _SIZE).exists() and _is_whole(prefix) and why_unusable(prefix) is None
 
     @contextmanager
     def use(self, key: str, fill: Callable[[Path], None]) -> Iterator[Path]:
@@ -27,14 +34,31 @@ class ToolchainCache:
         prefix = self._folder / key
         with self._lock(key):
             if not self.has(key):
-                shutil.rmtree(prefix, ignore_errors=True)
+                _remove(prefix)
                 prefix.mkdir()
-                fill(prefix)
-                size = sum(path.lstat().st_size for path in prefix.rglob("*"))
-                (prefix / _SIZE).write_text(str(size))
+                try:
+                    fill(prefix)
+                except BaseException:
+                    _remove(prefix)
+                    raise
+                sizes = _sizes(prefix)
+                (prefix / _FILES).write_text(json.dumps(sizes))
+                (prefix / _SIZE).write_text(str(sum(sizes.values())))
                 self._evict(keep=prefix)
             (prefix / _SIZE).touch()
             yield prefix
+
+    @contextmanager
+    def beside(self, key: str) -> Iterator[Path]:
+        """An empty folder for a second build of a toolchain, which is not kept."""
+        prefix = self._folder / f"{key}-again"
+        with self._lock(key):
+            _remove(prefix)
+            prefix.mkdir()
+            try:
+                yield prefix
+            finally:
+                _remove(prefix)
 
     def _evict(self, keep: Path) -> None:
         entries = []
@@ -49,9 +73,29 @@ class ToolchainCache:
         for used, size, prefix in sorted(entries):
             if prefix != keep and (total > self._max_bytes or not used):
                 with suppress(Timeout), self._lock(prefix.name).acquire(blocking=False):
-                    (prefix / _SIZE).unlink(missing_ok=True)
-                    shutil.rmtree(prefix, ignore_errors=True)
+                    _remove(prefix)
                     total -= size
 
     def _lock(self, key: str) -> FileLock:
         return FileLock(self._folder / f"{key[:_LOCK_NAME_LENGTH]}.lock", is_singleton=True)
+
+
+def _sizes(prefix: Path) -> dict[str, int]:
+    files = (path for path in prefix.rglob("*") if not path.is_dir())
+    return {str(path.relative_to(prefix)): path.lstat().st_size for path in files}
+
+
+def _is_whole(prefix: Path) -> bool:
+    """A lost header or a truncated library would otherwise be recorded as the commit's failure."""
+    if not (prefix / _FILES).exists():
+        return True
+    try:
+        built: dict[str, int] = json.loads((prefix / _FILES).read_text())
+        return all((prefix / name).lstat().st_size >= size for name, size in built.items())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return False
+
+
+def _remove(prefix: Path) -> None:
+    (prefix / _SIZE).unlink(missing_ok=True)
+    shutil.rmtree(prefix, ignore_errors=True)

@@ -25,10 +25,14 @@ class BuildNotes:
 
     builds: int = 0
     read_after_all: Sequence[str] = ()
+    control_builds: int = 0
 
 
 class BuildFailed(Exception):
-    """The revision itself does not build. The message is the end of the log."""
+    """The revision does not build, or its compiler does not start. The message ends the log.
+
+    The machine may still be at fault, which `Track.still_builds` tells.
+    """
 
 
 class RevisionGone(InputError):
@@ -65,6 +69,13 @@ class Track(Protocol):
 
     def programs(self, revision: Revision) -> AbstractContextManager[Programs]:
         """Downloads or builds the toolchain if need be. Raises BuildFailed, RevisionGone."""
+
+    def still_builds(self, revision: Revision) -> bool:
+        """The control after a BuildFailed: whether a revision that built before does so afresh.
+
+        If not, the machine is at fault. Raises RevisionGone.
+        """
+        return True
 
     def check(self, limits: Limits) -> str:
         """For `doctor`: a line on what was found. Raises InputError or JobError."""
