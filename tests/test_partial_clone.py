@@ -204,3 +204,15 @@ def test_a_start_that_a_force_push_drops_is_left_out(remote, repository, workspa
     workspace.configure(remote.section(), PROBE_KERNEL)
     assert "start is not in the repository" in workspace.run("collect").err
     assert workspace.json("facts", f"main@{tip}")["built"]
+
+
+def test_collecting_goes_on_after_a_force_push_and_a_deleted_cache(remote, repository, workspace):
+    dropped = repository.commit()
+    workspace.configure(remote.section(), PROBE_KERNEL)
+    workspace.run("collect")
+    remote.force_push(repository.root)
+    tip = repository.toggle("Q1")
+    for folder in ("clones", "builds", "toolchains"):
+        shutil.rmtree(workspace.cache / folder)
+    workspace.run("collect")
+    assert [(event["before"], event["after"]) for event in workspace.events()] == [(dropped, tip)]
