@@ -14,6 +14,7 @@ from kerneldrift.collector.header_listing import unseen_headers
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import Limits, stop_compilers
 from kerneldrift.collector.sdks.sdk import Places, Sdk
+from kerneldrift.collector.tracks.control import Control, controlled_programs
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.schema.results import Outcome, Output, Result
 from kerneldrift.schema.revisions import Revision
@@ -28,6 +29,7 @@ class Batch:
     revision: Revision
     requests: Mapping[int, Request]
     limits: Limits
+    control: Control | None = None
     compiler: str = ""
     done: dict[int, tuple[Result, Output]] = field(default_factory=dict)
 
@@ -36,7 +38,7 @@ class Batch:
     ) -> None:
         """Raises BuildFailed."""
         places = _locate_sdks(self.requests.values(), cache)
-        with track.programs(self.revision) as programs:
+        with controlled_programs(track, self.revision, self.control) as programs:
             toolchain = Toolchain(programs, self.limits)
             self.compiler = toolchain.version
 
@@ -62,7 +64,7 @@ class Batch:
         """The headers that the requests lack, by kernel. Needs the user's files at hand."""
         places = _locate_sdks(self.requests.values(), cache)
         found: dict[str, set[str]] = {}
-        with track.programs(self.revision) as programs:
+        with controlled_programs(track, self.revision, self.control) as programs:
             toolchain = Toolchain(programs, self.limits)
 
             def list_one(request: Request) -> set[str]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from kerneldrift.collector.tracks.repository import RepositoryTrack
+from kerneldrift.collector.tracks.track import RevisionGone
 from kerneldrift.jobs.bisection.choice import allowance_for, choose, spread
 from kerneldrift.jobs.bisection.ranges import Range, RangeReader
 from kerneldrift.jobs.bisection.suspects import Suspicion, clues_for, weights_of
@@ -25,6 +26,8 @@ from kerneldrift.schema.wording import counted
 
 _SHOWN_SUSPECTS = 3
 _OUT_OF_BUILDS = "The builds allowed for one run are spent. The next run goes on."
+_GONE = "A force push has dropped a commit that the search needs, and the cache has lost it too."
+_UNMEASURABLE = "The search needs {}, which could not be measured as things are now."
 _GRADUAL = (
     "No one step inside the range shows it. It built up gradually, or the steps have not been "
     "timed on its device: bundle the measured revisions there."
@@ -63,6 +66,7 @@ class Bisector:
         self._timer = timer or Timer(collector)
         self._ranges = RangeReader(track)
         self._seen: set[int] = set()
+        self._probed: set[_Probe] = set()
         self._reopened: set[str] = set()
 
     def note_suspects(self) -> None:
@@ -102,7 +106,10 @@ class Bisector:
                 return True
         if not group[0].is_wide and (unproved := [f for f in group if not f.recorded.exact]):
             return self._reopen(unproved, max_builds)
-        plan = self._plan(group)
+        try:
+            plan = self._plan(group)
+        except RevisionGone:
+            plan = _Plan(obstacle=_GONE)
         if plan.probe or group[0].is_wide:
             self._seen |= {found.id for found in group}
         spent = self._track.builds >= max_builds
@@ -112,10 +119,13 @@ class Bisector:
             and self._collector.runner.needs_build(self._track, plan.probe.revision)
         ):
             plan = _Plan(obstacle=_OUT_OF_BUILDS)
+        if plan.probe and plan.probe in self._probed:  # It taught nothing, and would not now.
+            plan = _Plan(obstacle=_UNMEASURABLE.format(short_name(plan.probe.revision.name)))
         if (probe := plan.probe) is None:
             self._note(group, plan.obstacle, settled=plan.obstacle is None)
             return False
         probes = [probe, *plan.alongside][: max(max_builds - self._track.builds, 1)]
+        self._probed.update(probes)
         self._collector.measure_together(self._track, [each.revision for each in probes])
         with self._database.writing() as session:
             for each in probes:
@@ -244,12 +254,21 @@ class Bisector:
     def _enter_rewrite(self, found: OpenEvent) -> _Plan:
         """The same for the commits that a force push brought."""
         assert found.old_tip
-        plan = self._enter(found, found.recorded.after.name, found.old_tip)
+        # What was last known to be shared will do, if the old tip has gone.
+        known = (
+            found.old_tip
+            if self._track.clone.lookup(found.old_tip)
+            else self._before_rewrite(found)
+        )
+        plan = self._enter(found, found.recorded.after.name, known)
         plan.obstacle = (
             "The branch was rewritten, and no new commit is shown to make this change. "
             "It may come from a commit that was dropped or edited."
         )
         return plan
+
+    def _before_rewrite(self, found: OpenEvent) -> str:
+        return self._track.at(max(found.rewritten_after or 0, 1)).name
 
     def _enter(self, found: OpenEvent, tip: str, known: str) -> _Plan:
         """Into the commits that `tip` has and `known` has not."""

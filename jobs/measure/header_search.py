@@ -66,7 +66,7 @@ class HeaderSearch:
         if not requests:
             return set()
         label = f"{self._project.label(track, batch.revision)}: finding headers"
-        listing = Batch(batch.revision, requests, batch.limits)
+        listing = Batch(batch.revision, requests, batch.limits, batch.control)
         if track.placement == "builder" and self._project.cluster:
             track = ReleaseTrack(track.name, [Release(_STAND_IN)], cache_folder())
             listing = replace(listing, revision=track.resolve(_STAND_IN))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.readers.output import READER_VERSION
-from kerneldrift.collector.tracks.track import Track
+from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.measure.runner import Runner
 from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.errors import InputError, JobError
@@ -68,7 +68,12 @@ class Repeater:
 
     def _run(self, track: Track, batch: Batch, label: str, builder: str) -> None:
         total = len(batch.requests)
-        self.runner.run(track, batch, lambda: self.progress(label, len(batch.done), total), builder)
+        try:
+            self.runner.run(
+                track, batch, lambda: self.progress(label, len(batch.done), total), builder
+            )
+        except BuildFailed:
+            raise JobError(f"{label}: its toolchain has gone, and no longer builds.") from None
 
     def _weigh(
         self,

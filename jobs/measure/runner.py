@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.tracks.control import Control, error_of
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.config.tracks import cache_folder
@@ -16,7 +17,7 @@ from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.results import Pointers
 from kerneldrift.schema.revisions import Revision, ToolchainId
-from kerneldrift.schema.store.queries import measurements, results
+from kerneldrift.schema.store.queries import events, measurements, results, revisions
 from kerneldrift.schema.store.queries.measurements import Measurement
 from kerneldrift.schema.store.records.measurements import cache_results
 from kerneldrift.schema.store.records.results import store_cells
@@ -34,6 +35,7 @@ class Runner:
         self._project, self._progress, self._jobs = project, progress, jobs
         self._retry_failed = retry_failed
         self._tried: set[str] = set()
+        self._proven_errors: set[str] = set()
         self._headers = HeaderSearch(project, progress, jobs)
         self._stored_matrix: list[Request] = []
         self._requests: dict[int, Request] = {}
@@ -75,11 +77,16 @@ class Runner:
             known, missing = self._known_and_missing(toolchain)
             if not missing:
                 return toolchain, known
+            control = self._control(track, toolchain)
+            wanted = {cell_id: self.requests[cell_id] for cell_id in missing}
             try:
-                measured = self._compile(track, revision, toolchain, known, missing)
+                batch = Batch(revision, wanted, self._project.limits, control)
+                measured = self._compile(track, batch, toolchain, known)
             except BuildFailed as failure:
                 self._project.report(f"{label}: does not build")
-                measured = Measurement(build_log=str(failure))
+                measured = Measurement(build_log=str(failure), is_doubtful=control is None)
+                if control:
+                    self._proven_errors.add(error_of(str(failure)))
             if (now := track.identify(revision)) != toolchain:
                 toolchains.append(now)
             elif measured:
@@ -98,23 +105,17 @@ class Runner:
             batch.run(track, cache_folder(), self._jobs, tick)
 
     def _compile(
-        self,
-        track: Track,
-        revision: Revision,
-        toolchain: ToolchainId,
-        known: Measurement,
-        missing: list[int],
+        self, track: Track, batch: Batch, toolchain: ToolchainId, known: Measurement
     ) -> Measurement | None:
         """None if the compiler found more headers, so that there are other cells to compile."""
-        requests = self.requests
-        batch = Batch(revision, {i: requests[i] for i in missing}, self._project.limits)
+        revision, requests = batch.revision, batch.requests
         if self._headers.changed_by_new_cells(track, batch):
             return None
         label, compiled = self._project.label(track, revision), StoredResults(self._project, batch)
 
         def tick() -> None:
             compiled.store(when_large=True)
-            self._progress(label, len(compiled.verdicts) + len(batch.done), len(missing))
+            self._progress(label, len(compiled.verdicts) + len(batch.done), len(requests))
 
         def keep_for_later(pointers: Pointers) -> None:
             with suppress(InputError, JobError):  # A compiler that has gone may have changed first.
@@ -141,12 +142,21 @@ class Runner:
             return None
         return Measurement(batch.compiler, known.pointers | kept)
 
+    def _control(self, track: Track, toolchain: ToolchainId) -> Control | None:
+        if not track.bisectable:
+            return None
+        with self._project.database.reading() as session:
+            built = revisions.newest_built_by(session, track.name, toolchain.baseline)
+            proven = frozenset(self._proven_errors)
+            return Control(events.as_revision(built), proven) if built else None
+
     def _known_and_missing(self, toolchain: ToolchainId) -> tuple[Measurement, list[int]]:
         wanted = self.requests
-        retry = self._retry_failed and toolchain.build not in self._tried
+        is_untried = toolchain.build not in self._tried
+        retry = self._retry_failed and is_untried
         with self._project.database.reading() as session:
             known = measurements.measured_with(session, toolchain.build)
-            if known.build_log is not None and not retry:
+            if known.build_log is not None and not (retry or (is_untried and known.is_doubtful)):
                 return known, []
             pointers = {i: known.pointers[i] for i in wanted if i in known.pointers}
             parts = results.load_in_parts(session, pointers) if retry else ()

@@ -192,6 +192,8 @@ class MeasurementRow(Base):
     # No manifest means that the revision does not build, and the log says why.
     manifest_id: Mapped[int | None] = mapped_column(ForeignKey("manifest.id"))
     build_log_id: Mapped[BlobId | None]
+    # It failed when nothing had built yet, so the machine may have been at fault.
+    is_doubtful: Mapped[bool] = mapped_column(default=False, server_default=false())
     measured_at: Mapped[datetime] = mapped_column(default=now)
 
 
@@ -289,6 +291,8 @@ class RunRow(Base):
     # The tracks whose trouble it mailed, each with the nights that this had lasted.
     alerted: Mapped[dict[str, Any]] = mapped_column(default=dict)
     log: Mapped[str] = mapped_column(default="")
+    # What it did and left undone. Empty for a run from before that was kept.
+    report: Mapped[dict[str, Any] | None]
 
 
 class OutboxRow(Base):

@@ -62,6 +62,9 @@ class Branch:
     def commit(self, name):
         return self.sources[name].commit
 
+    def lookup(self, name):
+        return name
+
     def first_parent_line(self, tip, after=None):
         line, known = [], self.ancestors(after) if after else set()
         while tip and tip not in known:

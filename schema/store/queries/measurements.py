@@ -18,11 +18,15 @@ _OF_REVISION = (
 
 @dataclass(frozen=True)
 class Measurement:
-    """A `build_log` means that the revision does not build."""
+    """A `build_log` means that the revision does not build.
+
+    With `is_doubtful`, there was no control to tell whether the machine was at fault.
+    """
 
     compiler: str = ""
     pointers: Pointers = field(default_factory=dict)
     build_log: str | None = None
+    is_doubtful: bool = False
 
 
 def measured_with(session: Session, build: str) -> Measurement:
@@ -59,6 +63,7 @@ def _combined(session: Session, rows: list[MeasurementRow]) -> Measurement | Non
     built = [row for row in rows if row.manifest_id]
     if not built:
         assert rows[-1].build_log_id
-        return Measurement(build_log=blobs.get(session, rows[-1].build_log_id).decode())
+        log = blobs.get(session, rows[-1].build_log_id).decode()
+        return Measurement(build_log=log, is_doubtful=all(row.is_doubtful for row in rows))
     manifest_ids = [row.manifest_id for row in built if row.manifest_id]
     return Measurement(built[-1].compiler, overlaid(session, manifest_ids))

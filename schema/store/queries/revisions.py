@@ -50,6 +50,16 @@ def newest(session: Session, track: str, *, built: bool = True) -> RevisionRow |
     return session.scalar(query.order_by(RevisionRow.position.desc()).limit(1))
 
 
+def newest_built_by(session: Session, track: str, baseline: str) -> RevisionRow | None:
+    """The latest on the line that one recipe has built."""
+    query = select(RevisionRow).join(TrackRow).join(MeasurementRow)
+    query = query.where(TrackRow.name == track, RevisionRow.position.is_not(None))
+    query = query.where(
+        MeasurementRow.baseline == baseline, MeasurementRow.manifest_id.is_not(None)
+    )
+    return session.scalar(query.order_by(RevisionRow.position.desc()).limit(1))
+
+
 def predecessor(session: Session, track_name: str, revision: Revision) -> RevisionRow | None:
     """What a revision will be compared with, whether or not it has been measured yet."""
     track = find_track(session, track_name)

@@ -65,7 +65,7 @@ def _record(
     }
     earlier = history(session, revision)
     if earlier and all(getattr(earlier[-1], name) == value for name, value in identity.items()):
-        earlier[-1].build_log_id = log_id
+        earlier[-1].build_log_id, earlier[-1].is_doubtful = log_id, measurement.is_doubtful
         return False
 
     alike = [row for row in earlier if row.baseline == toolchain.baseline]
@@ -79,7 +79,8 @@ def _record(
     if earlier:
         session.execute(delete(MeasurementRow).filter_by(**identity))
     session.execute(delete(CachedResultsRow).filter_by(build=toolchain.build))
-    session.add(MeasurementRow(**identity, compiler=measurement.compiler, build_log_id=log_id))
+    failure = {"build_log_id": log_id, "is_doubtful": measurement.is_doubtful}
+    session.add(MeasurementRow(**identity, **failure, compiler=measurement.compiler))
     if built and not revision.built:
         revision.built = True
         succeed_replaced_tip(session, revision)

@@ -17,11 +17,17 @@ from kerneldrift.schema.store.queries.archive import MEASURED
 from kerneldrift.schema.store.queries.evidence import diagnostic_of
 from kerneldrift.schema.store.queries.results import load_manifests
 from kerneldrift.schema.store.records.revisions import add_inner
-from kerneldrift.schema.store.tables import EventRow, InnerRevisionRow, RevisionRow, TrackRow
+from kerneldrift.schema.store.tables import (
+    EventRow,
+    InnerRevisionRow,
+    MeasurementRow,
+    RevisionRow,
+    TrackRow,
+)
 
 
 class Attempt(Enum):
-    """An outdated one was under another recipe, or lacks cells that the search is about."""
+    """An outdated one was by another recipe, failed with no control, or lacks wanted cells."""
 
     MEASURED = auto()
     DOES_NOT_BUILD = auto()
@@ -40,7 +46,7 @@ class Inside:
 class OpenEvent:
     """`inside` is the place of its earlier revision. `allowance` is the builds that it has left.
 
-    `old_tip` is given if its step is the first after a force push.
+    `old_tip` and `rewritten_after` are given if its step is the first after a force push.
     """
 
     id: int
@@ -49,6 +55,7 @@ class OpenEvent:
     after_id: int
     diagnostic: str
     old_tip: str | None
+    rewritten_after: int | None
     inside: Inside | None
     inner_names: set[str]
     allowance: int | None
@@ -85,6 +92,7 @@ def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenE
             row.after_id,
             diagnostic_of(session, row, recorded.event),
             session.get_one(RevisionRow, row.step.previous_id).name if follows_rewrite else None,
+            row.step.rewritten_after,
             inside,
             inner_names(session, inside.outer_id) if inside else set(),
             search.get("allowance"),
@@ -101,13 +109,17 @@ def attempts_at(
     session: Session, track: str, names: Sequence[str], baseline: str, cell_ids: set[int]
 ) -> dict[str, Attempt]:
     """What came of measuring each commit, for those that have been measured at all."""
-    query = MEASURED.add_columns(RevisionRow.name).join(RevisionRow).join(TrackRow)
+    query = (
+        MEASURED.add_columns(RevisionRow.name, MeasurementRow.is_doubtful)
+        .join(RevisionRow)
+        .join(TrackRow)
+    )
     rows = rows_among(session, query.where(TrackRow.name == track), RevisionRow.name, names)
     latest = {row.name: row for row in rows}
     manifests = load_manifests(session, (row.manifest_id for row in rows if row.manifest_id))
 
     def attempt(row: Any) -> Attempt:
-        if row.baseline != baseline:
+        if row.baseline != baseline or row.is_doubtful:
             return Attempt.OUTDATED
         if row.manifest_id is None:
             return Attempt.DOES_NOT_BUILD

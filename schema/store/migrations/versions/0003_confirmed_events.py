@@ -1,4 +1,4 @@
-"""Adds confirmations, disagreements, cached results, replaced compilers and renamed tracks."""
+"""Adds what confirming events, doubting builds, and replacing or renaming compilers need."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -23,8 +23,16 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_event_confirmation"), "event", ["confirmation"])
     op.add_column("event", sa.Column("compared_id", sa.Integer()))
+    op.add_column("measurement", flag("is_doubtful"))
+    op.add_column("run", sa.Column("report", sa.JSON(none_as_null=True)))
+    _doubt_failed_builds()
     _mark_old_history()
     _create_tables()
+
+
+def _doubt_failed_builds() -> None:
+    """None of them had a control, so each is tried once more if it is ever wanted."""
+    op.execute("UPDATE measurement SET is_doubtful = true WHERE manifest_id IS NULL")
 
 
 def _mark_old_history() -> None:
