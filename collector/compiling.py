@@ -32,7 +32,7 @@ def compile_cell(request: Request, toolchain: Toolchain, places: Places) -> tupl
                 step.run(scratch)
     except CellFailed as failure:
         outcome, message = failure.outcome, failure.message
-    except OSError as error:
+    except (OSError, JobError) as error:
         raise JobError(f"cannot compile {cell}: {error}") from error
 
     commands = scratch.commands | {n: c for step in steps for n, c in step.commands.items()}

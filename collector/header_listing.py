@@ -9,12 +9,13 @@ from pathlib import Path
 
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.late_arguments import LateArguments
+from kerneldrift.collector.compilers.running import run_confirmed
 from kerneldrift.collector.compilers.toolchain import Toolchain, search_list
 from kerneldrift.collector.kernels.preludes import PRELUDE_SOURCES
 from kerneldrift.collector.kernels.sources import Snapshot
 from kerneldrift.collector.matrix import Request
-from kerneldrift.collector.process import run_limited
 from kerneldrift.collector.sdks.sdk import Places
+from kerneldrift.schema.errors import JobError
 
 _WORD_OF_RULE = re.compile(r"(?:\\[ #]|\S)+")
 
@@ -43,8 +44,13 @@ def unseen_headers(request: Request, toolchain: Toolchain, places: Places) -> se
         return set()
     # From the root, the user's folders are relative paths and the compiler's own are absolute.
     arguments = [*command[1:], *origin.flags_from("/"), f".{origin.source}"]
-    settled = LateArguments(toolchain, invocation.target, places).settle(arguments)
-    finished = run_limited([toolchain.programs[command[0]], *settled], Path("/"), toolchain.limits)
+    try:
+        settled = LateArguments(toolchain, invocation.target, places).settle(arguments)
+        runnable = [toolchain.programs[command[0]], *settled]
+        # A source can hang the preprocessor, so a second timeout is left for the compile to report.
+        finished = run_confirmed(runnable, Path("/"), toolchain.limits, repeat_timeout=True)
+    except JobError as error:
+        raise JobError(f"cannot list the headers of {request.cell}: {error}") from error
     own_folders = [folder for folder in search_list(finished.stderr) if isabs(folder)]
     paths = _users_files(prerequisites(finished.stdout), own_folders, origin)
     return {

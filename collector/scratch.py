@@ -9,8 +9,9 @@ from pathlib import Path
 
 from kerneldrift.collector.compilers.diagnostics import outcome_of
 from kerneldrift.collector.compilers.late_arguments import LateArguments
+from kerneldrift.collector.compilers.running import run_confirmed
 from kerneldrift.collector.compilers.toolchain import Toolchain
-from kerneldrift.collector.process import Limits, run_limited
+from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.volatile import scrub
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.results import Outcome
@@ -42,11 +43,12 @@ class Scratch:
     def runnable(self, command: Sequence[str]) -> list[str]:
         return [self.toolchain.programs[command[0]], *self.late.settle(command[1:])]
 
-    def require(self, step: str, command: Sequence[str]) -> str:
+    def require(self, step: str, command: Sequence[str], *, repeat_timeout: bool = False) -> str:
         """Returns what the command printed. A step called KIND:PATH runs beside that source."""
         source = step.partition(":")[2]
         folder = self.root / posixpath.dirname(source) if source else self.folder
-        finished = run_limited(self.runnable(command), folder, self.limits)
+        runnable = self.runnable(command)
+        finished = run_confirmed(runnable, folder, self.limits, repeat_timeout=repeat_timeout)
         outcome, message = outcome_of(finished, step, self.limits)
         if outcome != Outcome.OK:
             raise CellFailed(outcome, message.replace(str(self.root), "."))

@@ -1,15 +1,14 @@
 """The steps of which a cell's compile is made. Each yields named artifacts, or prepares for one."""
 
 import re
-import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from kerneldrift.collector.process import Limits, run_limited
+from kerneldrift.collector.compilers.running import run_confirmed
+from kerneldrift.collector.process import Limits
 from kerneldrift.collector.scratch import CellFailed, Scratch
-from kerneldrift.schema.errors import JobError
-from kerneldrift.schema.results import ASSEMBLY, BINARY, PTXAS
+from kerneldrift.schema.results import ASSEMBLY, BINARY, OVER_THE_LIMIT, PTXAS
 
 BINARY_FILE = "kerneldrift.bin"
 
@@ -60,7 +59,7 @@ class MakeBinary:
             return
         (scratch.folder / "kerneldrift.s").write_bytes(scratch.artifacts.get(ASSEMBLY, b""))
         try:
-            scratch.require(BINARY, self.command)
+            scratch.require(BINARY, self.command, repeat_timeout=True)
         except CellFailed:
             return
         if (made := scratch.folder / BINARY_FILE).exists():
@@ -100,10 +99,8 @@ class RunPtxas:
             command.append(f"-arch={processor[1].decode()}")
         if b".extern .func" in ptx:  # Calls into a runtime that is not linked here.
             command.append("-c")
-        finished = run_limited(command, folder, limits)
+        finished = run_confirmed(command, folder, limits, repeat_timeout=True)
         if finished.exceeded:
-            return f"ptxas fatal : over the limit of {finished.exceeded}\n"
-        if finished.status == -signal.SIGKILL:
-            raise JobError("ptxas was killed, perhaps for lack of memory")
+            return f"ptxas fatal : {OVER_THE_LIMIT[finished.exceeded]}\n"
         report = re.sub(r".*Compile time.*\n", "", finished.stderr)
         return report + (f"ptxas fatal : status {finished.status}\n" if finished.status else "")

@@ -15,11 +15,20 @@ MODULE = ""
 UNKNOWN = "unknown"
 """The value of a figure that the compiler could not work out."""
 
+MAX_INITIALIZER_CHARACTERS = 1000
+"""A longer initializer is cut to this length."""
+
 HINT = "hint: "
 """Starts the line of a result's message that is our advice, and not the compiler's words."""
 
 # The names of artifacts. PTXAS is that program's report, and BINARY what a device would run.
 IR, ASSEMBLY, PTXAS, BINARY = "ir", "assembly", "ptxas", "binary"
+
+PTXAS_STATUS = "ptxas:status"
+"""The key of the module's fact that holds "ok", or why ptxas failed."""
+
+OVER_THE_LIMIT = {"time": "over the limit of time", "output": "over the limit of output"}
+"""The status of a ptxas that had to be stopped. Databases hold these words."""
 
 
 class Outcome(StrEnum):
@@ -67,6 +76,11 @@ class Result:
     facts: Facts = field(default_factory=dict)
     message: str = ""
     attempted: bool = True
+
+    @property
+    def failed(self) -> bool:
+        """Whether the compiler failed, or ptxas did on what it emitted."""
+        return self.outcome.is_failure or self.facts.get(MODULE, {}).get(PTXAS_STATUS, "ok") != "ok"
 
 
 Results = Mapping[Cell, Result]

@@ -6,12 +6,20 @@ from collections.abc import Collection
 
 from kerneldrift.collector.compilers.flags import PRELUDE_FOLDER, TABLE
 from kerneldrift.collector.process import Finished, Limits
-from kerneldrift.schema.errors import JobError
 from kerneldrift.schema.results import ASSEMBLY, HINT, IR, Outcome
 
 MAX_MESSAGE_CHARACTERS = 4000
 
 _PATTERNS = {kind: re.compile("|".join(found)) for kind, found in TABLE["diagnostics"].items()}
+# No compiler raises these by a fault of its own.
+_FROM_OUTSIDE = (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP)
+_SIGNAL_OF_STATUS = {
+    **{-number: number for number in _FROM_OUTSIDE},
+    # A wrapper script reports its child's signal as 128 plus the number.
+    **{128 + number: number for number in _FROM_OUTSIDE},
+    # One in Python passes the negative status on. 254 and 255 are also how compilers fail.
+    **{256 - number: number for number in (signal.SIGTERM, signal.SIGKILL)},
+}
 _HOST = ("headers", "the system's headers", '"host" or "system"')
 # For each language, the part of an SDK that it needs, what that holds, and the SDKs that have it.
 _NEEDS = {
@@ -21,8 +29,25 @@ _NEEDS = {
 }
 
 
+def machine_fault_in(finished: Finished) -> str | None:
+    """What went wrong, if the run was ended from outside or the machine failed it."""
+    if finished.exceeded or finished.status == 0:  # Over a limit, it is we who end it.
+        return None
+    if number := _SIGNAL_OF_STATUS.get(finished.status):
+        guess = ", perhaps for lack of memory" if number == signal.SIGKILL else ""
+        return f"ended from outside by {number.name}{guess}"
+    lines = _errors_in(finished).splitlines()
+    return next((line[:500] for line in lines if _PATTERNS["machine_fault"].search(line)), None)
+
+
+def has_crashed(finished: Finished) -> bool:
+    if finished.exceeded or finished.status == 0:
+        return False
+    return _kind_of_failure(finished) == Outcome.CRASH
+
+
 def outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome, str]:
-    """Raises JobError for a fault of the machine, which must never pass for a result."""
+    """How a step ended, with its message, once a fault of the machine has been ruled out."""
     if finished.exceeded == "time":
         return Outcome.TIMEOUT, f"The compiler did not finish within {limits.seconds:g} s."
     if finished.exceeded == "output":
@@ -31,18 +56,21 @@ def outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome, 
         if step in (IR, ASSEMBLY) and not finished.stdout.strip():
             return Outcome.ERROR, f"The compiler reported success but wrote no {step}."
         return Outcome.OK, ""
-
-    # Warnings, such as one about an ignored option, say nothing of why the compile failed.
-    errors = "\n".join(line for line in finished.stderr.splitlines() if "warning:" not in line)
-    message = _message_in(finished.stderr)
-    if finished.status == -signal.SIGKILL or _PATTERNS["machine_fault"].search(errors):
-        raise JobError(message or "the compiler was killed, perhaps for lack of memory")
-    if _PATTERNS["unsupported"].search(errors):
-        return Outcome.UNSUPPORTED, message
-    # A wrapper script reports its child's signal as 128 plus the number.
-    signalled = finished.status < 0 or finished.status > 128
-    outcome = Outcome.CRASH if signalled or _PATTERNS["crash"].search(errors) else Outcome.ERROR
+    outcome, message = _kind_of_failure(finished), _message_in(finished.stderr)
     return outcome, message or f"The compiler ended with status {finished.status}."
+
+
+def _kind_of_failure(finished: Finished) -> Outcome:
+    errors = _errors_in(finished)
+    if _PATTERNS["unsupported"].search(errors):
+        return Outcome.UNSUPPORTED
+    signalled = finished.status < 0 or finished.status > 128
+    return Outcome.CRASH if signalled or _PATTERNS["crash"].search(errors) else Outcome.ERROR
+
+
+def _errors_in(finished: Finished) -> str:
+    # Warnings, such as one about an ignored option, say nothing of why the compile failed.
+    return "\n".join(line for line in finished.stderr.splitlines() if "warning:" not in line)
 
 
 def lacks_a_file(message: str) -> bool:

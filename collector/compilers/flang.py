@@ -8,7 +8,8 @@ from kerneldrift.collector.compilers.compiler import Invocation
 from kerneldrift.collector.compilers.flags import LANGUAGES, PRELUDE_FOLDER
 from kerneldrift.collector.scratch import CellFailed, Scratch
 from kerneldrift.collector.steps import Emit, Step
-from kerneldrift.schema.results import ASSEMBLY, IR
+from kerneldrift.schema.errors import JobError
+from kerneldrift.schema.results import ASSEMBLY, IR, Outcome
 
 _OMP_LIB = f"{PRELUDE_FOLDER}/omp_lib.f90"
 _PROBE = f"{PRELUDE_FOLDER}/probe.f90"
@@ -52,7 +53,9 @@ class _SupplyOmpLib:
             (scratch.folder / _PROBE).write_text("use omp_lib\nend\n")
             try:
                 scratch.require("probe", [*self.front_end, "-fsyntax-only", _PROBE])
-            except CellFailed:
+            except CellFailed as failure:
+                if failure.outcome == Outcome.TIMEOUT:
+                    raise JobError("flang did not say in time whether it has omp_lib") from failure
                 return True
             return False
 

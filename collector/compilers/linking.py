@@ -58,7 +58,7 @@ class LinkAcrossFiles:
 
         def compile_it() -> tuple[Symbols, bytes] | None:
             try:
-                text = scratch.require(f"unit:{unit.path}", command)
+                text = scratch.require(f"unit:{unit.path}", command, repeat_timeout=True)
             except CellFailed:
                 return None
             return symbols_in(text), zlib.compress(text.encode(), 1)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from kerneldrift.collector.compilers import flags
 from kerneldrift.collector.compilers.diagnostics import outcome_of
 from kerneldrift.collector.compilers.late_arguments import LateArguments
+from kerneldrift.collector.compilers.running import refuse_machine_fault
 from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.process import run_with_long_stderr
 from kerneldrift.collector.scratch import CellFailed, Scratch, laid_out
@@ -64,6 +65,7 @@ class EmitInOneRun:
         """False unless it all went well, since only two runs tell which half failed, and why."""
         command = scratch.runnable([*self.to_assembly, *_PRINT_MODULE])
         finished = run_with_long_stderr(command, scratch.folder, scratch.limits)
+        refuse_machine_fault(command, finished)
         if finished.exceeded == "time":  # A second wait would tell nothing new.
             Emit(IR, self.to_ir).run(scratch)
             raise CellFailed(*outcome_of(finished, ASSEMBLY, scratch.limits))

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kerneldrift.collector.compilers.flags import HOST_TRIPLE, TABLE
-from kerneldrift.collector.process import Finished, Limits, run_limited
+from kerneldrift.collector.compilers.running import run_probe
+from kerneldrift.collector.process import Finished, Limits
 from kerneldrift.schema.errors import JobError
 
 _Answer = TypeVar("_Answer")
@@ -62,7 +63,7 @@ class Toolchain:
         return self.once(("system", language), ask)
 
     def _run(self, program: str, *arguments: str) -> Finished:
-        return run_limited([self.programs[program], *arguments], None, self.limits)
+        return run_probe([self.programs[program], *arguments], self.limits)
 
     def _version(self, program: str) -> str:
         finished = self._run(program, "--version")
@@ -93,4 +94,4 @@ class Ptxas:
         # cron's PATH rarely holds CUDA, and a ptxas that comes and goes restarts baselines.
         toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
         path = shutil.which("ptxas") or shutil.which("ptxas", path=toolkit)
-        return cls(path, run_limited([path, "--version"], None, Limits()).stdout) if path else None
+        return cls(path, run_probe([path, "--version"], Limits()).stdout) if path else None

@@ -15,8 +15,9 @@ from typing import Any
 
 from filelock import FileLock
 
+from kerneldrift.collector.compilers.running import run_confirmed
 from kerneldrift.collector.conda import install
-from kerneldrift.collector.process import Limits, run_limited, run_logged
+from kerneldrift.collector.process import Limits, run_logged
 from kerneldrift.schema.cells import Cell, digest_of_bytes
 from kerneldrift.schema.errors import InputError, JobError
 
@@ -101,7 +102,7 @@ def link_code_object(relocatable: bytes, cache: Path) -> bytes:
         folder = Path(scratch)
         (folder / "in.o").write_bytes(relocatable)
         command = [str(linker), "-shared", "--no-undefined", "in.o", "-o", "out.hsaco"]
-        linked = run_limited(command, folder, Limits()).status == 0
+        linked = run_confirmed(command, folder, Limits(), repeat_timeout=True).status == 0
         return (folder / "out.hsaco").read_bytes() if linked else relocatable
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from kerneldrift.collector.readers.instructions import Classifier
-from kerneldrift.schema.results import MODULE, Facts
+from kerneldrift.schema.results import MODULE, PTXAS_STATUS, Facts
 
 _FUNCTION = re.compile(r"(?:\.\w+ +){0,2}\.(entry|func)\s+(?:\([^()]*\)\s*)?([\w$%]+)")
 _STORAGE = re.compile(r"\.align (\d+)|\.[a-z]+(\d{1,3})\b|\[(\d{1,12})\]")
@@ -61,7 +61,7 @@ def read_ptx(text: str) -> Facts:
 def read_ptxas(report: str) -> Facts:
     facts: Facts = defaultdict(dict)
     failure = re.search(r"(?:error|fatal) {1,9}: (.*)", report)
-    facts[MODULE]["ptxas:status"] = failure[1] if failure else "ok"
+    facts[MODULE][PTXAS_STATUS] = failure[1] if failure else "ok"
     function = None
     for line in report.split("\n"):
         if match := re.search(r"(?:entry function '|Function properties for )([\w$%]+)", line):

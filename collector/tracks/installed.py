@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kerneldrift.collector.compilers import llc
+from kerneldrift.collector.compilers.running import run_probe
 from kerneldrift.collector.compilers.toolchain import Toolchain
-from kerneldrift.collector.process import Limits, run_limited
+from kerneldrift.collector.process import Limits
 from kerneldrift.collector.tracks.track import Placement, Programs, Track
+from kerneldrift.collector.tracks.wrappers import programs_behind
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
 from kerneldrift.schema.revisions import Revision, ToolchainId
@@ -16,6 +18,7 @@ from kerneldrift.schema.wording import counted
 
 # With shared libraries, a rebuild can leave the driver itself untouched.
 _LIBRARIES = ("libclang*.so*", "libLLVM*.so*", "libFortran*.so*", "libflang*.so*")
+_PROBE_LIMITS = Limits(seconds=30)
 
 
 class InstalledTrack(Track):
@@ -41,7 +44,7 @@ class InstalledTrack(Track):
 
     def identify(self, revision: Revision) -> ToolchainId:
         with self.programs(revision) as programs:
-            signs = {name: _signs(path) for name, path in programs.items()}
+            signs = {name: _signs(name, path) for name, path in programs.items()}
         return ToolchainId(digest_of([signs, llc.EDITION] if "llc" in signs else signs))
 
     def check(self, limits: Limits) -> str:
@@ -62,11 +65,15 @@ class InstalledTrack(Track):
         yield programs
 
 
-def _signs(program: Path) -> object:
+def _signs(kind: str, program: Path) -> object:
     """What changes when a compiler is replaced. Hashing its gigabytes would take seconds."""
-    real = program.resolve()
-    libraries = (found for glob in _LIBRARIES for found in (real.parent.parent / "lib").glob(glob))
-    files = [real, *sorted(filter(Path.exists, libraries))]
-    version = run_limited([str(program), "--version"], None, Limits(seconds=10)).stdout
+    programs = [program.resolve(), *programs_behind(kind, program, _PROBE_LIMITS)]
+    files = [file for real in programs for file in (real, *_libraries_of(real))]
+    version = run_probe([str(program), "--version"], _PROBE_LIMITS).stdout
     stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return str(program), stamps, version.partition("\n")[0]
+
+
+def _libraries_of(real: Path) -> list[Path]:
+    libraries = (found for glob in _LIBRARIES for found in (real.parent.parent / "lib").glob(glob))
+    return sorted(filter(Path.exists, libraries))

@@ -7,6 +7,7 @@ from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import TABLES, entries_for
 from kerneldrift.schema.judge.values import Subject
+from kerneldrift.schema.results import OVER_THE_LIMIT, PTXAS_STATUS
 
 _COUNTS = Cause("instructions:*", predicate="have other instruction counts")
 _MINOR = Cause("resource:*", predicate="have small, unoptimised or unreliable moves in resources")
@@ -20,7 +21,7 @@ def compare_figures(
         was, now = old.get(key), new.get(key)
         if was == now:
             continue
-        if key == "ptxas:status":
+        if key == PTXAS_STATUS:
             yield _ptxas_verdict(subject, was, now)
         elif meaningful and (finding := _large_move(subject, key, was, now)):
             yield finding
@@ -47,10 +48,20 @@ def _large_move(subject: Subject, key: str, was: str | None, now: str | None) ->
 
 
 def _ptxas_verdict(subject: Subject, was: str | None, now: str | None) -> Finding:
-    if was == "ok" and now:
-        statement, severity = f"ptxas now refuses the PTX ({shorten(now)})", Severity.BROKEN
-    else:
-        verdict = "accepts" if now == "ok" else "gives another reason to refuse"
-        statement, severity = f"ptxas now {verdict} the PTX", Severity.INFO
-    cause = Cause("ptxas:status", statement, statement=statement)
-    return subject.finding("ptxas:status", was, now, cause, severity)
+    severity = Severity.BROKEN if was == "ok" and now else Severity.INFO
+    statement = f"ptxas now {_ptxas_predicate(was, now)}"
+    cause = Cause(PTXAS_STATUS, statement, statement=statement)
+    return subject.finding(PTXAS_STATUS, was, now, cause, severity)
+
+
+def _ptxas_predicate(was: str | None, now: str | None) -> str:
+    """A ptxas that had to be stopped has refused nothing."""
+    if now == "ok":
+        return "accepts the PTX"
+    if now == OVER_THE_LIMIT["time"]:
+        return "runs out of time on the PTX"
+    if now == OVER_THE_LIMIT["output"]:
+        return "writes more than the output limit on the PTX"
+    if now and was in ("ok", *OVER_THE_LIMIT.values()):
+        return f"refuses the PTX ({shorten(now)})"
+    return "gives another reason to refuse the PTX"
