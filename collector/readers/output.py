@@ -1,15 +1,20 @@
 """Reads all of a cell's output."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from kerneldrift.collector.readers.amdgpu import read_amdgpu
 from kerneldrift.collector.readers.ir_facts import read_ir
 from kerneldrift.collector.readers.ptx import read_ptx, read_ptxas
-from kerneldrift.schema.cells import Cell
+from kerneldrift.collector.readers.volatile import scrub, scrub_rules
+from kerneldrift.schema.cells import Cell, digest_of
 from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, MODULE, PTXAS, Facts, Output
 
-READER_VERSION = 2
-"""Raise this whenever the same output would give other facts: stored output is then read again."""
+_EDITION = 2
+"""Raise this whenever a reader would find other facts in the same output."""
+
+# The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
+_SCRUBBED = (IR, ASSEMBLY, PTXAS)
 
 _ASSEMBLY_READERS = {"amdgcn": read_amdgpu, "nvptx": read_ptx}
 # The readers of the artifacts that add to what the IR says.
@@ -17,6 +22,21 @@ _BACK_END: dict[str, Callable[[Cell, str], Facts]] = {
     ASSEMBLY: lambda cell, text: _ASSEMBLY_READERS[cell.family](text),
     PTXAS: lambda cell, text: read_ptxas(text),
 }
+
+
+def reader_version() -> int:
+    """A positive 31-bit number that moves with the edition, and with what is scrubbed."""
+    return int(digest_of([_EDITION, scrub_rules()]), 16) % (2**31 - 1) + 1
+
+
+READER_VERSION = reader_version()
+"""Output that was stored under any other is read again."""
+
+
+def read_stored(cell: Cell, output: Output) -> Facts:
+    """The facts that compiling would give today, of output that an older version scrubbed."""
+    scrubbed = {name: scrub(output.text(name)).encode() for name in _SCRUBBED}
+    return read_facts(cell, replace(output, artifacts=output.artifacts | scrubbed))
 
 
 def read_facts(cell: Cell, output: Output) -> Facts:

@@ -17,14 +17,23 @@ _REPLACEMENTS = [
         ("_QQcl", r"(_QQclX?)[0-9a-fA-F]{16,}\b", r"\g<1>0"),
         # The command line, which HIP for AMD's SPIR-V keeps with its paths.
         ("@llvm.cmdline", r'(?m)^(@llvm\.cmdline = [^"\n]*c")[^"\n]*', r"\g<1>command"),
-        (" version ", r'"[^"\n]{0,80}[cf]lang(?:-new)? version [^"\n]{0,400}"', '"compiler"'),
+        (" version ", r'"[^"\n]{0,80}[cf]lang(?:-new)? version [^"\n]{0,400}(?=")', '"compiler'),
     ]
 ]
 _STRING = re.compile(r'^(@[^ \n]+) = ([^\[\n]*)\[(\d+) x i8\] c"([^"\n]*)"', re.MULTILINE)
-_TYPED_USE = re.compile(r"(\[\d+ x i8\], )?\[\d+ x i8\]((?: addrspace\(\d+\))?\* )(@[-\w.$]+)")
+# A string's content is matched only to be passed over.
+_TYPED_USE = re.compile(
+    r' c"[^"\n]*"|(\[\d+ x i8\], )?\[\d+ x i8\]((?: addrspace\(\d+\))?\* )(@[-\w.$]+)'
+)
+
+
+def scrub_rules() -> list[tuple[str, str, str]]:
+    """All that is replaced, for the reader's version to cover."""
+    return [(word, pattern.pattern, replacement) for word, pattern, replacement in _REPLACEMENTS]
 
 
 def scrub(text: str) -> str:
+    """Stored output is scrubbed again when it is read, so a second pass must change nothing."""
     for word, pattern, replacement in _REPLACEMENTS:
         if word in text:
             text = pattern.sub(replacement, text)

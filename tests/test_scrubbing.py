@@ -1,0 +1,69 @@
+"""Volatile names are scrubbed alike from fresh output and from stored output."""
+
+import re
+import subprocess
+
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from kerneldrift.collector.process import Limits
+from kerneldrift.collector.readers import volatile
+from kerneldrift.collector.readers.output import (
+    READER_VERSION,
+    read_facts,
+    read_stored,
+    reader_version,
+)
+from kerneldrift.collector.readers.volatile import scrub
+from kerneldrift.collector.steps import RunPtxas
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, PTXAS, Output
+from tests.support.cells import NVIDIA
+from tests.support.machine import clang, tool
+
+PIECES = [
+    *("__omp_offloading_", "__hip_cuid_", "__hip_fatbin_", ".static.", "__intern__", "__nv_"),
+    *("_QQclX", "\n@llvm.cmdline = ", "clang version 21", '"clang version 1', "flang-new version "),
+    *('= !{i32 0, i32 -5, i32 77, !"', '\n@s = [9 x i8] c"', "[9 x i8]* @s", "[9 x i8], "),
+    *("0", "fd01_", "0123456789ab", "0123456789abcdef", "_", '"', "\\00", " ", "\n", "c", "x" * 70),
+]
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+@example('"clang version 1"clang version 2"')
+@example('@s = [9 x i8] c"[9 x i8]* @s"')
+def test_scrubbing_twice_is_scrubbing_once(text):
+    assert scrub(scrub(text)) == scrub(text)
+
+
+def add_pattern(monkeypatch):
+    pattern = ("_uid_", re.compile(r"_uid_\d+"), "_uid_0")
+    monkeypatch.setattr(volatile, "_REPLACEMENTS", [*volatile._REPLACEMENTS, pattern])
+
+
+def test_a_new_pattern_moves_the_readers_version(monkeypatch):
+    assert reader_version() == READER_VERSION
+    add_pattern(monkeypatch)
+    assert reader_version() != READER_VERSION
+    assert all(0 < version < 2**31 for version in (READER_VERSION, reader_version()))
+
+
+def test_stored_output_reads_as_fresh_output_under_a_new_pattern(tmp_path, monkeypatch):
+    def compiled():
+        def emit(*flags):
+            command = [clang(), "-x", "cl", "-", "--target=nvptx64-nvidia-cuda", "-march=sm_80"]
+            source = "kernel void k_uid_123(global int *p) { *p = 1; }"
+            command += ["-S", "-o", "-", *flags]
+            return scrub(subprocess.check_output(command, input=source, text=True)).encode()
+
+        ptx = emit()
+        report = RunPtxas(tool("ptxas")).report(ptx, tmp_path, Limits()).encode()
+        return Output({}, {IR: emit("-emit-llvm"), ASSEMBLY: ptx, PTXAS: report, BINARY: b"\xff"})
+
+    cell = Cell("k", NVIDIA, "O2", "device", "opencl", "digest")
+    stored = compiled()
+    add_pattern(monkeypatch)
+    fresh = read_facts(cell, compiled())
+    assert "ptxas:registers" in fresh["k_uid_0"]
+    assert read_stored(cell, stored) == fresh != read_facts(cell, stored)
