@@ -15,9 +15,7 @@ from kerneldrift.collector.readers.ir_module import (
 )
 from kerneldrift.schema.cells import Side
 from kerneldrift.schema.ir_syntax import attributes_of, comma_separated, terms, type_span
-from kerneldrift.schema.results import MODULE, Facts
-
-MAX_INITIALIZER_CHARACTERS = 1000
+from kerneldrift.schema.results import MAX_INITIALIZER_CHARACTERS, MODULE, Facts
 
 _LINKAGES = {
     *("private", "internal", "available_externally", "linkonce", "linkonce_odr", "weak"),

@@ -9,6 +9,7 @@ from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.figures import compare_figures
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import symbol_family
+from kerneldrift.schema.judge.renames import is_remangled
 from kerneldrift.schema.judge.respellings import READ_TOGETHER
 from kerneldrift.schema.judge.signatures import compare_signatures, is_signature_key
 from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
@@ -34,7 +35,11 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             continue
         subject = match.subject(new_name, now)
         meaningful = complete and cell.level != "O0" and is_entry_point(was) and is_entry_point(now)
-        differing = {key for key, _ in was.items() ^ now.items()}
+        differing = {
+            key
+            for key, _ in was.items() ^ now.items()
+            if not match.differ_only_in_names(was.get(key), now.get(key))
+        }
         findings: list[Finding] = []
         if plain := set(filter(_is_plain, differing)):
             plain |= READ_TOGETHER
@@ -55,7 +60,7 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
                 finding = finding._replace(change=finding.change._replace(severity=Severity.INFO))
                 if finding.cause.key in ("type", "initializer") and not finding.cause.is_respelling:
                     finding = finding._replace(cause=_INTERNAL_DATA, items=())
-            yield _in_family(finding, match)
+            yield _in_family(match.with_renaming(finding), match)
 
 
 @lru_cache(maxsize=2**12)
@@ -93,6 +98,10 @@ def _in_family(finding: Finding, match: SymbolMatch) -> Finding:
     family = symbol_family(change.symbol, change.cell.side)
     interface = change.key in _INTERFACE_KEYS or is_signature_key(change.key)
     if not family or not interface or change.severity == Severity.INFO:
+        return finding
+    # A name that holds a kernel's is remangled with it, which leaves the interface as it was.
+    is_renamed = change.key == "symbol" and change.old and change.new
+    if is_renamed and "severity" not in family and is_remangled(str(change.old), change.symbol):
         return finding
     what = f"{change.key.partition(':')[0]} changed"
     if change.key == "symbol":

@@ -1,23 +1,23 @@
 """Matches the symbols of two modules, and reports those that come, go or are renamed."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from difflib import SequenceMatcher
 from functools import cached_property
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol, shorten
 from kerneldrift.schema.judge.pointers import opaque
+from kerneldrift.schema.judge.renames import Candidate, edit_of, find_renames
 from kerneldrift.schema.judge.signatures import signature_of
 from kerneldrift.schema.judge.values import Subject
-from kerneldrift.schema.results import MODULE, Facts, is_entry_point
+from kerneldrift.schema.results import MAX_INITIALIZER_CHARACTERS, MODULE, Facts, is_entry_point
 
-_MAX_RENAME_PAIRS = 400
 _MAX_NAME_PARTS = 24
-_LEAST_LIKENESS = 0.6
+_REGISTRATION = "registration:"
+_RENAME = "rename symbols"
+# A mention of a global or of its comdat, in the value of a fact.
+_MENTION = re.compile(r'(?<=[@$])([-\w.$]+)|(?<=[@$]")([^"]+)')
 _INTERNAL = Cause("symbol", "internal", statement="Internal symbols come, go or are renamed")
 _TYPES = Cause("symbol", "type", statement="Named types come, go or are renamed")
 
@@ -30,7 +30,7 @@ def is_internal(facts: Mapping[str, str]) -> bool:
 class SymbolMatch:
     def __init__(self, cell: Cell, old: Facts, new: Facts) -> None:
         self._cell, self._old, self._new = cell, old, new
-        self.renamed = dict(self._renames())
+        self.renamed = find_renames(_candidates(old, new), _candidates(new, old))
 
     def kept(self) -> Iterator[tuple[str, str]]:
         """Each symbol that both modules have, by its old name and its new."""
@@ -45,10 +45,9 @@ class SymbolMatch:
 
     def findings(self) -> Iterator[Finding]:
         for old, new in self.renamed.items():
-            finding = self._finding(new, self._new[new], old, new, "rename symbols")
+            finding = self._finding(new, self._new[new], old, new, _RENAME)
             if finding.change.severity != Severity.INFO:
-                cause = replace(finding.cause, detail=_edit(old, new))
-                finding = finding._replace(cause=cause, items=(_renaming(old, new),))
+                finding = _under_renaming(finding, old, new)
             yield finding
         for name in sorted(self._old.keys() - self._new.keys() - self.renamed.keys()):
             facts = self._old[name]
@@ -60,6 +59,35 @@ class SymbolMatch:
             yield self._finding(
                 name, facts, None, _shape(facts), f"gain {self._label(name, facts)}"
             )
+
+    def with_renaming(self, finding: Finding) -> Finding:
+        """Files a registration that comes or goes under the renaming that explains it."""
+        change = finding.change
+        if not change.key.startswith(_REGISTRATION):
+            return finding
+        names = self._reregistered.get(change.key.removeprefix(_REGISTRATION))
+        return _under_renaming(finding, *names)._replace(follows=True) if names else finding
+
+    def differ_only_in_names(self, old: str | None, new: str | None) -> bool:
+        """Whether two values of a fact are the same, but for mentions of renamed symbols."""
+        if not (old and new and self.renamed):
+            return False
+        translated = _MENTION.sub(lambda name: self.renamed.get(name[0], name[0]), old)
+        if translated == old or MAX_INITIALIZER_CHARACTERS not in (len(old), len(new)):
+            return translated == new
+        # Longer names move the place at which a table is cut, and the cut may halve a name.
+        shorter, longer = sorted((text.rpartition(",")[0] for text in (translated, new)), key=len)
+        return bool(shorter) and f"{longer},".startswith(f"{shorter},")
+
+    @cached_property
+    def _reregistered(self) -> dict[str, tuple[str, str]]:
+        """The old and new name, by either. In CUDA they are no symbols of the host's module."""
+        old, new = (_registrations(facts) for facts in (self._old, self._new))
+        gone, came = (
+            {name: Candidate("registration", False, own[name]) for name in own.keys() - other}
+            for own, other in ((old, new), (new, old))
+        )
+        return {name: pair for pair in find_renames(gone, came).items() for name in pair}
 
     def _finding(
         self, name: str, facts: Mapping[str, str], old: str | None, new: str | None, predicate: str
@@ -91,8 +119,7 @@ class SymbolMatch:
 
     @cached_property
     def _registered(self) -> set[str]:
-        keys = self._old.get(MODULE, {}) | self._new.get(MODULE, {})
-        return {key.partition(":")[2] for key in keys if key.startswith("registration:")}
+        return {*_registrations(self._old), *_registrations(self._new)}
 
     def pattern(self, name: str) -> str:
         """`__clang_ocl_kern_imp_saxpy` and `__clang_ocl_kern_imp_fill` have one cause."""
@@ -110,41 +137,28 @@ class SymbolMatch:
         start, end = max(spans, key=lambda span: span[1] - span[0])
         return f"{name[:start]}*{name[end:]}"
 
-    def _renames(self) -> Iterator[tuple[str, str]]:
-        """A symbol is renamed when one of its shape goes and another, named alike, comes."""
-        if self._old.keys() == self._new.keys():
-            return
-        by_shape: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-        for side, (own, other) in enumerate(((self._old, self._new), (self._new, self._old))):
-            for name in sorted(own.keys() - other.keys()):
-                by_shape[_shape(own[name]), is_internal(own[name])][side].append(name)
-        for gone, came in by_shape.values():
-            if len(gone) * len(came) > _MAX_RENAME_PAIRS:
-                continue
-            only_pair = len(gone) == len(came) == 1 and self._old[gone[0]].get("kind") == "function"
-            scored = [(-_likeness(old, new), old, new) for old in gone for new in came]
-            for score, old, new in sorted(scored):
-                if old in gone and new in came and (only_pair or -score >= _LEAST_LIKENESS):
-                    gone.remove(old)
-                    came.remove(new)
-                    yield old, new
+
+def _candidates(own: Facts, other: Facts) -> dict[str, Candidate]:
+    return {
+        name: Candidate(own[name].get("kind", ""), is_internal(own[name]), _shape(own[name]))
+        for name in own.keys() - other.keys()
+    }
+
+
+def _registrations(facts: Facts) -> dict[str, str]:
+    found = facts.get(MODULE, {}).items()
+    return {k.removeprefix(_REGISTRATION): v for k, v in found if k.startswith(_REGISTRATION)}
+
+
+def _under_renaming(finding: Finding, old: str, new: str) -> Finding:
+    cause = Cause("symbol", edit_of(old, new), predicate=_RENAME)
+    return finding._replace(cause=cause, items=(_renaming(old, new),))
 
 
 def _renaming(old: str, new: str) -> str:
     """Mangled, if that is the only way in which the two differ."""
     show = shorten if short_symbol(old) == short_symbol(new) else short_symbol
     return f"{show(old)} → {show(new)}"
-
-
-def _likeness(old: str, new: str) -> float:
-    return SequenceMatcher(None, old[:200], new[:200]).ratio()
-
-
-def _edit(old: str, new: str) -> str:
-    """What a renaming inserts and removes, less the lengths in mangled names."""
-    old, new = (re.sub(r"\d+", "", name[:200]) for name in (old, new))
-    edits = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return str([(old[a:b], new[c:d]) for tag, a, b, c, d in edits if tag != "equal"])
 
 
 def _shape(facts: Mapping[str, str]) -> str:
