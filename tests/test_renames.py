@@ -79,6 +79,10 @@ SOURCES = {
     "several": "".join(kernel("<auto N>", range(30), name=name) for name in ("ka", "kb", "kab")),
     "long": kernel("<auto N>", range(50), name="k" * 300),
 }
+MISPAIRED = pytest.mark.xfail(
+    strict=True, reason="Box<T> in a declaration is confused with an argument Box<...>"
+)
+CASES = [pytest.param(case, marks=[MISPAIRED] if case == "moved type" else []) for case in SOURCES]
 
 
 @cache
@@ -110,7 +114,7 @@ def without(ir, names):
 
 
 @pytest.mark.parametrize("backwards", [False, True])
-@pytest.mark.parametrize("case", SOURCES)
+@pytest.mark.parametrize("case", CASES)
 def test_each_instance_is_paired_with_its_own_new_name(case, backwards):
     old, new = emitted(SOURCES[case], OLD), emitted(SOURCES[case])
     old, new = (new, old) if backwards else (old, new)

@@ -76,11 +76,11 @@ def _nearest_first(old: Sequence[Name], new: Sequence[Name]) -> list[tuple[Name,
     return [(old[i], new[j]) for i, j in places]
 
 
-def _distance(old: Name, new: Name) -> tuple[int, bool, int]:
+def _distance(old: Name, new: Name) -> tuple[bool, int, int]:
     shorter, longer = sorted((old.spelt, new.spelt), key=len)
     remaining = iter(longer)
     only_inserts = all(token in remaining for token in shorter)
     differing = (old.counts - new.counts).total() + (new.counts - old.counts).total()
     side_by_side = zip(old.tokens, new.tokens, strict=False)
     common_start = len(list(takewhile(lambda pair: pair[0] == pair[1], side_by_side)))
-    return differing, not only_inserts, -common_start
+    return not only_inserts, differing, -common_start
