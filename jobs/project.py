@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import Limits
-from kerneldrift.collector.readers.output import READER_VERSION, read_facts
+from kerneldrift.collector.readers.output import READER_VERSION, read_stored
 from kerneldrift.collector.tracks.recipe import back_ends_for
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.jobs.config.matrix import Program, configured_programs, requests_of
@@ -191,7 +191,7 @@ def _read_again(database: Database) -> None:
             if not results.outdated_results(session, READER_VERSION):
                 return
         with database.writing() as session:
-            read_again(session, read_facts, READER_VERSION)
+            read_again(session, read_stored, READER_VERSION)
 
 
 def _filter(section: CellsSection) -> CellFilter:

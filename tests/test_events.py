@@ -2,6 +2,7 @@
 
 import pytest
 
+from kerneldrift.collector.readers import output
 from kerneldrift.jobs import project
 from kerneldrift.schema.revisions import claims_no_change
 from tests.support.workspace import PROBE_KERNEL
@@ -78,12 +79,12 @@ def test_editing_a_kernel_makes_no_event(workspace):
 @pytest.mark.both_databases
 def test_a_new_reader_reads_stored_output_again_and_makes_no_event(workspace, monkeypatch):
     collect(workspace, a="")
-    compiled, read = workspace.compiles(), project.read_facts
+    compiled, read = workspace.compiles(), output.read_facts
 
-    def read_more(cell, output):
-        return {name: facts | {"novel": "1"} for name, facts in read(cell, output).items()}
+    def read_more(cell, stored):
+        return {name: facts | {"novel": "1"} for name, facts in read(cell, stored).items()}
 
-    for module in ("jobs.project", "collector.compiling"):
+    for module in ("collector.readers.output", "collector.compiling"):
         monkeypatch.setattr(f"kerneldrift.{module}.read_facts", read_more)
     for module in ("jobs.project", "jobs.measure.stored_results"):
         monkeypatch.setattr(f"kerneldrift.{module}.READER_VERSION", project.READER_VERSION + 1)
