@@ -1,6 +1,6 @@
 """Says which steps must be judged again, and which results a digest has yet to cover."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from importlib.resources import files
 
@@ -9,7 +9,7 @@ from kerneldrift.schema.history.archive import Measured
 from kerneldrift.schema.history.line import Node, built_on_line, place
 from kerneldrift.schema.judge.knowledge import judge_digest
 from kerneldrift.schema.judge.policy import Policy
-from kerneldrift.schema.results import Pointers
+from kerneldrift.schema.results import Verdict
 
 
 def stamp_of(policy: Policy) -> str:
@@ -58,6 +58,7 @@ def is_quiet(
     return is_steady and (old.baseline, old.manifest_id) == (new.baseline, new.manifest_id)
 
 
-def is_new_evidence(old: Pointers, new: Pointers) -> bool:
+def is_new_evidence(old: Mapping[int, Verdict], new: Mapping[int, Verdict]) -> bool:
     """Whether measuring a revision again may bring news. More kernels alone do not."""
-    return not old or any(old.get(cell_id, result) != result for cell_id, result in new.items())
+    shared = ((old[cell_id], new[cell_id]) for cell_id in old.keys() & new.keys())
+    return not old or any((a.outcome, a.facts_id) != (b.outcome, b.facts_id) for a, b in shared)

@@ -135,8 +135,8 @@ def find(session: Session, event_id: int) -> EventRow:
         raise InputError(f"there is no event {event_id}. 'kerneldrift events' lists them.")
     if row.retired:
         raise InputError(
-            f"event {event_id} is no longer found, since it did not come again when it was compiled "
-            "afresh, or its kernel, compiler or track has changed. "
+            f"event {event_id} is no longer found, since it did not come again when "
+            "compiled afresh, or its kernel, compiler or track has changed. "
             "'kerneldrift events' lists the current ones."
         )
     return row

@@ -6,10 +6,10 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.history.staleness import is_new_evidence
-from kerneldrift.schema.results import Pointers
 from kerneldrift.schema.revisions import ToolchainId
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries.measurements import Measurement, history, overlaid
+from kerneldrift.schema.store.queries.results import load_verdicts
 from kerneldrift.schema.store.queries.revisions import find_revision
 from kerneldrift.schema.store.records.results import store_manifest, store_pointers
 from kerneldrift.schema.store.records.revisions import (
@@ -69,8 +69,7 @@ def _record(
         return False
 
     alike = [row for row in earlier if row.baseline == toolchain.baseline]
-    known: Pointers = overlaid(session, [row.manifest_id for row in alike if row.manifest_id])
-    contradicts = built and bool(alike) and is_new_evidence(known, measurement.pointers)
+    contradicts = built and bool(alike) and _contradicts(session, alike, measurement)
     if contradicts and revision.track.kind == "installed" and alike[-1].build != toolchain.build:
         _keep_former(session, revision, earlier)
     if contradicts or (built and not revision.built):
@@ -87,6 +86,13 @@ def _record(
     note_edit(session, revision.track_id)
     invalidate_around(session, revision)
     return contradicts
+
+
+def _contradicts(session: Session, earlier: list[MeasurementRow], measurement: Measurement) -> bool:
+    known = overlaid(session, [row.manifest_id for row in earlier if row.manifest_id])
+    return is_new_evidence(
+        *(load_verdicts(session, side) for side in (known, measurement.pointers))
+    )
 
 
 def _keep_former(session: Session, revision: RevisionRow, measured: list[MeasurementRow]) -> None:
