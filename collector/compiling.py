@@ -1,5 +1,7 @@
 """Compiles one cell with one toolchain. Touches only a temporary folder."""
 
+from kerneldrift.collector.binaries.ptxas import RunPtxas
+from kerneldrift.collector.binaries.spirv import ValidateSpirv
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.diagnostics import with_hint
 from kerneldrift.collector.compilers.late_arguments import LateArguments
@@ -8,9 +10,9 @@ from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.collector.scratch import CellFailed, laid_out
 from kerneldrift.collector.sdks.sdk import Places
-from kerneldrift.collector.steps import RunPtxas, Step
+from kerneldrift.collector.steps import Step
 from kerneldrift.schema.errors import JobError
-from kerneldrift.schema.results import BINARY, Outcome, Output, Result, has_functions
+from kerneldrift.schema.results import BINARY, PTXAS, Outcome, Output, Result, has_functions
 
 _EMPTY = "It compiles, but holds no kernel and no function, so nothing is watched."
 
@@ -23,7 +25,7 @@ def compile_cell(request: Request, toolchain: Toolchain, places: Places) -> tupl
         message = f"This revision has no {compiler.program}."
         return Result(Outcome.UNSUPPORTED, message=message, attempted=False), Output()
 
-    steps = [*compiler.steps(invocation, toolchain.programs), *_ptxas_steps(request, places)]
+    steps = [*compiler.steps(invocation, toolchain.programs), *_checking_steps(request, places)]
     late = LateArguments(toolchain, invocation.target, places)
     outcome, message = Outcome.OK, ""
     try:
@@ -46,8 +48,8 @@ def compile_cell(request: Request, toolchain: Toolchain, places: Places) -> tupl
     return Result(outcome, facts, message), output
 
 
-def _ptxas_steps(request: Request, places: Places) -> list[Step]:
-    if request.ptxas:
-        return [RunPtxas(request.ptxas.path)]
+def _checking_steps(request: Request, places: Places) -> list[Step]:
+    if tool := request.tool:
+        return [RunPtxas(tool.path) if tool.name == PTXAS else ValidateSpirv(tool.path)]
     in_sdk = request.cell.side == "device" and "cuda" in request.invocation.sdk_parts
-    return [RunPtxas(f"{places.cuda}/bin/ptxas")] if in_sdk else []
+    return [RunPtxas(f"{places.cuda}/bin/ptxas", is_of_sdk=True)] if in_sdk else []

@@ -23,7 +23,7 @@ _Chooser = Callable[[Any], Awaitable[list[Any]]]
 
 def install(package: str, version: str, folder: Path) -> Path:
     """A program with all that it depends on. Returns the prefix."""
-    title = f"{package.partition('-')[0]} {version}"
+    title = f"{package.rstrip('-0123456789')} {version}"
 
     async def solve(gateway: Any) -> list[Any]:
         import rattler
@@ -44,7 +44,12 @@ def install(package: str, version: str, folder: Path) -> Path:
 
 
 def unpack(
-    title: str, name: str, packages: Mapping[str, str], links: Mapping[str, str], folder: Path
+    title: str,
+    name: str,
+    packages: Mapping[str, str],
+    links: Mapping[str, str],
+    folder: Path,
+    sign: str = "lib",
 ) -> Path:
     """Exactly these versions of these packages, with some links added. Returns the prefix."""
 
@@ -57,7 +62,7 @@ def unpack(
             )
         return [max(builds, key=lambda build: build.build_number) for builds in offers]
 
-    return _prefix(title, f"{name}-{digest_of(packages)[:8]}", "lib", pick, links, folder)
+    return _prefix(title, f"{name}-{digest_of(packages)[:8]}", sign, pick, links, folder)
 
 
 def versions_of(package: str, folder: Path) -> list[str]:

@@ -7,26 +7,27 @@ from itertools import product
 from os.path import dirname
 from typing import Any
 
+from kerneldrift.collector.binaries import ptxas
+from kerneldrift.collector.binaries.tools import Tool, ToolFinder, newest_ptx
 from kerneldrift.collector.compilers import flags
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.clang import RELOCATABLE_FLAGS
 from kerneldrift.collector.compilers.compiler import Invocation, Unit
 from kerneldrift.collector.compilers.flags import PRELUDE_FOLDER
-from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.kernels.fortran_modules import FORTRAN, ModuleFinder
 from kerneldrift.collector.kernels.kernel import Kernel
 from kerneldrift.collector.kernels.layout import Layout, lay_out
 from kerneldrift.collector.kernels.preludes import prelude_for
 from kerneldrift.collector.kernels.sources import Snapshot, SourceReader, relative_path
 from kerneldrift.collector.sdks.sdk import Sdk
-from kerneldrift.schema.cells import Cell, Sources, Target, digest_of
+from kerneldrift.schema.cells import Cell, Side, Sources, Target, digest_of
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
     """A cell's compile, independent of any toolchain or file system.
 
-    `ptxas` is the machine's own, for a cell whose SDK has none. `origin` says where the user's
+    `tool` checks its binary, unless that is up to the SDK's ptxas. `origin` says where the user's
     files came from, and serves only to list their headers.
     """
 
@@ -35,7 +36,7 @@ class Request:
     invocation: Invocation
     origin: Snapshot
     sdk: Sdk | None = None
-    ptxas: Ptxas | None = None
+    tool: Tool | None = None
     launch: Mapping[str, Any] | None = None
 
 
@@ -50,17 +51,17 @@ class _Placed:
 
 
 def requests_for(
-    program: Sequence[Kernel], reader: SourceReader, ptxas: Ptxas | None
+    program: Sequence[Kernel], reader: SourceReader, tools: ToolFinder
 ) -> Iterator[Request]:
     """`program` holds the files of one entry, which may use each other's modules and code."""
     placer = _Placer(program, reader)
     for kernel in program:
         for target in kernel.targets:
-            yield from _requests_on(target, kernel, placer, ptxas)
+            yield from _requests_on(target, kernel, placer, tools)
 
 
 def _requests_on(
-    name: str, kernel: Kernel, placer: "_Placer", ptxas: Ptxas | None
+    name: str, kernel: Kernel, placer: "_Placer", tools: ToolFinder
 ) -> Iterator[Request]:
     target, sdk = Target.parse(name), kernel.sdk
     parts = flags.parts_that_serve(target, sdk.parts) if sdk else frozenset()
@@ -70,6 +71,7 @@ def _requests_on(
     sources = Sources(placed.layout.contents, unit.path)
     libraries = [relative_path(path, dirname(snapshot.source)) for path in snapshot.device_libs]
     sides = [side for side in flags.sides_of(kernel.language) if side in kernel.sides]
+    device_tool = None if "cuda" in parts else tools.for_target(target)
     for level, side in product(kernel.levels, sides):
         launch = kernel.launch if side == "device" else None
         invocation = Invocation(
@@ -77,17 +79,28 @@ def _requests_on(
             prelude=f"{PRELUDE_FOLDER}/{prelude[0]}" if prelude else None,
             device_libs=libraries,
             timed=bool(launch),
+            newest_ptx=_newest_ptx(kernel, target, device_tool),
             modules=placed.modules,
             relocatable=placed.relocatable,
         )
-        needs_ptxas = target.family == "nvptx" and side == "device" and "cuda" not in parts
-        assembler = ptxas if needs_ptxas else None
+        tool = device_tool if side == "device" else None
         slot = (kernel.name, name, level, side)
         # What a cell lacks is left out, so that adding a feature never moves another's identity.
-        identity = [slot, placed.identity, _commands(invocation), assembler and assembler.version]
-        identity += filter(None, [launch, sdk and sdk.identity])
+        identity = [slot, placed.identity, _commands(invocation), tool and tool.version]
+        identity += filter(None, [launch, sdk and sdk.identity, _ptxas_edition(target, side)])
         cell = Cell(*slot, kernel.language, digest_of(identity), kernel.parity_group)
-        yield Request(cell, sources, invocation, snapshot, sdk, assembler, launch)
+        yield Request(cell, sources, invocation, snapshot, sdk, tool, launch)
+
+
+def _newest_ptx(kernel: Kernel, target: Target, tool: Tool | None) -> int:
+    """A timed kernel keeps to the oldest, which every driver loads. A kernel may choose its own."""
+    if target.family != "nvptx" or kernel.launch or any("+ptx" in f for f in kernel.flags):
+        return 0
+    return newest_ptx(tool.version if tool else "")
+
+
+def _ptxas_edition(target: Target, side: Side) -> int | None:
+    return ptxas.EDITION if target.family == "nvptx" and side == "device" else None
 
 
 def _commands(invocation: Invocation) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from kerneldrift.collector.compilers.toolchain import Ptxas
+from kerneldrift.collector.binaries.tools import ToolFinder
 from kerneldrift.collector.devices.bundle import find_bench
 from kerneldrift.jobs import build_tools, environment, environment_file
 from kerneldrift.jobs.config.tracks import cache_folder
@@ -17,6 +17,7 @@ from kerneldrift.jobs.crontab import differences, nightly_environment
 from kerneldrift.jobs.mail.server import connected
 from kerneldrift.jobs.mounts import network_kind
 from kerneldrift.jobs.project import Project
+from kerneldrift.schema.cells import Target
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.store.database import sqlite_file
 from kerneldrift.schema.store.records import outbox
@@ -56,7 +57,8 @@ def _examine(project: Project, shell: Mapping[str, str]) -> Iterator[Check]:
         "disk": lambda: _disk(project),
         **{f"track {name}": partial(_track, project, name) for name in project.config.tracks},
         **build_tools.checks(project),
-        "ptxas": _ptxas,
+        "ptxas": partial(_tool, "nvptx64-nvidia-cuda:sm_80"),
+        "spirv-val": partial(_tool, "spirv64"),
         "devices": _devices,
         "cluster": lambda: (
             project.cluster.describe() if project.cluster else "none: work runs here"
@@ -130,10 +132,10 @@ def _track(project: Project, name: str) -> str:
     return project.track(name).check(project.limits)
 
 
-def _ptxas() -> str:
-    if ptxas := Ptxas.find():
-        return ptxas.path
-    raise _Optional("not found. Put it on PATH to record NVIDIA registers and spills.")
+def _tool(target: str) -> str:
+    if tool := ToolFinder(cache_folder()).for_target(Target.parse(target)):
+        return tool.path
+    raise _Optional("cannot be fetched from conda-forge, so its cells are not taken to a binary.")
 
 
 def _devices() -> str:

@@ -44,6 +44,11 @@ class Target(NamedTuple):
         return self.triple.partition("-")[0]
 
     @property
+    def is_spirv(self) -> bool:
+        """As opposed to SPIR, which is of the same family and has no back end."""
+        return self.triple.startswith("spirv")
+
+    @property
     def family(self) -> str:
         """Architectures that share flags and a kernel convention."""
         return _family_of(self.triple)

@@ -22,14 +22,18 @@ MAX_INITIALIZER_CHARACTERS = 1000
 HINT = "hint: "
 """Starts the line of a result's message that is our advice, and not the compiler's words."""
 
-# The names of artifacts. PTXAS is that program's report, and BINARY what a device would run.
-IR, ASSEMBLY, PTXAS, BINARY = "ir", "assembly", "ptxas", "binary"
+# The names of artifacts. BINARY is what a device would run, and the checkers' are their reports.
+IR, ASSEMBLY, BINARY = "ir", "assembly", "binary"
+ASSEMBLER, PTXAS, SPIRV_VAL = CHECKERS = "assembler", "ptxas", "spirv-val"
 
-PTXAS_STATUS = "ptxas:status"
-"""The key of the module's fact that holds "ok", or why ptxas failed."""
+STATUS_KEYS = {f"{checker}:status": checker for checker in CHECKERS}
+"""The keys of the module's facts that hold "ok", or why that checker failed."""
+
+DRIVER_CALLS = frozenset({"vprintf", "malloc", "free", "__assertfail"})
+"""Functions that PTX declares, and that need no library: NVIDIA's driver has them."""
 
 OVER_THE_LIMIT = {"time": "over the limit of time", "output": "over the limit of output"}
-"""The status of a ptxas that had to be stopped. Databases hold these words."""
+"""The status of a checker that had to be stopped. Databases hold these words."""
 
 
 class Outcome(StrEnum):
@@ -83,8 +87,14 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        """Whether the compiler failed, or ptxas did on what it emitted."""
-        return self.outcome.is_failure or self.facts.get(MODULE, {}).get(PTXAS_STATUS, "ok") != "ok"
+        """Whether the compiler failed, or a checker did on what it emitted."""
+        return self.outcome.is_failure or any(s != "ok" for s in self.statuses.values())
+
+    @property
+    def statuses(self) -> dict[str, str]:
+        """What each checker that was run said, by its name."""
+        module = self.facts.get(MODULE, {})
+        return {checker: module[key] for key, checker in STATUS_KEYS.items() if key in module}
 
 
 Results = Mapping[Cell, Result]

@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from kerneldrift.collector.compilers.toolchain import Ptxas, Toolchain
+from kerneldrift.collector.binaries.tools import machine_ptxas
+from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.process import Limits
 from kerneldrift.schema.errors import JobError
 from kerneldrift.schema.results import MODULE, Outcome, Result
@@ -149,7 +150,7 @@ def test_ptxas_ended_from_outside_leaves_no_result_and_no_version(workspace, wra
     assert facts_of(only_cell(workspace), MODULE)["ptxas:status"] == "ok"
     wrap_ptxas("exit 137")
     with pytest.raises(JobError, match="SIGKILL"):
-        Ptxas.find()
+        machine_ptxas()
 
 
 def test_ptxas_that_twice_runs_out_of_time_has_refused_nothing(workspace, wrap_ptxas):

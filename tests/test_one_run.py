@@ -42,7 +42,7 @@ def test_one_run_equals_two_on_each_release(workspace, monkeypatch, major):
     ]
     assert [one_run.one_run_will_do(toolchain, target) for target in targets] == [major > 11] * 2
 
-    monkeypatch.setattr("kerneldrift.jobs.config.matrix.Ptxas.find", lambda: None)
+    monkeypatch.setattr("kerneldrift.jobs.config.matrix.ToolFinder.for_target", lambda *_: None)
     workspace.configure(builtin=True)
     with workspace.project() as project:
         requests = [r for r in project.matrix if r.invocation.has_assembly]

@@ -6,6 +6,7 @@ import subprocess
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from kerneldrift.collector.binaries.ptxas import RunPtxas
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers import volatile
 from kerneldrift.collector.readers.output import (
@@ -15,7 +16,6 @@ from kerneldrift.collector.readers.output import (
     reader_version,
 )
 from kerneldrift.collector.readers.volatile import scrub
-from kerneldrift.collector.steps import RunPtxas
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, PTXAS, Output
 from tests.support.cells import NVIDIA

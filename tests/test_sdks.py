@@ -52,7 +52,7 @@ def test_without_an_sdk_the_error_says_to_set_one(workspace):
 
 def test_a_fetched_cuda_brings_headers_libdevice_and_ptxas(workspace, monkeypatch):
     monkeypatch.setenv("CUDA_HOME", "/nowhere")
-    monkeypatch.setattr("kerneldrift.jobs.config.matrix.Ptxas.find", lambda: None)
+    monkeypatch.setattr("kerneldrift.jobs.config.matrix.ToolFinder.for_target", lambda *_: None)
     workspace.write("k.cu", ORDINARY_MATH)
     kernel = entry(source="k.cu", sdk="CUDA-12.9 ", sides=["device", "host"])
     workspace.configure(releases("22.1.5"), kernel)

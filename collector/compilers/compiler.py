@@ -5,8 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from kerneldrift.collector.binaries.amdgpu import Assemble, assembler_flags
+from kerneldrift.collector.binaries.spirv import EmitSpirv
 from kerneldrift.collector.compilers import flags
-from kerneldrift.collector.steps import MakeBinary, Step, UseAssembly
+from kerneldrift.collector.steps import Step, UseAssembly
 from kerneldrift.schema.cells import Side, Target
 
 
@@ -44,24 +46,31 @@ class Invocation:
     prelude: str | None = None
     device_libs: Sequence[str] = ()
     timed: bool = False
+    newest_ptx: int = 0
     modules: Sequence[Unit] = ()
     relocatable: Sequence[Unit] = ()
 
     def expand(self, *template: str) -> list[str]:
-        return list(flags.expand(template, self.target, self.level, self.sdk_parts))
+        return list(
+            flags.expand(template, self.target, self.level, self.sdk_parts, self.newest_ptx)
+        )
 
     @property
     def has_assembly(self) -> bool:
         return self.side == "device" and flags.has_assembly(self.target)
 
     def binary_steps(self, start: Sequence[str]) -> list[Step]:
-        """What makes a timed cell's binary. `start` is its command, less the choice of output."""
-        if not self.timed:
-            return []
-        if self.target.triple.startswith("spirv"):
-            return [MakeBinary([*start, *self.expand("@spirv_object")])]
-        is_assembled = self.target.family == "amdgcn"
-        return [MakeBinary(self.expand("@assembler")) if is_assembled else UseAssembly()]
+        """The compiler's part in making a binary. `start` lacks only the choice of output."""
+        if self.target.is_spirv:
+            return [EmitSpirv([*start, *self.expand("@spirv_object")])]
+        if self.target.family != "amdgcn":
+            return [UseAssembly()] if self.timed else []
+        own = assembler_flags(self.unit.flags)
+        assembler, from_ir = (
+            [*self.expand(name), *own] for name in ("@assembler", "@object_of_ir")
+        )
+        has_own_features = self.language == "ir" or "-Xclang" in self.unit.flags
+        return [Assemble(assembler, from_ir, has_own_features, self.timed)]
 
 
 class Compiler(Protocol):

@@ -33,14 +33,21 @@ def parts_that_serve(target: Target, parts: frozenset[str]) -> frozenset[str]:
 
 @cache
 def expand(
-    template: tuple[str, ...], target: Target, level: str, sdk_parts: frozenset[str]
+    template: tuple[str, ...],
+    target: Target,
+    level: str,
+    sdk_parts: frozenset[str],
+    newest_ptx: int = 0,
 ) -> tuple[str, ...]:
+    """Without `newest_ptx`, PTX is of the oldest version that the processor allows."""
+    oldest = oldest_ptx(target)
+    newest = min(newest_ptx, TABLE["newest_ptx"])
     values = {
         "host": HOST_TRIPLE,
         "level": level,
         "triple": target.triple,
         "processor": target.processor,
-        "ptx": _ptx_version(target.processor),
+        "ptx": f"?ptx-{oldest}-to-{newest}" if newest > oldest else f"+ptx{oldest}",
     }
     fragments = TABLE["fragments"] | TABLE["families"][target.family]
     for entry in _sdk_entries(target, sdk_parts):
@@ -62,11 +69,14 @@ def _sdk_entries(target: Target, parts: frozenset[str]) -> Iterator[dict[str, An
             yield entry
 
 
-def _ptx_version(processor: str) -> int:
-    def generation(name: str) -> tuple[int, str]:
-        match = re.fullmatch(r"sm_(\d+)(\w*)", name)
-        return (int(match[1]), match[2]) if match else (0, "")
+def generation_of(processor: str) -> tuple[int, str]:
+    """Orders NVIDIA's processors. Any other comes first."""
+    match = re.fullmatch(r"sm_(\d+)(\w*)", processor)
+    return (int(match[1]), match[2]) if match else (0, "")
 
+
+@cache
+def oldest_ptx(target: Target) -> int:
     versions: dict[str, int] = TABLE["ptx_versions"]
-    older = [name for name in versions if generation(name) <= generation(processor)]
-    return versions[max(older, key=generation)] if older else min(versions.values())
+    older = [name for name in versions if generation_of(name) <= generation_of(target.processor)]
+    return versions[max(older, key=generation_of)] if older else min(versions.values())

@@ -4,6 +4,7 @@ A cell's identity holds them unsettled, so that it is the same for every compile
 To change what one of them means, rename it: that starts the new baseline.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +39,8 @@ class LateArguments:
     def _settle(self, name: str) -> list[str]:
         if name in TABLE["probes"]:
             return self.toolchain.spelling(name)
+        if versions := re.fullmatch(r"ptx-(\d+)-to-(\d+)", name):
+            return [f"+ptx{self.toolchain.newest_ptx(*map(int, versions.groups()))}"]
         match name:
             case "c_headers":
                 return self._headers("c")

@@ -5,12 +5,14 @@ import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from kerneldrift.collector.binaries.amdgpu import Assemble
+from kerneldrift.collector.binaries.spirv import EmitSpirv
 from kerneldrift.collector.compilers.compiler import Invocation
 from kerneldrift.collector.scratch import Scratch
-from kerneldrift.collector.steps import BINARY_FILE, Emit, MakeBinary, Prepare, Step, UseAssembly
+from kerneldrift.collector.steps import BINARY_FILE, Emit, Prepare, Step, UseAssembly
 from kerneldrift.schema.results import ASSEMBLY, IR
 
-EDITION = 1
+EDITION = 2
 """Raise this when the commands change. They are part of a toolchain's identity, not a cell's."""
 
 _OPTIMISED = "kerneldrift-optimised.bc"
@@ -40,10 +42,13 @@ class Llc:
             steps = [_EmitInput([*llc, "-stop-before=pre-isel-intrinsic-lowering", "-o", "-"])]
         if cell.has_assembly:
             steps.append(Emit(ASSEMBLY, [*llc, "-o", "-"]))
-        if cell.timed and cell.target.family == "nvptx":
-            steps.append(UseAssembly())
+        if cell.target.is_spirv:
+            steps.append(EmitSpirv([*llc, "-filetype=obj"]))
+        elif cell.target.family == "amdgcn":
+            to_object = [*llc, "-filetype=obj", "-o", BINARY_FILE]
+            steps.append(Assemble(to_object, None, has_own_features=True, is_timed=cell.timed))
         elif cell.timed:
-            steps.append(MakeBinary([*llc, "-filetype=obj", "-o", BINARY_FILE]))
+            steps.append(UseAssembly())
         return steps
 
     def header_listing(self, cell: Invocation) -> None:

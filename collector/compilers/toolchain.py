@@ -2,10 +2,8 @@
 
 import os
 import re
-import shutil
 import threading
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +13,8 @@ from kerneldrift.collector.process import Finished, Limits
 from kerneldrift.schema.errors import JobError
 
 _Answer = TypeVar("_Answer")
+_EMIT_PTX = "clang --target=nvptx64-nvidia-cuda -march=sm_60 -nogpulib --cuda-path=no-sdk -S -x c"
+_PTX_VERSION = re.compile(r"^\.version (\d+)\.(\d)", re.MULTILINE)
 _SEARCH_LIST = re.compile(r"search starts here:\n(.*)^End of search list", re.MULTILINE | re.DOTALL)
 
 
@@ -46,6 +46,30 @@ class Toolchain:
             return not re.search(probe["refusal"], self._run(*probe["command"], *spelling).stderr)
 
         return self.once(probe_name, lambda: next(filter(is_accepted, newer), oldest))
+
+    def has_back_end(self, program: str, architecture: str) -> bool:
+        def ask() -> str:
+            return self._run(program, "--version" if program == "llc" else "-print-targets").stdout
+
+        return architecture in self.once(("back ends", program), ask).split()
+
+    def newest_ptx(self, oldest: int, newest: int) -> int:
+        """The back end ignores the versions that it does not know, and takes the best it does."""
+
+        def ask() -> int:
+            versions = [f"+ptx{number}" for number in range(oldest, newest + 1)]
+            if "llc" in self.programs and "clang" not in self.programs:
+                command = ["llc", "-mtriple=nvptx64", f"-mattr={','.join(versions)}"]
+            else:
+                command = _EMIT_PTX.split()
+                command += [
+                    word for v in versions for word in ("-Xclang", "-target-feature", "-Xclang", v)
+                ]
+            emitted = _PTX_VERSION.search(self._run(*command, os.devnull, "-o", "-").stdout)
+            found = int(emitted[1] + emitted[2]) if emitted else oldest
+            return min(max(found, oldest), newest)
+
+        return self.once(("ptx", oldest, newest), ask)
 
     def resource_folder(self) -> str:
         """Where clang keeps its own headers."""
@@ -80,18 +104,3 @@ def search_list(verbose_output: str) -> list[str]:
     listed = _SEARCH_LIST.search(verbose_output)
     lines = listed[1].splitlines() if listed else []
     return [line[1:] for line in lines if line.startswith(" ")]
-
-
-@dataclass(frozen=True)
-class Ptxas:
-    """The machine's own, for the cells whose SDK has none."""
-
-    path: str
-    version: str
-
-    @classmethod
-    def find(cls) -> "Ptxas | None":
-        # cron's PATH rarely holds CUDA, and a ptxas that comes and goes restarts baselines.
-        toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-        path = shutil.which("ptxas") or shutil.which("ptxas", path=toolkit)
-        return cls(path, run_probe([path, "--version"], Limits()).stdout) if path else None

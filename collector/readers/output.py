@@ -1,14 +1,28 @@
 """Reads all of a cell's output."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from kerneldrift.collector.readers.amdgpu import read_amdgpu
 from kerneldrift.collector.readers.ir_facts import read_ir
-from kerneldrift.collector.readers.ptx import read_ptx, read_ptxas
+from kerneldrift.collector.readers.ptx import read_ptx
+from kerneldrift.collector.readers.ptxas import read_ptxas
+from kerneldrift.collector.readers.spirv import read_spirv
+from kerneldrift.collector.readers.verdicts import read_verdict
 from kerneldrift.collector.readers.volatile import scrub, scrub_rules
 from kerneldrift.schema.cells import Cell, digest_of
-from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, MODULE, PTXAS, Facts, Output
+from kerneldrift.schema.results import (
+    ASSEMBLER,
+    ASSEMBLY,
+    BINARY,
+    IR,
+    MODULE,
+    PTXAS,
+    SPIRV_VAL,
+    Facts,
+    Output,
+)
 
 _EDITION = 2
 """Raise this whenever a reader would find other facts in the same output."""
@@ -16,11 +30,13 @@ _EDITION = 2
 # The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
 _SCRUBBED = (IR, ASSEMBLY, PTXAS)
 
-_ASSEMBLY_READERS = {"amdgcn": read_amdgpu, "nvptx": read_ptx}
+_ASSEMBLY_READERS = {"amdgcn": read_amdgpu, "nvptx": read_ptx, "spir": read_spirv}
 # The readers of the artifacts that add to what the IR says.
 _BACK_END: dict[str, Callable[[Cell, str], Facts]] = {
     ASSEMBLY: lambda cell, text: _ASSEMBLY_READERS[cell.family](text),
     PTXAS: lambda cell, text: read_ptxas(text),
+    ASSEMBLER: lambda cell, text: read_verdict(ASSEMBLER, text),
+    SPIRV_VAL: lambda cell, text: read_verdict(SPIRV_VAL, text),
 }
 
 
@@ -53,6 +69,7 @@ def read_facts(cell: Cell, output: Output) -> Facts:
         return {}
     if output.artifacts.get(BINARY):
         facts[MODULE]["binary"] = "emitted"
+    facts[MODULE] |= _requested_ptx_version(output)
     # PTX has no dots in names. Symbols that only the back end makes are left out.
     spelt_in_ptx = {name.replace(".", "_$_"): name for name in facts}
     for found in back_end:
@@ -60,6 +77,13 @@ def read_facts(cell: Cell, output: Output) -> Facts:
             if (name := spelt_in_ptx.get(symbol, symbol)) in facts:
                 facts[name] |= symbol_facts
     return facts
+
+
+def _requested_ptx_version(output: Output) -> dict[str, str]:
+    """So that a version which rises only because we ask for the newest raises no alarm."""
+    words = output.commands.get(IR, ())
+    numbers = [int(match[1]) for word in words if (match := re.fullmatch(r"\+ptx(\d\d\d?)", word))]
+    return {"requested-ptx-version": f"{max(numbers) / 10:.1f}"} if numbers else {}
 
 
 def _functions_in(assembly: Facts) -> Facts:

@@ -1,10 +1,10 @@
-"""The facts in PTX, and in what ptxas says of it."""
+"""The facts in PTX."""
 
 import re
 from collections import Counter, defaultdict
 
 from kerneldrift.collector.readers.instructions import Classifier
-from kerneldrift.schema.results import MODULE, PTXAS_STATUS, Facts
+from kerneldrift.schema.results import MODULE, Facts
 
 _FUNCTION = re.compile(r"(?:\.\w+ +){0,2}\.(entry|func)\s+(?:\([^()]*\)\s*)?([\w$%]+)")
 _STORAGE = re.compile(r"\.align (\d+)|\.[a-z]+(\d{1,3})\b|\[(\d{1,12})\]")
@@ -23,13 +23,6 @@ _CLASSIFIER = Classifier(
         (r"bar(?:rier)?\b", "barrier"),
     ]
 )
-_PTXAS_FIGURES = {
-    "registers": r"Used (\d+) registers",
-    "shared-memory": r"\b(\d+) bytes smem",
-    "stack": r"\b(\d+) bytes stack frame",
-    "spill-stores": r"\b(\d+) bytes spill stores",
-    "spill-loads": r"\b(\d+) bytes spill loads",
-}
 
 
 def read_ptx(text: str) -> Facts:
@@ -55,21 +48,6 @@ def read_ptx(text: str) -> Facts:
             body = []
         elif name:
             header.append(line)
-    return facts
-
-
-def read_ptxas(report: str) -> Facts:
-    facts: Facts = defaultdict(dict)
-    failure = re.search(r"(?:error|fatal) {1,9}: (.*)", report)
-    facts[MODULE][PTXAS_STATUS] = failure[1] if failure else "ok"
-    function = None
-    for line in report.split("\n"):
-        if match := re.search(r"(?:entry function '|Function properties for )([\w$%]+)", line):
-            function = facts[match[1]]
-        elif function is not None:
-            for name, pattern in _PTXAS_FIGURES.items():
-                if match := re.search(pattern, line):
-                    function[f"ptxas:{name}"] = match[1]
     return facts
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 
 from kerneldrift.collector.batch import Batch
-from kerneldrift.collector.compilers.toolchain import Ptxas
+from kerneldrift.collector.binaries.tools import same_here
 from kerneldrift.collector.devices import bundle
 from kerneldrift.collector.devices.bundle import Job, TimeLimits
 from kerneldrift.collector.readers.output import READER_VERSION
@@ -29,7 +29,7 @@ def edition() -> str:
 def compile_batch(spec: TrackSpec, batch: Batch, expected_edition: str) -> Compiled:
     if edition() != expected_edition:
         raise JobError(f"a worker has Kerneldrift {edition()}. Install {expected_edition} there.")
-    batch = _with_own_ptxas(batch)
+    batch = _with_own_tools(batch)
     track, build_log = open_track(spec, cache_folder(), lambda line: None), None
     track.resolve(batch.revision.name)  # Fetches it if need be.
     try:
@@ -49,11 +49,8 @@ def time_jobs(jobs: Sequence[Job], time_limits: TimeLimits) -> tuple[bytes | Non
     return bundle.time_here(jobs, time_limits, cache_folder(), bundle.find_bench(cache_folder()))
 
 
-def _with_own_ptxas(batch: Batch) -> Batch:
-    """Another version would give other registers, which would look like drift."""
-    wanted = {request.ptxas.version for request in batch.requests.values() if request.ptxas}
-    own = Ptxas.find() if wanted else None
-    if wanted and not (own and wanted == {own.version}):
-        raise JobError("a worker lacks the coordinator's version of ptxas. Install it there.")
-    requests = {i: replace(r, ptxas=own) if r.ptxas else r for i, r in batch.requests.items()}
+def _with_own_tools(batch: Batch) -> Batch:
+    wanted = {request.tool for request in batch.requests.values() if request.tool}
+    own = {tool: same_here(tool, cache_folder()) for tool in wanted}
+    requests = {i: replace(r, tool=own[r.tool]) if r.tool else r for i, r in batch.requests.items()}
     return replace(batch, requests=requests)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from kerneldrift.collector.compilers.toolchain import Ptxas
+from kerneldrift.collector.binaries.tools import ToolFinder
 from kerneldrift.collector.kernels.built_in import builtin_kernels
 from kerneldrift.collector.kernels.compile_commands import read_commands
 from kerneldrift.collector.kernels.kernel import Kernel
@@ -18,6 +18,7 @@ from kerneldrift.collector.kernels.sources import SourceReader
 from kerneldrift.collector.matrix import Request, requests_for
 from kerneldrift.collector.sdks.naming import sdk_named
 from kerneldrift.jobs.config.sections import Config
+from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.wording import counted
 
@@ -99,7 +100,7 @@ def requests_of(
     programs: Sequence[Program], listed: Mapping[str, Collection[str]]
 ) -> list[Request]:
     """`listed` holds the headers that compilers have listed, by kernel."""
-    reader, ptxas = SourceReader(listed), Ptxas.find()
+    reader, tools = SourceReader(listed), ToolFinder(cache_folder())
     requests: list[Request] = []
     for program in programs:
         with _naming(program.key):
@@ -107,7 +108,7 @@ def requests_of(
             # Among several files, the compiler reports a bad one, and the rest go on.
             if len(kernels) == 1:
                 _require_text(kernels[0], reader)
-            requests += requests_for(kernels, reader, ptxas)
+            requests += requests_for(kernels, reader, tools)
     return requests
 
 

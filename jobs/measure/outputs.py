@@ -5,13 +5,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from kerneldrift.collector.compilers.toolchain import Ptxas
+from kerneldrift.collector.binaries.ptxas import RunPtxas
+from kerneldrift.collector.binaries.tools import ToolFinder
 from kerneldrift.collector.kernels.languages import target_of_ir
 from kerneldrift.collector.kernels.sources import read_source
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.collector.readers.volatile import scrub
-from kerneldrift.collector.steps import RunPtxas
+from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.measure.comparing import Comparison
 from kerneldrift.schema.cells import Cell, Side, Target
 from kerneldrift.schema.errors import InputError
@@ -49,12 +50,12 @@ def compare_outputs(old: Path, new: Path, report: Callable[[str], None]) -> Comp
     for name in sorted(before.keys() ^ after.keys()):
         report(f"{name}: not compared, since only {old if name in before else new} has it")
 
-    ptxas = Ptxas.find()
+    tools = ToolFinder(cache_folder())
     was: dict[Cell, Result] = {}
     now: dict[Cell, Result] = {}
     for name in sorted(before.keys() & after.keys()):
         try:
-            cell, was_result, now_result = _read_pair(name, before[name], after[name], ptxas)
+            cell, was_result, now_result = _read_pair(name, before[name], after[name], tools)
         except _Unreadable as error:
             if not old.is_dir():
                 raise
@@ -78,7 +79,7 @@ def _outputs_in(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _read_pair(name: str, old: Path, new: Path, ptxas: Ptxas | None) -> tuple[Cell, Result, Result]:
+def _read_pair(name: str, old: Path, new: Path, tools: ToolFinder) -> tuple[Cell, Result, Result]:
     (old_kind, old_target, old_text), (kind, target, text) = _identified(old), _identified(new)
     family = Target.parse(target).family
     if old_kind != kind or (kind == ASSEMBLY and Target.parse(old_target).family != family):
@@ -86,9 +87,11 @@ def _read_pair(name: str, old: Path, new: Path, ptxas: Ptxas | None) -> tuple[Ce
     side: Side = "host" if "-linux" in target else "device"
     cell = Cell(name, target, _LEVEL, side, "ir" if kind == IR else "assembly", digest=name)
 
+    ptxas = tools.for_target(Target.parse(target)) if kind == ASSEMBLY else None
+
     def result_of(content: str) -> Result:
         artifacts = {kind: content.encode()}
-        if ptxas and kind == ASSEMBLY and family == "nvptx":
+        if ptxas:
             with tempfile.TemporaryDirectory(prefix="kerneldrift-") as folder:
                 said = RunPtxas(ptxas.path).report(artifacts[kind], Path(folder), Limits())
             artifacts[PTXAS] = said.encode()

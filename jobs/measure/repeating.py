@@ -12,7 +12,7 @@ from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.history.archive import Disagreement
 from kerneldrift.schema.history.confirmation import RUNS
 from kerneldrift.schema.history.flips import is_machine_at_fault, tally
-from kerneldrift.schema.judge.outcomes import reason_in
+from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.results import Output, Pointers, Result
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store.blobs import in_batches
@@ -89,7 +89,7 @@ class Repeater:
         if is_machine_at_fault(stored, results):
             raise JobError(
                 f"{label}: it compiled {cell} before, and now fails every time, so something is "
-                f"wrong with this machine: {reason_in(results[0].message) or 'ptxas fails.'}"
+                f"wrong with this machine: {reason_in(results[0].message) or 'a checker fails.'}"
             )
         standing, others = tally([stored, *results])
         if not (standing or others):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from kerneldrift.schema.cells import Cell
-from kerneldrift.schema.judge.outcomes import reason_in
+from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.results import HINT, Outcome, Result
 
 _LISTED = 10

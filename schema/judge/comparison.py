@@ -13,6 +13,7 @@ from kerneldrift.schema.judge.modules import compare_modules
 from kerneldrift.schema.judge.outcomes import compare_outcomes, compare_violations
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.rules import RULES, check
+from kerneldrift.schema.judge.statuses import compare_statuses
 from kerneldrift.schema.judge.summaries import summarise
 from kerneldrift.schema.results import Facts, Results
 
@@ -34,6 +35,7 @@ def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding
     for cell in cells:
         was, now = old[cell], new[cell]
         findings = [*by_cell[cell], *compare_outcomes(cell, was, now)]
+        findings += compare_statuses(cell, was, now)
         if was.facts and now.facts and was.facts != now.facts:
             if was.outcome.compiled and now.outcome.compiled:
                 findings += compare_modules(cell, was.facts, now.facts)

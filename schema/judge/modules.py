@@ -14,7 +14,7 @@ from kerneldrift.schema.judge.respellings import READ_TOGETHER
 from kerneldrift.schema.judge.signatures import compare_signatures, is_signature_key
 from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
 from kerneldrift.schema.judge.values import Subject, compare_values
-from kerneldrift.schema.results import Facts, is_entry_point
+from kerneldrift.schema.results import STATUS_KEYS, Facts, is_entry_point
 
 _CALLS = Cause("call:*", "callees", predicate="call other functions")
 _INTERNAL_DATA = Cause("initializer", "internal", statement="Internal variables change")
@@ -39,7 +39,7 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             key
             for key, _ in was.items() ^ now.items()
             if not match.differ_only_in_names(was.get(key), now.get(key))
-        }
+        }.difference(STATUS_KEYS)
         findings: list[Finding] = []
         if plain := set(filter(_is_plain, differing)):
             plain |= READ_TOGETHER

@@ -5,14 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
-from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.findings import Cause, Finding
+from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.judge.rules import RULES, Violation
-from kerneldrift.schema.results import HINT, MODULE, Outcome, Result, Results
+from kerneldrift.schema.results import MODULE, Outcome, Result, Results
 
-# Flang's first error says only which file has the others.
-_REASON = re.compile(
-    r"(?:error|ERROR): (?!Semantic errors in|Could not (?:parse|scan))(.*)|(Assertion .*)"
-)
 _PREDICATES = {
     Outcome.UNSUPPORTED: "count as unsupported",
     Outcome.ERROR: "fail to compile",
@@ -78,9 +75,3 @@ def _finding(violation: Violation, *, mended: bool) -> Finding:
     values = (violation.fault, None) if mended else (None, violation.fault)
     cause = Cause(key, predicate, predicate=predicate, label=label, values=values)
     return Finding(change, cause, "kernels")
-
-
-def reason_in(message: str) -> str:
-    message = message.partition("\n")[2] if message.startswith(HINT) else message
-    match = _REASON.search(message)
-    return shorten((match[1] or match[2]) if match else message.partition("\n")[0], 120)

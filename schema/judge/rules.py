@@ -9,18 +9,27 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.policy import Policy, UserRule
+from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.judge.respellings import ABSENT, canonical
-from kerneldrift.schema.results import MODULE, Facts, Results, is_entry_point
+from kerneldrift.schema.judge.statuses import refusal
+from kerneldrift.schema.results import MODULE, Facts, Outcome, Results, is_entry_point
 
+BINARY_RULE = "makes-a-binary"
 RULES = {
     "kernel-does-work": "A kernel is not unreachable or empty",
     "call-convention": "A call uses its callee's convention",
     "no-kernel-calls": "Nothing calls an amdgpu_kernel or ptx_kernel function",
     "entry-point-marked": "An entry point is marked as its target requires",
     "registered-kernel-exists": "Each kernel that the host registers exists on the device",
+    BINARY_RULE: "The compiler neither crashes nor hangs, and its output makes a valid binary",
 }
 
 _KERNEL_CONVENTION = {"amdgcn": "amdgpu_kernel", "nvptx": "ptx_kernel", "spir": "spir_kernel"}
+_FAILURES = {
+    Outcome.CRASH: "The compiler crashes",
+    Outcome.TIMEOUT: "The compiler hangs",
+    Outcome.ERROR: "The back end fails",
+}
 _UNCALLABLE = ("amdgpu_kernel", "ptx_kernel")
 
 
@@ -59,11 +68,24 @@ def check_under(results: Results, policy: Policy) -> tuple[list[Violation], list
     """The violations that stand, and those that an override silences."""
     standing: list[Violation] = []
     silenced: list[Violation] = []
-    for found in check(results, policy.rules):
+    for found in (*check(results, policy.rules), *_failures(results)):
         key = f"rule:{found.rule}"
         change = policy.apply(Change(found.cell, found.symbol, key, None, "", Severity.BROKEN), key)
         (standing if change.silenced is None else silenced).append(found)
     return standing, silenced
+
+
+def _failures(results: Results) -> Iterator[Violation]:
+    """Not in `check`, since a comparison reports these as changes of outcome and status.
+
+    An error before there is any IR is the source's own.
+    """
+    for cell, result in sorted(results.items(), key=lambda item: item[0]):
+        summaries = [refusal(c, status) for c, status in result.statuses.items() if status != "ok"]
+        if result.outcome in _FAILURES and (result.facts or result.outcome != Outcome.ERROR):
+            summaries.append(f"{_FAILURES[result.outcome]}: {reason_in(result.message)}")
+        for summary in summaries:
+            yield Violation(BINARY_RULE, cell, MODULE, "make no valid binary", summary)
 
 
 def _registered_kernels(host: Facts) -> set[str]:

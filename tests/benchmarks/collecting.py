@@ -110,8 +110,8 @@ def _scripts(workspace, compiler):
                 steps.append(f"{shlex.join([str(compiler), *arguments])} >{to}")
             if "ptxas" in output.artifacts:
                 ptxas = (
-                    request.ptxas.path
-                    if request.ptxas
+                    request.tool.path
+                    if request.tool
                     else f"{request.sdk.locate(workspace.cache).cuda}/bin/ptxas"
                 )
                 separate = "-c" if ".extern .func" in output.text("assembly") else ""

@@ -13,7 +13,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 from kerneldrift.collector.batch import Batch
-from kerneldrift.collector.compilers.toolchain import Ptxas
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.collector.tracks.clone import Commit
 from kerneldrift.collector.tracks.track import BuildFailed, Track
@@ -143,7 +142,6 @@ class Machine:
 
         with ExitStack() as patches:
             patches.enter_context(mock.patch.object(Project, "track", track))
-            patches.enter_context(mock.patch.object(Ptxas, "find", lambda: None))
             patches.enter_context(mock.patch.object(RangeReader, "suspicions", no_hints))
             patches.enter_context(mock.patch.object(Batch, "run", lambda *given: self._run(*given)))
             yield
