@@ -21,6 +21,7 @@ def install(environment: Environment) -> None:
     environment.filters |= {
         "counted": wording.counted,
         "demangled": demangled,
+        "duration": _duration,
         "moment": _moment,
         "readable": readable,
         "short": short_name,
@@ -56,6 +57,13 @@ def _repository(track: str) -> str | None:
 
 def _moment(when: datetime) -> str:
     return f"{when:%Y-%m-%d %H:%M} UTC"
+
+
+def _duration(seconds: float) -> str:
+    if round(seconds, 1) < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def _filter_choices() -> dict[str, list[str]]:

@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from filelock import FileLock, Timeout
@@ -13,9 +13,20 @@ from kerneldrift.jobs.measure.catching_up import catch_up
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import Project
+from kerneldrift.schema.documents import Document
 from kerneldrift.schema.errors import InputError, JobError
+from kerneldrift.schema.events import Severity, State
+from kerneldrift.schema.journal import Undone, UndoneKind
+from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.store.records import outbox
-from kerneldrift.schema.store.records.runs import finish_run, log_line, note_trouble, start_run
+from kerneldrift.schema.store.records.runs import (
+    finish_run,
+    log_line,
+    note_trouble,
+    save_report,
+    start_run,
+)
+from kerneldrift.schema.unfinished_events import unfinished
 
 
 @dataclass
@@ -41,18 +52,21 @@ def run_nightly(project: Project, echo: Callable[[str], None]) -> Night:
             with project.database.writing() as session:
                 log_line(session, night.run_id, line)
 
-        project.report = report
+        def save(document: Document) -> None:
+            # A busy or full database must not fail a build. The next save has everything.
+            with suppress(JobError), project.database.writing() as session:
+                save_report(session, night.run_id, document)
+
+        project.report, project.journal.save = report, save
         collector = Collector(project)
         timer = Timer(collector)
         for name in names:
             _follow_track(collector, timer, name, night)
-        with _contained(project, night):
-            with project.judged_database().reading() as session:
-                night.event_ids = [item.recorded.id for item in outbox.news(session)]
-            posting.queue_digests(project)
-            night.messages_sent = posting.deliver(project)
+            _note_unfinished_events(project, name, night)
+        _mail(project, night)
         report("failed" if night.faults else "done")
         with project.database.writing() as session:
+            save_report(session, night.run_id, project.journal.document())
             finish_run(session, night.run_id, succeeded=not night.faults)
     return night
 
@@ -61,7 +75,7 @@ def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -
     project, earlier_faults = collector.project, len(night.faults)
     project.report(f"{name}: starting")
     trouble = None
-    with _contained(project, night, name):
+    with _contained(project, night, "track", name):
         if not catch_up(collector, project.track(name)):
             trouble = "The tip does not build, nor does any new commit that was tried."
     with project.database.writing() as session:
@@ -69,26 +83,61 @@ def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -
         note_trouble(session, night.run_id, name, str(failed[0]) if failed else trouble)
     if failed:
         return
-    with _contained(project, night, name):
+    with _contained(project, night, "timing", name):
         if project.config.timing.nightly:
             timer.time_recent(name)
-    with _contained(project, night, name):
+    with _contained(project, night, "bisection", name):
         if track := project.track(name).bisectable:
             bisector = Bisector(collector, track, timer=timer)
             bisector.note_suspects()
             bisector.run(track.max_builds)
             night.builds[name] = track.builds
+            if bisector.ran_out_of_builds:
+                reason = f"It needs more builds than max_builds = {track.max_builds} allows a run."
+                project.journal.leave(Undone("bisection", name, reason))
+
+
+def _note_unfinished_events(project: Project, name: str, night: Night) -> None:
+    """Also after a failure, when there are most."""
+    with _contained(project, night, "bisection", name), project.database.reading() as session:
+        rows = session.scalars(events.listed(name, Severity.INFO, [State.NEW, State.BUG]))
+        heard = events.without_changes(row for row in rows if row.silenced is None)
+        is_bisectable = project.repositories[name] is not None
+        project.journal.leave(*unfinished(heard, is_bisectable=is_bisectable))
+
+
+def _mail(project: Project, night: Night) -> None:
+    earlier_faults = len(night.faults)
+    with _contained(project, night, None):
+        with project.judged_database().reading() as session:
+            night.event_ids = [item.recorded.id for item in outbox.news(session)]
+        posting.queue_digests(project)
+        night.messages_sent = posting.deliver(project)
+    with project.database.reading() as session:
+        queued = len(outbox.pending(session))
+    if failed := night.faults[earlier_faults:]:
+        project.journal.leave(Undone("mail", None, str(failed[0]), queued))
+    elif queued:
+        project.journal.leave(Undone("mail", None, "The configuration has no [alerts].", queued))
 
 
 @contextmanager
-def _contained(project: Project, night: Night, track: str = "") -> Iterator[None]:
-    """Whatever goes wrong in one part, the others still run and the mail still goes out."""
+def _contained(
+    project: Project, night: Night, part: UndoneKind | None, track: str = ""
+) -> Iterator[None]:
+    """Whatever goes wrong in one part, the others still run and the mail still goes out.
+
+    The journal is told that `part` was left undone. With none, that is up to the caller.
+    """
     try:
         yield
     except Exception as error:
         expected = isinstance(error, InputError | JobError | OSError)
-        message = f"{track}{track and ': '}{error if expected else repr(error)}"
+        reason = str(error) if expected else repr(error)
+        message = f"{track}{track and ': '}{reason}"
         night.faults.append((InputError if isinstance(error, InputError) else JobError)(message))
+        if part:
+            project.journal.leave(Undone(part, track, reason))
         project.report(message if expected else traceback.format_exc())
 
 

@@ -20,6 +20,7 @@ from kerneldrift.jobs.config.sections import CellsSection, Config, load_config
 from kerneldrift.jobs.config.tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, suggest
+from kerneldrift.schema.journal import Journal
 from kerneldrift.schema.judge.policy import CellFilter, Override, Policy, UserRule
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store.database import Database
@@ -56,6 +57,7 @@ class Project:
         self.path = path
         self.config = config or load_config(path)
         self.report = report
+        self.journal = Journal()
         limits = self.config.limits
         self.limits = Limits(limits.compile_seconds, limits.output_mb * 2**20)
         self._tracks: dict[str, Track] = {}
@@ -154,7 +156,9 @@ class Project:
         if name not in self._tracks:
             self.track_names(name)
             spec = self.track_spec(name)
-            self._tracks[name] = open_track(spec, cache_folder(), lambda text: self.report(text))
+            self._tracks[name] = open_track(
+                spec, cache_folder(), lambda text: self.report(text), self.journal
+            )
         return self._tracks[name]
 
     def track_spec(self, name: str) -> TrackSpec:

@@ -90,7 +90,8 @@ def test_builders_share_a_bisection_and_one_that_dies_loses_nothing(farm, worksp
     overlap = "echo start >>builds; sleep 1; echo end >>builds\n"
     workspace.write("build.sh", script.replace("\n", f"\n{death}{overlap}", 1))
 
-    workspace.run("nightly")
+    night = workspace.json("nightly")
+    assert night["totals"]["build"]["count"] == night["builds"]["main"] > 2
     assert sum(process.poll() is not None for process in farm.processes) == 1
     assert [(e["after"], e["exact"]) for e in workspace.events()] == [(culprit, True)]
     assert "start\nstart" in (workspace.folder / "builds").read_text()

@@ -111,7 +111,8 @@ def test_a_slowdown_is_bisected_and_mailed_and_a_quiet_night_times_nothing(timed
     culprit = repository.toggle("Q1")
     repository.quiet(2)
     timed.configure(repository.track(timed), smtp.section(), KERNEL)
-    timed.run("nightly")
+    timings = [step for step in timed.json("nightly")["steps"] if step["kind"] == "time"]
+    assert timings and all(sum(step["devices"].values()) == step["cells"] for step in timings)
     assert [(e["after"], e["exact"]) for e in timing_events(timed)] == [(culprit, True)]
     assert "run slower" in smtp.take()[0]["Subject"]
     repository.commit()

@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from kerneldrift.collector.tracks.track import (
 )
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import InputError, JobError
+from kerneldrift.schema.journal import Journal
 from kerneldrift.schema.revisions import Revision, ToolchainId, short_name
 
 
@@ -46,6 +47,7 @@ class RepositoryTrack(Track):
     placement: Placement = "builder"
     builds: int = 0
     control_builds: int = 0
+    journal: Journal = field(default_factory=Journal)
     _fetched: bool = False
 
     @cached_property
@@ -138,12 +140,14 @@ class RepositoryTrack(Track):
         return ""
 
     def build_notes(self) -> BuildNotes:
-        return BuildNotes(self.builds, self.read_after_all(), self.control_builds)
+        steps = tuple(self.journal.finished)
+        return BuildNotes(self.builds, self.read_after_all(), self.control_builds, steps)
 
     def learn(self, notes: BuildNotes) -> None:
         self.builds += notes.builds
         self.control_builds += notes.control_builds
         self.note_read(notes.read_after_all)
+        self.journal.adopt(notes.steps)
 
     def unread(self) -> list[str]:
         """Globs. A commit that touches nothing else shares its parent's build."""
@@ -176,7 +180,11 @@ class RepositoryTrack(Track):
         label = f"{self.name}@{short_name(revision.name)}"
         folder = BuildFolder(self._build_folder.folder, self.recipe, self.limits, is_control=True)
         try:
-            with self._build_folder.lock, self.toolchains.beside(self._key(revision)) as prefix:
+            with (
+                self._build_folder.lock,
+                self.toolchains.beside(self._key(revision)) as prefix,
+                self.journal.step("build", self.name, revision.name, control=True),
+            ):
                 self.control_builds += 1
                 self.report(f"{label}: trying whether it still builds")
                 folder.discard_trees()
@@ -200,9 +208,10 @@ class RepositoryTrack(Track):
         self._build_folder.make_room()
         self.builds += 1
         self.report(f"{self.name}@{short_name(revision.name)}: building")
-        if self.recipe.reads_source:
-            self.clone.check_out(revision.name, self._build_folder.source)
-        self._build_folder.build(revision.name, prefix)
+        with self.journal.step("build", self.name, revision.name, control=False):
+            if self.recipe.reads_source:
+                self.clone.check_out(revision.name, self._build_folder.source)
+            self._build_folder.build(revision.name, prefix)
         read = self._build_folder.files_read()
         self.note_read(glob for glob in self.unread() if any(covers(glob, path) for path in read))
 

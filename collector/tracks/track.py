@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 
 from kerneldrift.collector.process import Limits
 from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.journal import Step
 from kerneldrift.schema.revisions import Revision, ToolchainId
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class BuildNotes:
     builds: int = 0
     read_after_all: Sequence[str] = ()
     control_builds: int = 0
+    steps: Sequence[Step] = ()
 
 
 class BuildFailed(Exception):

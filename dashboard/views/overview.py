@@ -35,6 +35,8 @@ class Summary:
     attention: list[RecordedEvent]
     succeeded_at: datetime | None
     is_stale: bool
+    last_run: runs.Run | None
+    undone: list[Document]
 
     @property
     def chart(self) -> str:
@@ -69,6 +71,7 @@ def _summary(track: TrackRow) -> Summary:
     columns = timeline.columns(session(), track.id, chosen.first, chosen.last)
     succeeded_at = runs.last_success(session(), track.name)
     has_nightly = any(track.name in run.troubles for run in runs.newest_first(session(), 30))
+    last_run = runs.last_finished(session(), track.name)
     return Summary(
         track,
         columns,
@@ -78,6 +81,8 @@ def _summary(track: TrackRow) -> Summary:
         events.without_changes(rows),
         succeeded_at,
         now() - succeeded_at > _STALE_AFTER if succeeded_at else has_nightly,
+        last_run,
+        last_run.undone_on(track.name) if last_run else [],
     )
 
 
@@ -90,6 +95,7 @@ def _document(summary: Summary) -> Document:
         "attention": [brief_event_document(recorded) for recorded in summary.attention],
         "nightly_succeeded_at": moment_document(summary.succeeded_at),
         "stale": summary.is_stale,
+        "undone": summary.undone,
         "columns": [
             marking.column_document(column) | {"events": Counter(m.severity for m in marks)}
             for column, marks in zip(summary.columns, summary.marks, strict=True)

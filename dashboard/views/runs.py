@@ -1,4 +1,4 @@
-"""Nightlies and their logs."""
+"""Nightlies: what each did and left undone, and its log."""
 
 from flask import Blueprint, abort, render_template
 
@@ -6,48 +6,55 @@ from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import session
 from kerneldrift.schema.documents import Document, moment_document
 from kerneldrift.schema.store.queries import runs
-from kerneldrift.schema.store.tables import RunRow
+from kerneldrift.schema.store.queries.runs import Run
 
 blueprint = Blueprint("runs", __name__)
 
 
 @blueprint.get("/runs")
 def page() -> str:
-    rows = runs.newest_first(session())
-    window = Page.requested(len(rows), 50)
-    return render_template("runs.html", runs=rows[window.window], page=window)
+    window = Page.requested(runs.count(session()), 50)
+    return render_template("runs.html", runs=_within(window), page=window)
 
 
 @blueprint.get("/runs/<int:run_id>")
 def run_page(run_id: int) -> str:
-    return render_template("run.html", run=_numbered(run_id))
+    run = _numbered(run_id)
+    steps, log = runs.steps_of(session(), run_id), runs.log_of(session(), run_id)
+    return render_template("run.html", run=run, steps=steps, log=log)
 
 
 @blueprint.get("/api/v1/runs")
 def api() -> Document:
-    rows = runs.newest_first(session())
-    window = Page.requested(len(rows))
-    return window.document("runs", map(_document, rows[window.window]))
+    window = Page.requested(runs.count(session()))
+    return window.document("runs", map(_document, _within(window)))
 
 
 @blueprint.get("/api/v1/runs/<int:run_id>")
 def run_api(run_id: int) -> Document:
-    row = _numbered(run_id)
-    return _document(row) | {"log": row.log}
+    run = _numbered(run_id)
+    steps, log = runs.steps_of(session(), run_id), runs.log_of(session(), run_id)
+    return _document(run) | {"steps": steps, "log": log}
 
 
-def _numbered(run_id: int) -> RunRow:
-    row = session().get(RunRow, run_id) if run_id < 2**31 else None
-    if row is None:
+def _within(window: Page) -> list[Run]:
+    if window.offset >= window.total:
+        return []
+    return runs.listed(session(), window.offset, window.limit)
+
+
+def _numbered(run_id: int) -> Run:
+    run = runs.find(session(), run_id) if run_id < 2**31 else None
+    if run is None:
         abort(404, f"There is no run {run_id}. The last {runs.MAX_KEPT} are kept.")
-    return row
+    return run
 
 
-def _document(row: RunRow) -> Document:
+def _document(run: Run) -> Document:
     return {
-        "id": row.id,
-        "started_at": moment_document(row.started_at),
-        "finished_at": moment_document(row.finished_at),
-        "succeeded": row.succeeded,
-        "troubles": row.troubles,
-    }
+        "id": run.id,
+        "started_at": moment_document(run.started_at),
+        "finished_at": moment_document(run.finished_at),
+        "succeeded": run.succeeded,
+        "troubles": run.troubles,
+    } | run.report_document()

@@ -68,6 +68,7 @@ class Bisector:
         self._seen: set[int] = set()
         self._probed: set[_Probe] = set()
         self._reopened: set[str] = set()
+        self.ran_out_of_builds = False
 
     def note_suspects(self) -> None:
         """Builds nothing."""
@@ -118,7 +119,7 @@ class Bisector:
             and spent
             and self._collector.runner.needs_build(self._track, plan.probe.revision)
         ):
-            plan = _Plan(obstacle=_OUT_OF_BUILDS)
+            plan, self.ran_out_of_builds = _Plan(obstacle=_OUT_OF_BUILDS), True
         if plan.probe and plan.probe in self._probed:  # It taught nothing, and would not now.
             plan = _Plan(obstacle=_UNMEASURABLE.format(short_name(plan.probe.revision.name)))
         if (probe := plan.probe) is None:
@@ -140,7 +141,10 @@ class Bisector:
         slots = {request.cell.slot for request in self._collector.project.matrix}
         changed = {c.cell.slot for found in group for c in found.recorded.event.changes}
         commit = group[0].recorded.after.name
-        if commit in self._reopened or self._track.builds >= max_builds or not slots & changed:
+        if commit in self._reopened or not slots & changed:
+            return False
+        if self._track.builds >= max_builds:
+            self.ran_out_of_builds = True
             return False
         self._reopened.add(commit)
         self._seen |= {found.id for found in group}

@@ -11,7 +11,7 @@ from kerneldrift.jobs.mail import posting
 from kerneldrift.jobs.nightly import run_nightly
 from kerneldrift.schema.documents import events_document
 from kerneldrift.schema.errors import InputError, JobError, raise_together
-from kerneldrift.schema.store.queries import events
+from kerneldrift.schema.store.queries import events, runs
 from kerneldrift.schema.wording import counted
 
 
@@ -27,8 +27,11 @@ def nightly(as_json: bool) -> None:
         with project.database.reading() as session:
             rows = (events.find(session, event_id) for event_id in night.event_ids if event_id)
             found = events_document(events.with_changes(session, rows))
+            run = runs.find(session, night.run_id)
+            assert run
+            report = run.report_document() | {"steps": runs.steps_of(session, run.id)}
         totals = {"run": night.run_id, "builds": night.builds, "messages": night.messages_sent}
-        say_json(found | totals | {"faults": list(map(str, night.faults))})
+        say_json(found | totals | {"faults": list(map(str, night.faults))} | report)
     raise_together(night.faults)
 
 

@@ -92,6 +92,8 @@ class Cluster:
         while futures:  # Each is dropped once it is read, since it holds its whole answer.
             compiled: tasks.Compiled = self._result(futures.pop(0), resource)
             track.learn(compiled.notes)
+            if compiled.fault:
+                raise compiled.fault
             if compiled.build_log is not None:
                 raise BuildFailed(compiled.build_log)
             batch.compiler = compiled.batch.compiler

@@ -20,6 +20,8 @@ class Compiled:
     batch: Batch
     build_log: str | None
     notes: BuildNotes
+    # Returned and not raised, so that the notes of the builds that led to it arrive.
+    fault: JobError | None = None
 
 
 def edition() -> str:
@@ -37,6 +39,8 @@ def compile_batch(spec: TrackSpec, batch: Batch, expected_edition: str) -> Compi
         batch.run(track, cache_folder(), None if track.placement == "builder" else 1)
     except BuildFailed as failure:
         build_log = str(failure)
+    except JobError as fault:
+        return Compiled(replace(batch, requests={}, done={}), None, track.build_notes(), fault)
     return Compiled(replace(batch, requests={}), build_log, track.build_notes())
 
 

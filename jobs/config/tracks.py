@@ -17,6 +17,7 @@ from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.jobs.config.sections import LimitsSection, TrackSection
+from kerneldrift.schema.journal import Journal
 
 _REMOTE = re.compile(r"\w[\w+.-]*://|[^/]+:")
 
@@ -45,7 +46,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("KERNELDRIFT_CACHE") or user_cache_path("kerneldrift")).resolve()
 
 
-def open_track(spec: TrackSpec, cache: Path, report: Callable[[str], None]) -> Track:
+def open_track(
+    spec: TrackSpec, cache: Path, report: Callable[[str], None], journal: Journal | None = None
+) -> Track:
     section, limits = spec.section, spec.limits
     if section.releases:
         return ReleaseTrack(spec.name, [Release(r.clang, r.flang) for r in section.releases], cache)
@@ -69,4 +72,5 @@ def open_track(spec: TrackSpec, cache: Path, report: Callable[[str], None]) -> T
         toolchains=ToolchainCache(cache, limits.toolchain_cache_gb * 2**30),
         limits=BuildLimits(limits.build_hours, limits.min_free_gb * 2**30),
         report=report,
+        journal=journal or Journal(),
     )

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from email import policy
 from email.message import EmailMessage
+from email.parser import BytesHeaderParser
 from functools import partial
 
 from sqlalchemy.orm import Session
@@ -13,6 +15,7 @@ from kerneldrift.jobs.crontab import command_line
 from kerneldrift.jobs.mail.digest import Composer
 from kerneldrift.jobs.mail.server import connected
 from kerneldrift.jobs.project import Project
+from kerneldrift.schema.documents import Document
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.history.news import News
@@ -56,13 +59,15 @@ def deliver(project: Project) -> int:
     try:
         with connected(project.config.alerts) as server:
             for message in waiting:
-                refused = server.send(message.content, message.recipients)
-                accepted = [r for r in message.recipients if r not in refused]
-                with project.database.writing() as session:
-                    outbox.settle(session, message.message_id, accepted)
-                    if now() - message.queued_at > _KEEP_TRYING_FOR:
-                        for recipient, reason in refused.items():
-                            outbox.settle(session, message.message_id, [recipient], reason)
+                with project.journal.step("mail", **_described(message)) as step:
+                    refused = server.send(message.content, message.recipients)
+                    accepted = [r for r in message.recipients if r not in refused]
+                    step.details["accepted"], step.succeeded = len(accepted), not refused
+                    with project.database.writing() as session:
+                        outbox.settle(session, message.message_id, accepted)
+                        if now() - message.queued_at > _KEEP_TRYING_FOR:
+                            for recipient, reason in refused.items():
+                                outbox.settle(session, message.message_id, [recipient], reason)
                 sent, refusals = sent + bool(accepted), refusals | refused
                 project.report(
                     f"mailed {message.message_id} to {counted(len(accepted), 'recipient')}"
@@ -87,6 +92,17 @@ def send_test(project: Project) -> list[str]:
     if refused:
         raise JobError(_listed(refused))
     return [recipient for s in alerts.subscriptions for recipient in s.recipients]
+
+
+def _described(message: outbox.Pending) -> Document:
+    """For the journal. It counts the recipients, since anyone may read the dashboard."""
+    headers = BytesHeaderParser(policy=policy.default).parsebytes(message.content)
+    return {
+        "message_id": message.message_id,
+        "subject": str(headers["Subject"]).strip(),
+        "recipients": len(message.recipients),
+        "accepted": 0,
+    }
 
 
 def _listed(refusals: dict[str, str]) -> str:

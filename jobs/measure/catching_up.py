@@ -3,20 +3,36 @@
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.schema.journal import Undone
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store.queries import revisions as stored
+
+_NOTHING_INSTEAD = ", nor does any new commit that was tried"
 
 
 def catch_up(collector: Collector, track: Track) -> bool:
     """Returns whether the tip builds, or else some commit that is new."""
     with collector.project.naming_the_file():
-        revisions = track.default_revisions()
+        revisions = _fetch(collector, track) if track.bisectable else track.default_revisions()
     for revision in revisions:
         builds = collector.measure_with_predecessor(track, revision).build_log is None
     collector.confirm(track)
     if (repository := track.bisectable) and not builds:
         builds = _measure_newest_that_builds(collector, repository, revisions[-1])
     return builds
+
+
+def _fetch(collector: Collector, track: Track) -> list[Revision]:
+    """New commits are those after the newest in history that is still on the branch."""
+    with collector.project.journal.step("fetch", track.name, new_commits=None) as step:
+        revisions = track.default_revisions()
+        tip = revisions[-1]
+        step.revision = tip.name
+        _, positions = collector.positions(track)
+        known = max(filter(None, positions.values()), default=None)
+        if known and tip.position:
+            step.details["new_commits"] = tip.position - known
+    return revisions
 
 
 def _measure_newest_that_builds(
@@ -42,4 +58,6 @@ def _measure_newest_that_builds(
             bad, stride = position, tip.position - position
     instead = f", so measured {short_name(track.at(good).name)} instead" if found else ""
     collector.project.report(f"{track.name}: the tip does not build{instead}")
+    reason = f"{short_name(tip.name)} does not build{instead or _NOTHING_INSTEAD}."
+    collector.project.journal.leave(Undone("tip", track.name, reason))
     return found

@@ -52,6 +52,15 @@ class Repeater:
 
     def repeat(self, track: Track, revision: Revision, stored: Pointers, builder: str) -> Repeated:
         """Compiles each cell RUNS times. It stores any new result, but no history."""
+        with self.project.journal.step(
+            "confirm", track.name, revision.name, cells=len(stored), differing=0
+        ) as step:
+            repeated = self._repeat(track, revision, stored, builder)
+            varied = {found.cell_id for found in repeated.disagreements}
+            step.details["differing"] = len(varied | repeated.corrected.keys())
+        return repeated
+
+    def _repeat(self, track: Track, revision: Revision, stored: Pointers, builder: str) -> Repeated:
         toolchain, repeated = track.identify(revision), Repeated()
         label = f"{self.project.label(track, revision)}: confirming"
         for cell_ids in in_batches(stored, _CELLS_AT_A_TIME):

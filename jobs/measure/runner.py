@@ -12,7 +12,7 @@ from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.measure.header_search import HeaderSearch
 from kerneldrift.jobs.measure.stored_results import StoredResults
-from kerneldrift.jobs.measure.tally import tally_of_cells
+from kerneldrift.jobs.measure.tally import count_outcomes, tally_of_cells
 from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.results import Pointers
@@ -81,7 +81,15 @@ class Runner:
             wanted = {cell_id: self.requests[cell_id] for cell_id in missing}
             try:
                 batch = Batch(revision, wanted, self._project.limits, control)
-                measured = self._compile(track, batch, toolchain, known)
+                with self._project.journal.step(
+                    "measure",
+                    track.name,
+                    revision.name,
+                    void_on=(BuildFailed,),
+                    cells=0,
+                    outcomes={},
+                ):
+                    measured = self._compile(track, batch, toolchain, known)
             except BuildFailed as failure:
                 self._project.report(f"{label}: does not build")
                 measured = Measurement(build_log=str(failure), is_doubtful=control is None)
@@ -137,6 +145,7 @@ class Runner:
         kept = {i: result_id for i, result_id in compiled.pointers.items() if i not in outdated}
         if verdicts := {requests[i].cell: compiled.verdicts[i] for i in kept}:
             self._project.report(f"{label}: {tally_of_cells(verdicts)}")
+            self._project.journal.note(cells=len(verdicts), outcomes=count_outcomes(verdicts))
         if outdated:
             keep_for_later(kept)
             return None

@@ -10,6 +10,11 @@ from kerneldrift.schema.results import HINT, Outcome, Result
 _LISTED = 10
 
 
+def count_outcomes(verdicts: Mapping[Cell, Result]) -> dict[str, int]:
+    counts = Counter(result.outcome for result in verdicts.values())
+    return {kind.value: counts[kind] for kind in Outcome if kind in counts}
+
+
 def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
     """With why kernels fail or are empty, since a new one that never compiles makes no event."""
     counts = Counter(result.outcome for result in verdicts.values())

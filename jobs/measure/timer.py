@@ -16,6 +16,7 @@ from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.schema.bundle_results import TimingRun, parse_results
 from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.journal import Undone
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries import (
     anchors,
@@ -51,12 +52,17 @@ class Timer:
         """Returns the reasons for whatever could not be timed."""
         if not (jobs := self._jobs(revision_ids, only_missing=only_missing)):
             return [] if only_missing else [self._why_no_jobs()]
-        if (cluster := self._project.cluster) and cluster.device_kinds():
-            answers = cluster.time(jobs, self._time_limits)
-        else:
-            answers = [bundle.time_here(jobs, self._time_limits, cache_folder(), self.bench)]
-        skipped = [reason for _, reasons in answers for reason in reasons]
-        runs = [parse_results(content) for content, _ in answers if content]
+        with self._project.journal.step(
+            "time", self._track_of(revision_ids), cells=len(jobs), devices={}
+        ) as step:
+            if (cluster := self._project.cluster) and cluster.device_kinds():
+                answers = cluster.time(jobs, self._time_limits)
+            else:
+                answers = [bundle.time_here(jobs, self._time_limits, cache_folder(), self.bench)]
+            skipped = [reason for _, reasons in answers for reason in reasons]
+            runs = [parse_results(content) for content, _ in answers if content]
+            step.details["devices"] = Counter(str(t.device) for run in runs for t in run.results)
+            step.succeeded = bool(runs) or not skipped
         for run in runs:
             self.record(run)
             skipped += run.skipped
@@ -73,6 +79,7 @@ class Timer:
         self._tried.add(tuple(revision_ids))
         for reason in self.time(revision_ids, only_missing=True):
             self._project.report(f"timing skipped: {reason}")
+            self._project.journal.leave(Undone("timing", self._track_of(revision_ids), reason))
         return True
 
     def time_recent(self, track: str, count: int = _RECENT_REVISIONS) -> None:
@@ -92,6 +99,10 @@ class Timer:
             added = record_timings(session, run)
         self._project.judged_database()
         return added
+
+    def _track_of(self, revision_ids: Sequence[int]) -> str:
+        with self._project.database.reading() as session:
+            return session.get_one(RevisionRow, revision_ids[-1]).track.name
 
     def _why_no_jobs(self) -> str:
         if any(request.launch for request in self._project.matrix):
