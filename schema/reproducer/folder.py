@@ -3,9 +3,9 @@
 import posixpath
 import shlex
 from collections.abc import Iterator
-from difflib import unified_diff
 
 from kerneldrift.schema.demangling import readable
+from kerneldrift.schema.diffing import unified_diff
 from kerneldrift.schema.reproducer.checks import check_lines
 from kerneldrift.schema.reproducer.evidence import Compilation, Evidence
 from kerneldrift.schema.wording import cells_of, escape_markdown, move_of, origin_of
@@ -183,7 +183,7 @@ def _lit_test(evidence: Evidence) -> Iterator[str]:
 
 
 def _diff(evidence: Evidence, step: str) -> list[str]:
-    old, new = (side.text(step).splitlines(keepends=True) for side in (evidence.old, evidence.new))
+    old, new = evidence.old.text(step), evidence.new.text(step)
     return list(unified_diff(old, new, f"old.{_EXTENSIONS[step]}", f"new.{_EXTENSIONS[step]}"))
 
 
@@ -212,7 +212,7 @@ def _report(evidence: Evidence) -> Iterator[str]:
     else:
         lines = [line for line in _diff(evidence, step)[2:] if line.startswith(("-", "+"))]
         words = [word for word in (change.symbol, change.key.rpartition(":")[2]) if len(word) > 2]
-        telling = [line for word in words for line in lines if word in line]
+        telling = {line for word in words for line in lines if word in line}
         yield from ("", "## What differs", "", "The whole diff is in changes.diff.")
         yield from _quoted("".join(line for line in lines if line in telling or not telling))
 
