@@ -12,7 +12,7 @@ from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store.queries import events
+from kerneldrift.schema.store.queries import commit_ranges, events
 from kerneldrift.schema.store.records import searches
 from kerneldrift.schema.store.records.searches import OpenEvent
 
@@ -44,6 +44,7 @@ class Bisector:
         for group in self._open_ranges():
             if unexamined := [found for found in group if not found.has_suspects]:
                 self._note(unexamined, None)
+        self._list_commits()
 
     def without_culprit(self) -> list[RecordedEvent]:
         return [found.recorded for group in self._open_ranges() for found in group if found.is_wide]
@@ -52,6 +53,7 @@ class Bisector:
         """`max_builds` includes those that the track has had. Returns the events worked on."""
         while any(self._advance(group, max_builds) for group in self._open_ranges()):
             pass
+        self._list_commits()
         with self._database.reading() as session:
             rows = session.scalars(events.listed(self._track.name)).all()
             return [events.as_recorded(session, row) for row in rows if row.id in self._seen]
@@ -120,7 +122,15 @@ class Bisector:
     def _note(self, group: list[OpenEvent], obstacle: str | None, *, settled: bool = False) -> None:
         suspects = self._planner.suspects(group)
         with self._database.writing() as session:
-            for event_id, listed in suspects.items():
-                searches.update(
-                    session, [event_id], suspects=listed, obstacle=obstacle, settled=settled
-                )
+            for event_id, (likeliest, ranking) in suspects.items():
+                searches.record_suspects(session, event_id, likeliest, ranking)
+            searches.update(session, list(suspects), obstacle=obstacle, settled=settled)
+
+    def _list_commits(self) -> None:
+        """For the pages of all events without a culprit, also those that are not searched."""
+        with self._database.reading() as session:
+            unlisted = commit_ranges.unlisted(session, self._track.name)
+        for before, after in unlisted:
+            commits = self._planner.commits_between(before.name, after.name)
+            with self._database.writing() as session:
+                searches.record_commits(session, before.id, after.id, commits)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import RevisionGone
@@ -12,6 +13,7 @@ from kerneldrift.jobs.bisection.suspects import Suspicion, clues_for, weights_of
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store.queries.claims import varied_cells
+from kerneldrift.schema.store.queries.commit_ranges import ListedCommit
 from kerneldrift.schema.store.records import searches
 from kerneldrift.schema.store.records.searches import Attempt, Inside, OpenEvent
 from kerneldrift.schema.wording import counted
@@ -41,6 +43,13 @@ class Plan:
     alongside: Sequence[Probe] = ()
 
 
+class Suspects(NamedTuple):
+    """`ranking` has every candidate, likeliest first: its index in the range, and why."""
+
+    likeliest: list[dict[str, str]]
+    ranking: list[tuple[int, str]]
+
+
 class Planner:
     def __init__(self, collector: Collector, track: RepositoryTrack) -> None:
         self._collector = collector
@@ -55,13 +64,19 @@ class Planner:
         except RevisionGone:
             return Plan(obstacle=_GONE)
 
-    def suspects(self, group: list[OpenEvent]) -> dict[int, list[dict[str, str]]]:
-        """The likeliest commits for each event, by its id."""
+    def suspects(self, group: list[OpenEvent]) -> dict[int, Suspects]:
+        """For each event, by its id."""
         recorded = group[0].recorded
         span = None
         if group[0].is_wide:
             span = self._ranges.between(recorded.before.name, recorded.after.name)
-        return {found.id: self._suspects(found, span) if span else [] for found in group}
+        return {
+            found.id: self._suspects(found, span) if span else Suspects([], []) for found in group
+        }
+
+    def commits_between(self, before: str, after: str) -> list[ListedCommit]:
+        span = self._ranges.between(before, after)
+        return [ListedCommit(c.name, c.subject, c.author) for c in span.commits] if span else []
 
     def _plan(self, group: list[OpenEvent]) -> Plan:
         first = group[0]
@@ -201,11 +216,11 @@ class Planner:
                 return Plan(Probe(revision, place), allowance=allowance_for(len(line) - 2))
         return Plan()
 
-    def _suspects(self, found: OpenEvent, span: Range) -> list[dict[str, str]]:
+    def _suspects(self, found: OpenEvent, span: Range) -> Suspects:
         suspicions = self._suspicions(found, span)
         ranked = sorted(zip(weights_of(suspicions), span.candidates, suspicions, strict=True))
         few = len(ranked) <= _SHOWN_SUSPECTS
-        return [
+        likeliest = [
             {
                 "commit": span.commits[index].name,
                 "subject": span.commits[index].subject,
@@ -215,6 +230,7 @@ class Planner:
             for _, index, suspicion in reversed(ranked[-_SHOWN_SUSPECTS:])
             if suspicion.reason or few
         ]
+        return Suspects(likeliest, [(index, s.reason) for _, index, s in reversed(ranked)])
 
 
 def _why_hidden(span: Range, attempts: Mapping[str, Attempt], has_varied: bool) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from pydantic_core import from_json
-from sqlalchemy import ARRAY, Select, any_, bindparam, func, insert, select
+from sqlalchemy import ARRAY, ColumnElement, Select, any_, bindparam, func, insert, select
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import digest_of_bytes
@@ -28,12 +28,20 @@ def rows_among(
 ) -> list[Any]:
     """Plain rows whose column has one of the values. Several times as fast as objects."""
     connection = session.connection()
-    # One parameter for the whole list, since binding hundreds takes longer than the query.
-    if connection.dialect.name == "sqlite":
-        among, listed = column.in_(_JSON_LIST), json.dumps(list(values))
-        return list(connection.execute(query.where(among), {"values": listed}).all())
-    among = column == any_(bindparam("values", list(values), ARRAY(column.type)))
-    return list(connection.execute(query.where(among)).all())
+    if connection.dialect.name == "sqlite":  # The same, without building a subquery each time.
+        listed = {"values": json.dumps(list(values))}
+        return list(connection.execute(query.where(column.in_(_JSON_LIST)), listed).all())
+    return list(connection.execute(query.where(among(session, column, values))).all())
+
+
+def among(session: Session, column: Any, values: Iterable[object]) -> ColumnElement[bool]:
+    """An IN with one parameter for the whole list, since binding hundreds is slow."""
+    found: ColumnElement[bool]
+    if session.connection().dialect.name == "sqlite":
+        found = column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
+    else:
+        found = column == any_(bindparam(None, list(values), ARRAY(column.type)))
+    return found
 
 
 def as_json(document: object) -> bytes:

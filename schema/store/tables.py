@@ -252,6 +252,8 @@ class EventRow(Base):
     cell_count: Mapped[int]
     # Each between line feeds, so that filters and charts need not load the changes.
     lanes: Mapped[str]
+    # Likewise the keys of its changes, less those that hold a symbol's name.
+    keys: Mapped[str] = mapped_column(server_default="")
     # Its place among the events of its step, worst first.
     rank: Mapped[int]
     state: Mapped[str] = mapped_column(default="new")
@@ -271,11 +273,32 @@ class EventRow(Base):
     # Set once a digest has considered any of it: an Announcement.
     mailed: Mapped[dict[str, Any] | None]
     found_at: Mapped[datetime] = mapped_column(default=now)
+    # When its range, grade or summary last changed, or its culprit was confirmed.
+    revised_at: Mapped[datetime | None]
 
     track: Mapped[TrackRow] = relationship(lazy="joined")
     step: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.step_id", lazy="joined")
     before: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.before_id", lazy="joined")
     after: Mapped[RevisionRow] = relationship(foreign_keys="EventRow.after_id", lazy="joined")
+
+
+class ChangedCellRow(Base):
+    """One cell in one list of changes, so that a cell's events are found without loading any."""
+
+    __tablename__ = "changed_cell"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+    cell_id: Mapped[int] = mapped_column(ForeignKey("cell.id"), primary_key=True)
+    changes_id: Mapped[BlobId] = mapped_column(primary_key=True)
+
+
+class CommitRangeRow(Base):
+    """The commits between an event's two ends, since a dashboard has no clone to ask."""
+
+    __tablename__ = "commit_range"
+    before_id: Mapped[int] = mapped_column(ForeignKey("revision.id"), primary_key=True)
+    after_id: Mapped[int] = mapped_column(ForeignKey("revision.id"), primary_key=True)
+    # Each commit's name, subject and author, oldest first. Empty if the ends are not on one line.
+    content_id: Mapped[BlobId]
 
 
 class RunRow(Base):

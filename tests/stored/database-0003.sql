@@ -97,7 +97,6 @@ INSERT INTO "blob" VALUES(65,'5fbca79231bae512afa231c5a156914fce8695024b3133d722
 INSERT INTO "blob" VALUES(66,'c9b67156ca9b4bba7567f39741815e13bdcc3dbe1c77444cadd583aece9e84ac',X'789CAB56CA2F48CD4BCE51282EC82C2A33335148492DCB4C4E55B23233AD050092F209B1');
 INSERT INTO "blob" VALUES(67,'61437d8afd9c20a54a7e678c1b990c5effd9433a7b79b034a5d887947c54d8bc',X'789C3D8FC90D0341080413B2115773C462F9E9FC53F07A07FC402AB51A6AE61564E99F27E311C4690741DD66933A20373231B3E835BFB89CEB8E935435062BAC66AFA4B710806FA1740BC85E9DAFEE38444AAE2E8C65BA199573C1840F36A5B2FD15BD98E998BB571A6B73EC8FDA37943E2F7F7F010A553852');
 INSERT INTO "blob" VALUES(68,'8f220c9fac19bdf7d508a92ef0e8ffde3ca8ebe83ffc40c4e8c712722b83c851',X'789C4D8FC90D0341080413F222A03963B1FCDCFC53F0C8C3ACFC2BA1A21BDE4E6D90FB627F39A5720D7A980F3287FD30081635D8117BAD09F0EDE612EA2434A083C5D523B0CD34290238288AC90DADDDC6AB98059AD6CB28AB1CA3384F87B6F6D90BF8739ACAA0E774384975FE056B256405BBECF73F5FE32838E6');
-INSERT INTO "blob" VALUES(69,'080a9ed428559ef602668b4c00f114f1a11c3f6b02a435f0bdc154578e4d7f22',X'789C8B368C050001D300EA');
 CREATE TABLE cached_results (
 	build TEXT NOT NULL, 
 	compiler TEXT NOT NULL, 
@@ -120,6 +119,27 @@ CREATE TABLE cell (
 	CONSTRAINT uq_cell_digest UNIQUE (digest)
 );
 INSERT INTO "cell" VALUES(1,'1444c8b748ff268d367eecf34504ce882a4dfdac0198da6374ecc33e800770c2','work','opencl','spirv64','O2','device',NULL,'work.cl','{"work.cl": 1, "kerneldrift-prelude/opencl.h": 2}');
+CREATE TABLE changed_cell (
+	cell_id INTEGER NOT NULL, 
+	changes_id INTEGER NOT NULL, 
+	CONSTRAINT pk_changed_cell PRIMARY KEY (cell_id, changes_id), 
+	CONSTRAINT fk_changed_cell_cell_id FOREIGN KEY(cell_id) REFERENCES cell (id), 
+	CONSTRAINT fk_changed_cell_changes_id FOREIGN KEY(changes_id) REFERENCES blob (id)
+)
+ WITHOUT ROWID
+
+;
+INSERT INTO "changed_cell" VALUES(1,13);
+INSERT INTO "changed_cell" VALUES(1,14);
+CREATE TABLE commit_range (
+	before_id INTEGER NOT NULL, 
+	after_id INTEGER NOT NULL, 
+	content_id INTEGER NOT NULL, 
+	CONSTRAINT pk_commit_range PRIMARY KEY (before_id, after_id), 
+	CONSTRAINT fk_commit_range_before_id FOREIGN KEY(before_id) REFERENCES revision (id), 
+	CONSTRAINT fk_commit_range_after_id FOREIGN KEY(after_id) REFERENCES revision (id), 
+	CONSTRAINT fk_commit_range_content_id FOREIGN KEY(content_id) REFERENCES blob (id)
+);
 CREATE TABLE device (
 	id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -167,7 +187,7 @@ CREATE TABLE event (
 	retired BOOLEAN NOT NULL, 
 	search JSON, 
 	mailed JSON, 
-	found_at DATETIME NOT NULL, confirmation TEXT DEFAULT 'done' NOT NULL, compared_id INTEGER, 
+	found_at DATETIME NOT NULL, confirmation TEXT DEFAULT 'done' NOT NULL, compared_id INTEGER, keys TEXT DEFAULT '' NOT NULL, revised_at DATETIME, 
 	CONSTRAINT pk_event PRIMARY KEY (id), 
 	CONSTRAINT fk_event_track_id FOREIGN KEY(track_id) REFERENCES track (id), 
 	CONSTRAINT fk_event_step_id FOREIGN KEY(step_id) REFERENCES revision (id), 
@@ -180,10 +200,15 @@ CREATE TABLE event (
 );
 INSERT INTO "event" VALUES(1,1,2,1,2,'abi','symbol',NULL,'function spir_func void (ptr addrspace(1), ptr addrspace(1), float)','OpenCL modules on spirv64 gain the function __clang_ocl_kern_imp_*',NULL,13,1,'
 opencl spirv64 device
-',0,'expected','Planned',NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.551745','done',69);
+',0,'expected','Planned',NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.551745','done',NULL,'
+symbol
+',NULL);
 INSERT INTO "event" VALUES(2,1,2,1,2,'info','argument-attribute:*capture*',NULL,NULL,'nocapture is spelt captures(none) on spirv64, OpenCL only',NULL,14,1,'
 opencl spirv64 device
-',1,'new',NULL,NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.556631','done',69);
+',1,'new',NULL,NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.556631','done',NULL,'
+argument-attribute:captures
+argument-attribute:nocapture
+',NULL);
 CREATE TABLE fact_column (
 	"key" TEXT NOT NULL, 
 	manifest_id INTEGER NOT NULL, 
@@ -329,8 +354,8 @@ CREATE TABLE "result" (
 	CONSTRAINT fk_result_cell_id FOREIGN KEY(cell_id) REFERENCES cell (id), 
 	CONSTRAINT uq_result_digest UNIQUE (digest)
 );
-INSERT INTO "result" VALUES(1,'4e8d5e2d8c3015fe0767fd5f8ed78cedd408bfae76508992d17756757488c1a1',1,'ok',1,'',3,6,1975833786);
-INSERT INTO "result" VALUES(2,'4100debf1045ed7ec7acc6396c43c983ea746d508d67a7e4c2ced0f26cb1527d',1,'ok',1,'',3,10,1975833786);
+INSERT INTO "result" VALUES(1,'4e8d5e2d8c3015fe0767fd5f8ed78cedd408bfae76508992d17756757488c1a1',1,'ok',1,'',3,6,1);
+INSERT INTO "result" VALUES(2,'4100debf1045ed7ec7acc6396c43c983ea746d508d67a7e4c2ced0f26cb1527d',1,'ok',1,'',3,10,1);
 CREATE TABLE revision (
 	id INTEGER NOT NULL, 
 	track_id INTEGER NOT NULL, 
@@ -351,8 +376,8 @@ CREATE TABLE revision (
 	CONSTRAINT fk_revision_track_id FOREIGN KEY(track_id) REFERENCES track (id), 
 	CONSTRAINT fk_revision_previous_id FOREIGN KEY(previous_id) REFERENCES revision (id)
 );
-INSERT INTO "revision" VALUES(1,1,'20.1.8',20001008,NULL,'','',NULL,1,NULL,NULL,'781ead388685bc86',NULL,1,NULL,0);
-INSERT INTO "revision" VALUES(2,1,'21.1.8',21001008,NULL,'','',NULL,1,1,NULL,'781ead388685bc86',NULL,1,NULL,0);
+INSERT INTO "revision" VALUES(1,1,'20.1.8',20001008,NULL,'','',NULL,1,NULL,NULL,'fe7c4d94b8777269',NULL,1,NULL,0);
+INSERT INTO "revision" VALUES(2,1,'21.1.8',21001008,NULL,'','',NULL,1,1,NULL,'fe7c4d94b8777269',NULL,1,NULL,0);
 CREATE TABLE run (
 	id INTEGER NOT NULL, 
 	started_at DATETIME NOT NULL, 

@@ -18,6 +18,8 @@ from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.store.tables import FactColumnRow
 
 OUTCOME = "outcome"
+# Keys that hold a symbol's name, and so have no history across kernels.
+NOT_INDEXED = ("call:", "registration:")
 
 # None stands for an absent fact. A cell with no output has no values.
 Values = list[str | None]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell
@@ -17,7 +17,8 @@ from kerneldrift.schema.history.steps import Placed
 from kerneldrift.schema.judge.comparison import worst_first
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries.events import find
-from kerneldrift.schema.store.tables import CellRow, EventRow
+from kerneldrift.schema.store.queries.fact_history import NOT_INDEXED
+from kerneldrift.schema.store.tables import CellRow, ChangedCellRow, EventRow, now
 
 _MAX_NOTE_CHARACTERS = 10_000
 
@@ -42,7 +43,12 @@ def save_events(
     for number in numbers:
         placed, heir = found[number], heirs[number]
         row = unclaimed.pop(heir.id) if heir.id else EventRow(split_from=heir.split_from)
+        if row.changes_id != changes_ids[number]:
+            _index_cells(session, changes_ids[number], placed.event.changes, cell_ids)
+        told = _headline(row)
         _fill(row, placed, heir.standing)
+        if heir.id and _headline(row) != told:
+            row.revised_at = now()
         row.changes_id, row.compared_id = changes_ids[number], compared_ids[placed.compared]
         row.rank = ranks[placed.step.id]
         ranks[placed.step.id] += 1
@@ -64,6 +70,21 @@ def _changes_json(changes: Sequence[Change], cell_ids: Mapping[Cell, int]) -> by
     return blobs.as_json([[cell_ids[change.cell], *change[1:]] for change in changes])
 
 
+def _index_cells(
+    session: Session, changes_id: int, changes: Sequence[Change], cell_ids: Mapping[Cell, int]
+) -> None:
+    touched = {cell_ids[change.cell] for change in changes}
+    rows = [{"cell_id": cell_id, "changes_id": changes_id} for cell_id in sorted(touched)]
+    # Lists of changes are stored by content, so an earlier event may have had this one.
+    if not session.connection().execute(select(ChangedCellRow).filter_by(**rows[0])).first():
+        session.connection().execute(insert(ChangedCellRow), rows)
+
+
+def _headline(row: EventRow) -> tuple[object, ...]:
+    """What a feed's reader has been told."""
+    return row.before_id, row.after_id, row.severity, row.summary, row.confirmation
+
+
 def _fill(row: EventRow, placed: Placed, standing: Standing) -> None:
     event = placed.event
     if (row.before_id, row.after_id) != (placed.before.id, placed.after.id):
@@ -76,6 +97,8 @@ def _fill(row: EventRow, placed: Placed, standing: Standing) -> None:
     cells = {change.cell for change in event.changes}
     row.cell_count = len(cells)
     row.lanes = "\n".join(["", *sorted({str(cell.lane) for cell in cells}), ""])
+    keys = {change.key for change in event.changes if not change.key.startswith(NOT_INDEXED)}
+    row.keys = "\n".join(["", *sorted(keys), ""])
     row.state, row.note = standing.state.value, standing.note
     row.confirmation = standing.confirmation.value
     row.mailed = announcement_document(standing.announcement) if standing.announcement else None
@@ -90,15 +113,15 @@ def record_confirmation(session: Session, event: RecordedEvent, confirmation: Co
     """Unless another process has changed the event's range meanwhile."""
     row = session.get_one(EventRow, event.id)
     if (row.before.name, row.after.name) == (event.before.name, event.after.name):
-        row.confirmation = confirmation.value
+        row.confirmation, row.revised_at = confirmation.value, now()
 
 
 def record_triage(
-    session: Session, event_ids: Sequence[int], state: State, note: str | None
+    session: Session, event_ids: Sequence[int], state: State | None, note: str | None
 ) -> None:
-    """Without a note, an event keeps the one that it has."""
+    """Without a state or a note, an event keeps the one that it has."""
     if note and (len(note) > _MAX_NOTE_CHARACTERS or "\0" in note):
         raise InputError(f"a note may have {_MAX_NOTE_CHARACTERS:,} characters, and no NUL.")
     for row in [find(session, event_id) for event_id in event_ids]:
-        row.state = state.value
+        row.state = state.value if state else row.state
         row.note = row.note if note is None else note or None

@@ -14,12 +14,10 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.results import MODULE, Facts, Pointers, is_entry_point
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.database import Database
-from kerneldrift.schema.store.queries.fact_history import OUTCOME, Values
+from kerneldrift.schema.store.queries.fact_history import NOT_INDEXED, OUTCOME, Values
 from kerneldrift.schema.store.queries.results import load_cells, load_in_parts, load_manifest
 from kerneldrift.schema.store.tables import FactColumnRow, ManifestRow
 
-# Keys that hold a symbol's name, and so have no history across kernels.
-_NOT_INDEXED = ("call:", "registration:")
 _PENDING = select(ManifestRow.id).filter_by(indexed=False).order_by(ManifestRow.id)
 
 # By key and lane. A row is a cell's id and values and, for its outcome, whether it has output.
@@ -95,6 +93,6 @@ def _charted(facts: Facts) -> Iterator[tuple[str, Values]]:
     subjects = [symbol for symbol in functions if is_entry_point(symbol)] or functions
     for symbols in ([facts.get(MODULE, {})], subjects):
         for key in {key for symbol in symbols for key in symbol}:
-            if not key.startswith(_NOT_INDEXED):
+            if not key.startswith(NOT_INDEXED):
                 values = [symbol.get(key) for symbol in symbols]
                 yield key, list(dict.fromkeys(values)) if values[1:] else values

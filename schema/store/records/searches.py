@@ -11,13 +11,15 @@ from sqlalchemy.orm import Session, aliased
 from kerneldrift.schema.events import NONDETERMINISTIC, RecordedEvent, Severity, State
 from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.revisions import Revision
-from kerneldrift.schema.store.blobs import rows_among
+from kerneldrift.schema.store.blobs import as_json, put, rows_among
 from kerneldrift.schema.store.queries import events, revisions
 from kerneldrift.schema.store.queries.archive import MEASURED
+from kerneldrift.schema.store.queries.commit_ranges import ListedCommit
 from kerneldrift.schema.store.queries.evidence import diagnostic_of
 from kerneldrift.schema.store.queries.results import load_manifests
 from kerneldrift.schema.store.records.revisions import add_inner
 from kerneldrift.schema.store.tables import (
+    CommitRangeRow,
     EventRow,
     InnerRevisionRow,
     MeasurementRow,
@@ -96,13 +98,30 @@ def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenE
             inside,
             inner_names(session, inside.outer_id) if inside else set(),
             search.get("allowance"),
-            "suspects" in search,
+            "ranking_id" in search,
         )
 
 
 def update(session: Session, event_ids: Sequence[int], **known: object) -> None:
     for row in session.scalars(select(EventRow).where(EventRow.id.in_(event_ids))):
         row.search = (row.search or {}) | known
+
+
+def record_suspects(
+    session: Session,
+    event_id: int,
+    likeliest: Sequence[dict[str, str]],
+    ranking: Sequence[tuple[int, str]],
+) -> None:
+    """The ranking is kept apart, since every list of events loads `search`."""
+    update(session, [event_id], suspects=likeliest, ranking_id=put(session, as_json(ranking)))
+
+
+def record_commits(
+    session: Session, before_id: int, after_id: int, commits: Sequence[ListedCommit]
+) -> None:
+    content_id = put(session, as_json(commits))
+    session.merge(CommitRangeRow(before_id=before_id, after_id=after_id, content_id=content_id))
 
 
 def attempts_at(

@@ -1,5 +1,8 @@
 """Adds what confirming events, doubting builds, and replacing or renaming compilers need."""
 
+import json
+import zlib
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -23,11 +26,14 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_event_confirmation"), "event", ["confirmation"])
     op.add_column("event", sa.Column("compared_id", sa.Integer()))
+    op.add_column("event", sa.Column("keys", sa.Text(), nullable=False, server_default=""))
+    op.add_column("event", sa.Column("revised_at", sa.DateTime()))
     op.add_column("measurement", flag("is_doubtful"))
     op.add_column("run", sa.Column("report", sa.JSON(none_as_null=True)))
     _doubt_failed_builds()
     _mark_old_history()
     _create_tables()
+    _index_changes()
 
 
 def _doubt_failed_builds() -> None:
@@ -44,6 +50,30 @@ def _mark_old_history() -> None:
     )
 
 
+def _index_changes() -> None:
+    connection = op.get_bind()
+    listings = connection.scalars(sa.text("SELECT DISTINCT changes_id FROM event")).all()
+    keys = {}
+    for changes_id in listings:
+        data = connection.scalar(
+            sa.text("SELECT data FROM blob WHERE id = :id"), {"id": changes_id}
+        )
+        changes = json.loads(zlib.decompress(data))
+        named = {row[2] for row in changes if not row[2].startswith(("call:", "registration:"))}
+        keys[changes_id] = "\n".join(["", *sorted(named), ""])
+        connection.execute(
+            sa.text("INSERT INTO changed_cell (cell_id, changes_id) VALUES (:cell, :changes)"),
+            [{"cell": cell_id, "changes": changes_id} for cell_id in {row[0] for row in changes}],
+        )
+    for event_id, changes_id in connection.execute(
+        sa.text("SELECT id, changes_id FROM event")
+    ).all():
+        connection.execute(
+            sa.text("UPDATE event SET keys = :keys WHERE id = :id"),
+            {"keys": keys[changes_id], "id": event_id},
+        )
+
+
 def _create_tables() -> None:
     def reference(table: str, column: str, target: str) -> sa.ForeignKeyConstraint:
         return sa.ForeignKeyConstraint(
@@ -57,6 +87,25 @@ def _create_tables() -> None:
         sa.Column("content_id", sa.Integer(), nullable=False),
         reference("cached_results", "content_id", "blob"),
         sa.PrimaryKeyConstraint("build", name=op.f("pk_cached_results")),
+    )
+    op.create_table(
+        "changed_cell",
+        sa.Column("cell_id", sa.Integer(), nullable=False),
+        sa.Column("changes_id", sa.Integer(), nullable=False),
+        reference("changed_cell", "cell_id", "cell"),
+        reference("changed_cell", "changes_id", "blob"),
+        sa.PrimaryKeyConstraint("cell_id", "changes_id", name=op.f("pk_changed_cell")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "commit_range",
+        sa.Column("before_id", sa.Integer(), nullable=False),
+        sa.Column("after_id", sa.Integer(), nullable=False),
+        sa.Column("content_id", sa.Integer(), nullable=False),
+        reference("commit_range", "before_id", "revision"),
+        reference("commit_range", "after_id", "revision"),
+        reference("commit_range", "content_id", "blob"),
+        sa.PrimaryKeyConstraint("before_id", "after_id", name=op.f("pk_commit_range")),
     )
     op.create_table(
         "agreement",
