@@ -84,6 +84,8 @@ def test_a_tip_that_lacks_a_shared_library_is_stepped_over(workspace, repository
         "chmod -x bin/clang",
         "rm stddef.h",
         ": >stddef.h",
+        "head -c 12 /dev/zero >stddef.h",
+        ": >kerneldrift-checksums",
         ": >kerneldrift-files",
         "sed -i 's|^exec |exec /gone|' bin/clang",
     ],

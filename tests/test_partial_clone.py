@@ -13,6 +13,7 @@ from kerneldrift.jobs.bisection.ranges import RangeReader
 from kerneldrift.jobs.bisection.suspects import Clues
 from kerneldrift.schema.errors import InputError, JobError
 from tests.support.remote import Remote
+from tests.support.soak.damage import damage
 from tests.support.workspace import PROBE_KERNEL
 
 CLUES = Clues(names=("needle",), words=(), folders=())
@@ -165,6 +166,54 @@ def test_a_damaged_clone_is_made_again(remote, repository, workspace, lost, how)
             path.touch()
     tip = repository.commit()
     assert [found.name for found in remote.open().default_revisions()] == [repository.root, tip]
+
+
+def use_all_of(track, tip, tree):
+    """Returns the positions of the start and the tip, and the count of commits between them."""
+    start, found = track.default_revisions()
+    assert found.name == tip
+    for name in (tip, start.name):
+        track.clone.check_out(name, tree)
+    return start.position, found.position, len(track.clone.changes(start.name, tip))
+
+
+@pytest.mark.parametrize(
+    "file, how",
+    [
+        ("config", "garbled"),
+        ("line-*", "garbled"),
+        ("packed-refs", "zeroed"),
+        ("refs/fetched/*", "zeroed"),
+        ("objects/pack/*.idx", "deleted"),
+        ("objects/pack/*.idx", "garbled"),
+        ("objects/pack/*.pack", "garbled"),
+        ("worktrees/*/commondir", "garbled"),
+    ],
+)
+def test_damage_to_a_clone_costs_at_most_one_run(remote, repository, workspace, file, how):
+    tree = workspace.cache / "tree"
+    use_all_of(track := remote.open(), repository.commit(), tree)
+    track.clone.git("pack-refs", "--all")
+    oldest = list(workspace.cache.glob(f"clones/*.git/{file}"))
+    use_all_of(remote.open(), repository.commit(), tree)
+    for path in oldest or list(workspace.cache.glob(f"clones/*.git/{file}")):
+        damage(path, how)
+    tip = repository.commit()
+    try:
+        use_all_of(remote.open(), tip, tree)
+    except JobError as error:
+        assert "The cached clone was damaged" in str(error)
+    assert use_all_of(remote.open(), tip, tree) == (1, 4, 3)
+
+
+def test_a_failure_that_is_no_damage_deletes_nothing(remote, repository, workspace):
+    dropped = repository.commit()
+    use_all_of(remote.open(), dropped, workspace.cache / "tree")
+    use_all_of(track := remote.open(), remote.force_push(repository.root), workspace.cache / "tree")
+    with pytest.raises(JobError, match="no-such-command") as failure:
+        track.clone.git("no-such-command")
+    assert "damaged" not in str(failure.value)
+    assert track.clone.lookup(dropped) == dropped
 
 
 def test_a_commit_that_only_the_cache_has_lost_is_fetched_again(remote, repository, workspace):

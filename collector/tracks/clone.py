@@ -7,7 +7,7 @@ a missing object first tries to fetch it, and if refused, reads the whole histor
 import re
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,8 +15,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from kerneldrift.collector.tracks.clone_damage import is_intact, looks_sound, remove_derived_files
 from kerneldrift.collector.tracks.git_command import run_git
-from kerneldrift.collector.tracks.packs import has_whole_packs, merge_small_packs
+from kerneldrift.collector.tracks.packs import merge_small_packs
 from kerneldrift.collector.tracks.track import RevisionGone
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.errors import JobError
@@ -36,13 +37,11 @@ _SETTINGS = {
 }
 _NO_SUCH_REF = re.compile("couldn't find remote ref|not our ref|invalid refspec")
 _HASHES_REFUSED = "unadvertised"
-_DAMAGE = re.compile(
-    "not a git repository|bad config line|missing object|bad object|is corrupt|from promisor remote"
-)
 # An abbreviated hash, a name from `git describe`, or a search by message.
 _ON_ANY_BRANCH = re.compile(r"(.*-g)?[0-9a-fA-F]{4,}|:/.*")
 _LEFT_BY_A_KILL = ("*.lock", "refs/**/*.lock", "objects/info/**/*.lock", "objects/pack/tmp_*")
 _MAX_SUBJECT_CHARACTERS = 500
+_MENDED = "The cached clone was damaged. The next run fetches what it has lost."
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,7 @@ class Clone:
         self._trees: dict[str, list[TreeEntry]] = {}
         self._present: set[str] = set()
         self._gone: set[str] = set()
+        self._is_examined = False
 
     def fetch(self, ref: str) -> str | None:
         """The commit that the origin now has under a branch, tag, ref or full hash, if any."""
@@ -204,21 +204,48 @@ class Clone:
 
     def git(self, *arguments: str, check: bool = True, stdin: str = "") -> str:
         """Runs a command in the clone. It fetches nothing that it finds missing."""
-        return run_git(self._ready, *arguments, check=check, stdin=stdin)
+        try:
+            return run_git(self._ready, *arguments, check=check, stdin=stdin)
+        except JobError as error:
+            if arguments[0] != "ls-remote" and self._mend():
+                raise JobError(f"{error}\n{_MENDED}") from error
+            raise
 
     @cached_property
     def _ready(self) -> Path:
         with self._lock:
-            if not _is_sound(self._folder):
-                draft = self._folder.with_suffix(".new")
-                for remains in (draft, self._folder):
-                    shutil.rmtree(remains, ignore_errors=True)
-                run_git(draft.parent, "init", "--quiet", "--bare", draft.name)
-                settings = _SETTINGS | {"remote.origin.url": str(self.origin)}
-                for name, value in settings.items():
-                    run_git(draft, "config", "--", name, value)
-                draft.rename(self._folder)
+            if not looks_sound(self._folder):
+                self._start_afresh()
         return self._folder
+
+    def _start_afresh(self) -> None:
+        """The new clone is made first, so that a git which does not work at all deletes nothing."""
+        draft = self._folder.with_suffix(".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        run_git(draft.parent, "init", "--quiet", "--bare", draft.name)
+        for name, value in (_SETTINGS | {"remote.origin.url": str(self.origin)}).items():
+            run_git(draft, "config", "--", name, value)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        draft.rename(self._folder)
+        self._present.clear()
+
+    def _mend(self) -> bool:
+        """For after a failure. Returns whether there was damage, which it looks for only once."""
+        with self._lock:
+            was_examined, self._is_examined = self._is_examined, True
+            if was_examined or is_intact(self._folder):
+                return False
+            remove_derived_files(self._folder)
+            if not is_intact(self._folder):
+                self._start_afresh()
+        return True
+
+    def _can_reach_origin(self) -> bool:
+        """Asked from outside the clone, which may be what is at fault."""
+        with suppress(JobError):
+            run_git(self._folder.parent, "ls-remote", "--", str(self.origin), "HEAD")
+            return True
+        return False
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -241,9 +268,18 @@ class Clone:
         # File contents make up most of llvm-project's history, and come only when needed.
         economy = [] if isinstance(self.origin, Path) else ["--filter=blob:none"]
         options = ("-q", "--no-tags", "--no-write-fetch-head", *economy)
+        command = ("fetch", *options, *arguments)
         with self._changing():
-            run_git(self._ready, "fetch", *options, *arguments, stdin=stdin, settings=settings)
-            merge_small_packs(self._ready)
+            try:
+                run_git(self._ready, *command, stdin=stdin, settings=settings)
+                merge_small_packs(self._ready)
+            except JobError as error:
+                is_refusal = _NO_SUCH_REF.search(str(error)) or _HASHES_REFUSED in str(error)
+                if is_refusal or not (self._can_reach_origin() and self._mend()):
+                    raise
+                if stdin:  # Contents are of no use without the commits, which may have gone too.
+                    raise JobError(f"{error}\n{_MENDED}") from error
+                run_git(self._ready, *command, settings=settings)
 
     def _log(self, *arguments: str) -> list[tuple[Commit, list[str]]]:
         found = []
@@ -261,21 +297,6 @@ class Clone:
 def is_repository(folder: Path) -> bool:
     found = folder.is_dir() and run_git(folder, "rev-parse", "--git-dir", check=False)
     return found in (".", ".git") or (bool(found) and (folder / ".git").exists())
-
-
-def _is_sound(clone: Path) -> bool:
-    """Whether a clone is there and has what its refs name. The network has no say in this."""
-    if not (clone.is_dir() and has_whole_packs(clone)):
-        return False
-    try:
-        if run_git(clone, "rev-parse", "--git-dir") != ".":  # git went on to a folder above.
-            return False
-        run_git(clone, "for-each-ref", "--format=%(objecttype)")
-    except JobError as error:
-        if _DAMAGE.search(str(error)):
-            return False
-        raise
-    return run_git(clone, "config", "--file=config", "remote.origin.url", check=False) != ""
 
 
 def _copy_of(ref: str) -> str:

@@ -1,11 +1,14 @@
 """A branch's first-parent line, kept in a file, since git takes seconds to list llvm-project's."""
 
+import zlib
 from collections.abc import Iterable
+from pathlib import Path
 from uuid import uuid4
 
 from kerneldrift.collector.tracks.clone import Clone
 
 _ROWS_AT_A_TIME = 10_000
+_CHECKSUM_BYTES = 4
 
 
 class FirstParentLine:
@@ -15,12 +18,10 @@ class FirstParentLine:
         self.tip = tip
         self._width = len(tip) + 1
         path = clone.line_file(branch)
-        self._rows = path.read_text("ascii") if path.exists() else ""
+        self._rows = _load(path)
         if (known := self._rows[-self._width : -1]) != tip:
             self._rows = self._extended(clone, known) or _as_rows(clone.first_parent_line(tip))
-            draft = path.with_suffix(f".{uuid4().hex}")
-            draft.write_text(self._rows, "ascii")
-            draft.replace(path)
+            _save(path, self._rows)
 
     def at(self, position: int) -> str:
         return self._rows[(position - 1) * self._width : position * self._width - 1]
@@ -44,6 +45,23 @@ class FirstParentLine:
             if added and clone.commit(added[0]).parents[:1] == [known]:
                 return self._rows + _as_rows(added)
         return None
+
+
+def _load(path: Path) -> str:
+    """Empty if the file is missing or damaged, since a wrong row would pass for a force push."""
+    content = memoryview(path.read_bytes() if path.exists() else b"")
+    checksum, rows = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    return str(rows, "ascii") if int.from_bytes(checksum) == zlib.crc32(rows) else ""
+
+
+def _save(path: Path, rows: str) -> None:
+    draft, content = path.with_suffix(f".{uuid4().hex}"), rows.encode("ascii")
+    try:
+        with draft.open("wb") as file:
+            file.writelines([zlib.crc32(content).to_bytes(_CHECKSUM_BYTES), content])
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _as_rows(commits: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ Each fetch adds a pack, and each pack slows git down. git's own remedies do not 
 all of history, and `repack --geometric` fails in a partial clone on git 2.39.
 """
 
+import hashlib
 import os
 import shutil
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from kerneldrift.collector.tracks.git_command import run_git
 
 MAX_PACKS = 50
 _CHECKSUM_BYTES = 20
+_BLOCK_BYTES = 2**20
 
 
 def has_whole_packs(clone: Path) -> bool:
@@ -24,6 +26,13 @@ def has_whole_packs(clone: Path) -> bool:
         if not (expected and pack.exists() and _last_bytes(pack, _CHECKSUM_BYTES) == expected):
             return False
     return True
+
+
+def has_true_checksums(clone: Path) -> bool:
+    """Whether each index and its pack end with the checksum of all that comes before."""
+    indexes = clone.glob("objects/pack/pack-*.idx")
+    files = (file for index in indexes for file in (index, index.with_suffix(".pack")))
+    return all(_checksum(file) == _last_bytes(file, _CHECKSUM_BYTES) for file in files)
 
 
 def merge_small_packs(clone: Path) -> None:
@@ -49,6 +58,15 @@ def how_many_to_merge(sizes: Sequence[int]) -> int:
     while count > len(sizes) // 2 and sizes[count - 1] > sum(sizes[: count - 1]):
         count -= 1
     return count
+
+
+def _checksum(path: Path) -> bytes:
+    digest, left = hashlib.sha1(usedforsecurity=False), path.stat().st_size - _CHECKSUM_BYTES
+    with path.open("rb") as file:
+        while left > 0 and (block := file.read(min(left, _BLOCK_BYTES))):
+            digest.update(block)
+            left -= len(block)
+    return digest.digest()
 
 
 def _last_bytes(path: Path, count: int) -> bytes:

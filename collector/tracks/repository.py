@@ -152,7 +152,8 @@ class RepositoryTrack(Track):
 
     def read_after_all(self) -> list[str]:
         """The globs under which some build has been seen to read a file."""
-        return self._disproved.read_text().splitlines() if self._disproved.exists() else []
+        path = self._disproved
+        return path.read_text(errors="replace").splitlines() if path.exists() else []
 
     def note_read(self, globs: Iterable[str]) -> None:
         if fresh := set(globs) - set(self.read_after_all()):

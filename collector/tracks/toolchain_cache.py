@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,9 @@ from kerneldrift.collector.tracks.built_programs import why_unusable
 _SIZE = "kerneldrift-size"
 # The size of each file as it was built. Toolchains that an earlier version cached have none.
 _FILES = "kerneldrift-files"
+# Of each file's first and last bytes, since a whole compiler is too much to read at each use.
+_CHECKSUMS = "kerneldrift-checksums"
+_SAMPLED_BYTES = 2**15
 # Lock files are never deleted, so entries share a few.
 _LOCK_NAME_LENGTH = 2
 
@@ -24,7 +28,7 @@ class ToolchainCache:
         self._max_bytes = max_bytes
 
     def has(self, key: str) -> bool:
-        """Whether a toolchain is finished, has lost no file, and still starts."""
+        """Whether a toolchain is finished, is undamaged, and still starts."""
         prefix = self._folder / key
         return (prefix / _SIZE).exists() and _is_whole(prefix) and why_unusable(prefix) is None
 
@@ -43,6 +47,7 @@ class ToolchainCache:
                     raise
                 sizes = _sizes(prefix)
                 (prefix / _FILES).write_text(json.dumps(sizes))
+                (prefix / _CHECKSUMS).write_text(json.dumps(_checksums(prefix, sizes)))
                 (prefix / _SIZE).write_text(str(sum(sizes.values())))
                 self._evict(keep=prefix)
             (prefix / _SIZE).touch()
@@ -85,13 +90,27 @@ def _sizes(prefix: Path) -> dict[str, int]:
     return {str(path.relative_to(prefix)): path.lstat().st_size for path in files}
 
 
+def _checksums(prefix: Path, sizes: dict[str, int]) -> dict[str, int]:
+    found = {}
+    for name, size in sizes.items():
+        if not (prefix / name).is_symlink() and (prefix / name).is_file():
+            with (prefix / name).open("rb") as file:
+                start = file.read(min(size, _SAMPLED_BYTES))
+                file.seek(size - len(start))
+                found[name] = zlib.crc32(start + file.read(len(start)))
+    return found
+
+
 def _is_whole(prefix: Path) -> bool:
-    """A lost header or a truncated library would otherwise be recorded as the commit's failure."""
+    """A header that is lost, cut short or zeroed would otherwise be put down to the commit."""
     if not (prefix / _FILES).exists():
         return True
     try:
         built: dict[str, int] = json.loads((prefix / _FILES).read_text())
-        return all((prefix / name).lstat().st_size >= size for name, size in built.items())
+        if any((prefix / name).lstat().st_size < size for name, size in built.items()):
+            return False
+        stored = prefix / _CHECKSUMS
+        return not stored.exists() or json.loads(stored.read_text()) == _checksums(prefix, built)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return False
 
