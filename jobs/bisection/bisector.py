@@ -12,7 +12,7 @@ from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store.queries import events
+from kerneldrift.schema.store.queries import commit_ranges, events
 from kerneldrift.schema.store.records import searches
 from kerneldrift.schema.store.records.searches import OpenEvent
 
@@ -37,12 +37,14 @@ class Bisector:
         self._seen: set[int] = set()
         self._probed: set[Probe] = set()
         self._reopened: set[str] = set()
+        self.ran_out_of_builds = False
 
     def note_suspects(self) -> None:
         """Builds nothing."""
         for group in self._open_ranges():
             if unexamined := [found for found in group if not found.has_suspects]:
                 self._note(unexamined, None)
+        self._list_commits()
 
     def without_culprit(self) -> list[RecordedEvent]:
         return [found.recorded for group in self._open_ranges() for found in group if found.is_wide]
@@ -51,6 +53,7 @@ class Bisector:
         """`max_builds` includes those that the track has had. Returns the events worked on."""
         while any(self._advance(group, max_builds) for group in self._open_ranges()):
             pass
+        self._list_commits()
         with self._database.reading() as session:
             rows = session.scalars(events.listed(self._track.name)).all()
             return [events.as_recorded(session, row) for row in rows if row.id in self._seen]
@@ -84,7 +87,7 @@ class Bisector:
             and spent
             and self._collector.runner.needs_build(self._track, plan.probe.revision)
         ):
-            plan = Plan(obstacle=_OUT_OF_BUILDS)
+            plan, self.ran_out_of_builds = Plan(obstacle=_OUT_OF_BUILDS), True
         if plan.probe and plan.probe in self._probed:  # It taught nothing, and would not now.
             plan = Plan(obstacle=_UNMEASURABLE.format(short_name(plan.probe.revision.name)))
         if (probe := plan.probe) is None:
@@ -106,7 +109,10 @@ class Bisector:
         slots = {request.cell.slot for request in self._collector.project.matrix}
         changed = {c.cell.slot for found in group for c in found.recorded.event.changes}
         commit = group[0].recorded.after.name
-        if commit in self._reopened or self._track.builds >= max_builds or not slots & changed:
+        if commit in self._reopened or not slots & changed:
+            return False
+        if self._track.builds >= max_builds:
+            self.ran_out_of_builds = True
             return False
         self._reopened.add(commit)
         self._seen |= {found.id for found in group}
@@ -116,7 +122,15 @@ class Bisector:
     def _note(self, group: list[OpenEvent], obstacle: str | None, *, settled: bool = False) -> None:
         suspects = self._planner.suspects(group)
         with self._database.writing() as session:
-            for event_id, listed in suspects.items():
-                searches.update(
-                    session, [event_id], suspects=listed, obstacle=obstacle, settled=settled
-                )
+            for event_id, (likeliest, ranking) in suspects.items():
+                searches.record_suspects(session, event_id, likeliest, ranking)
+            searches.update(session, list(suspects), obstacle=obstacle, settled=settled)
+
+    def _list_commits(self) -> None:
+        """For the pages of all events without a culprit, also those that are not searched."""
+        with self._database.reading() as session:
+            unlisted = commit_ranges.unlisted(session, self._track.name)
+        for before, after in unlisted:
+            commits = self._planner.commits_between(before.name, after.name)
+            with self._database.writing() as session:
+                searches.record_commits(session, before.id, after.id, commits)
