@@ -45,7 +45,8 @@ def compile_cell(request: Request, toolchain: Toolchain, places: Places) -> tupl
         message = with_hint(message, cell.language, invocation.sdk_parts)
     elif outcome == Outcome.OK and cell.side == "device" and not has_functions(facts):
         outcome, message = Outcome.EMPTY, _EMPTY
-    return Result(outcome, facts, message), output
+    seconds = scratch.seconds if outcome.compiled else None
+    return Result(outcome, facts, message, seconds=seconds), output
 
 
 def _checking_steps(request: Request, places: Places) -> list[Step]:

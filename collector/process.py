@@ -54,6 +54,7 @@ class Finished:
     stdout: str
     stderr: str
     exceeded: Literal["time", "output"] | None
+    processor_seconds: float = 0
 
 
 def run_limited(command: Sequence[str], folder: Path | None, limits: Limits) -> Finished:
@@ -90,7 +91,9 @@ def _run(command: Sequence[str], folder: Path | None, limits: Limits, errors_to:
             _limit(process, resource.RLIMIT_CPU, 2 * math.ceil(limits.seconds))
             if errors_to != subprocess.PIPE:
                 _limit(process, resource.RLIMIT_FSIZE, limits.output_bytes)
-            exceeded = _drain(process, stdout, stderr, limits)
+            deadline = time.monotonic() + limits.seconds
+            exceeded = _drain(process, stdout, stderr, deadline, limits.output_bytes)
+            seconds = None if exceeded else _wait(process, deadline)
         finally:
             _running.discard(process)
             _kill_group(process)
@@ -98,7 +101,8 @@ def _run(command: Sequence[str], folder: Path | None, limits: Limits, errors_to:
         process.returncode,
         stdout.decode(errors="replace"),
         stderr.decode(errors="replace"),
-        exceeded,
+        exceeded or ("time" if seconds is None else None),
+        seconds or 0,
     )
 
 
@@ -148,10 +152,13 @@ def _kill_group(process: "subprocess.Popen[bytes]") -> None:
 
 
 def _drain(
-    process: "subprocess.Popen[bytes]", stdout: bytearray, stderr: bytearray, limits: Limits
+    process: "subprocess.Popen[bytes]",
+    stdout: bytearray,
+    stderr: bytearray,
+    deadline: float,
+    most_bytes: int,
 ) -> Literal["time", "output"] | None:
     assert process.stdout
-    deadline = time.monotonic() + limits.seconds
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
         if process.stderr:
@@ -164,10 +171,20 @@ def _drain(
                     pipe.data.extend(chunk)
                 else:
                     selector.unregister(pipe.fileobj)
-            if len(stdout) + len(stderr) > limits.output_bytes:
+            if len(stdout) + len(stderr) > most_bytes:
                 return "output"
-    try:
-        process.wait(deadline - time.monotonic())
-    except subprocess.TimeoutExpired:
-        return "time"
     return None
+
+
+def _wait(process: "subprocess.Popen[bytes]", deadline: float) -> float | None:
+    """Its processor time, with its children's, which Popen.wait drops. None if it is late."""
+    pause = 0.0005
+    while True:
+        pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+        if pid:
+            process.returncode = os.waitstatus_to_exitcode(status)
+            return usage.ru_utime + usage.ru_stime
+        if time.monotonic() > deadline:
+            return None
+        time.sleep(pause)
+        pause = min(2 * pause, 0.05)

@@ -11,7 +11,7 @@ from kerneldrift.collector.compilers.diagnostics import outcome_of
 from kerneldrift.collector.compilers.late_arguments import LateArguments
 from kerneldrift.collector.compilers.running import run_confirmed
 from kerneldrift.collector.compilers.toolchain import Toolchain
-from kerneldrift.collector.process import Limits
+from kerneldrift.collector.process import Finished, Limits
 from kerneldrift.collector.readers.volatile import scrub
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.results import Outcome
@@ -24,13 +24,18 @@ class CellFailed(Exception):
 
 @dataclass
 class Scratch:
-    """`folder` is the main source's. `commands` holds those that a step chose as it ran."""
+    """`folder` is the main source's. `commands` holds those that a step chose as it ran.
+
+    `seconds` is the processor time of the compiler's longest run on the main source. So it is the
+    same whether IR and assembly take one run or two.
+    """
 
     root: Path
     folder: Path
     late: LateArguments
     commands: dict[str, list[str]] = field(default_factory=dict)
     artifacts: dict[str, bytes] = field(default_factory=dict)
+    seconds: float = 0
 
     @property
     def toolchain(self) -> Toolchain:
@@ -52,7 +57,12 @@ class Scratch:
         outcome, message = outcome_of(finished, step, self.limits)
         if outcome != Outcome.OK:
             raise CellFailed(outcome, message.replace(str(self.root), "."))
+        if not source:
+            self.note_time(finished)
         return finished.stdout
+
+    def note_time(self, finished: Finished) -> None:
+        self.seconds = max(self.seconds, round(finished.processor_seconds, 3))
 
     def keep(self, artifact: str, text: str) -> None:
         self.artifacts[artifact] = scrub(text.replace(str(self.root), ".")).encode()

@@ -5,8 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.coverage import Coverage
+from kerneldrift.schema.demangling import demangled
 from kerneldrift.schema.events import Change, RecordedEvent
 from kerneldrift.schema.judge.parity import Difference
+from kerneldrift.schema.judge.resources import Resources, Row
 from kerneldrift.schema.judge.rules import Violation
 from kerneldrift.schema.results import Results
 
@@ -89,6 +92,25 @@ def violations_document(violations: Iterable[Violation], silenced: Iterable[Viol
 
 def parity_document(differences: Iterable[Difference]) -> Document:
     return {"differences": [vars(difference) for difference in differences]}
+
+
+def coverage_document(coverage: Coverage) -> Document:
+    names = ("cells", "covered", "empty", "only_as_ir", "without_binary")
+    return {"coverage": {name: getattr(coverage, name) for name in names}}
+
+
+def resources_document(resources: Resources) -> Document:
+    totals = {
+        target: {figure: vars(total) for figure, total in own.items()}
+        for target, own in resources.totals.items()
+    }
+    return {"kernels": [resource_row_document(row) for row in resources.rows], "totals": totals}
+
+
+def resource_row_document(row: Row) -> Document:
+    figures = {figure: pair._asdict() for figure, pair in row.figures.items()}
+    names = {"symbol": row.symbol, "name": demangled(row.symbol)}
+    return cell_document(row.cell) | names | {"figures": figures}
 
 
 def cell_document(cell: Cell) -> Document:

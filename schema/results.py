@@ -77,13 +77,14 @@ class Result:
     """A cell whose back end failed has that outcome, and still the facts of its IR.
 
     `attempted` is false when the track has no compiler for the language, which says
-    nothing about the revision.
+    nothing about the revision. `seconds` is about the processor time that compiling took.
     """
 
     outcome: Outcome
     facts: Facts = field(default_factory=dict)
     message: str = ""
     attempted: bool = True
+    seconds: float | None = field(default=None, compare=False)
 
     @property
     def failed(self) -> bool:
@@ -111,6 +112,7 @@ class Verdict(NamedTuple):
     attempted: bool
     message: str
     facts_id: int
+    seconds: float | None = None
 
     @property
     def compiled(self) -> bool:

@@ -72,6 +72,7 @@ class EmitInOneRun:
         module = module_in(finished.stderr)
         if finished.status or finished.exceeded or not (module and finished.stdout.strip()):
             return False
+        scratch.note_time(finished)
         scratch.keep(IR, module)
         scratch.keep(ASSEMBLY, finished.stdout)
         return True

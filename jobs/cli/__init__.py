@@ -22,6 +22,7 @@ _COMMANDS = {
     "measuring": ("collect",),
     "bisecting": ("bisect",),
     "inspecting": ("facts", "diff", "check", "parity"),
+    "resources": ("resources",),
     "events": ("events", "triage", "reproduce"),
     "tracks": ("track",),
     "timing": ("time", "bundle", "import"),

@@ -126,3 +126,12 @@ def _is_release_or_path(operand: str) -> bool:
 def _configuration() -> Config | None:
     path = chosen_config()
     return load_config(path) if path.exists() else None
+
+
+def is_compiler_or_ref(operand: str) -> bool:
+    """As opposed to a FILE. What is neither counts as a REF, and gets the message for one."""
+    if is_configured(operand, _configuration()) or names_a_compiler(operand):
+        return True
+    path = Path(operand).expanduser()
+    has_extension = "@" not in operand and path.suffix[1:2].isalpha()
+    return not (path.exists() or has_extension or "*" in operand)

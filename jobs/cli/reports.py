@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from kerneldrift.jobs.measure.comparing import Comparison
+from kerneldrift.schema.coverage import Coverage
 from kerneldrift.schema.demangling import demangled, readable
 from kerneldrift.schema.events import RecordedEvent, Severity, State
 from kerneldrift.schema.judge.findings import shorten
@@ -89,11 +89,20 @@ def tally_of_new(counts: Mapping[Severity, int]) -> str:
     return f"Awaiting triage: {by_severity(counts) or 'no events'}."
 
 
-def coverage(compared: Comparison) -> str:
+def coverage_as_text(coverage: Coverage, verb: str) -> str:
     """So that "no events" is not taken for a verdict on cells that gave no output."""
-    cells, with_output, empty = compared.cells, compared.with_output, compared.empty
-    aside = f" {empty:,} more {'is' if empty == 1 else 'are'} empty." if empty else ""
-    return f"{with_output:,} of {counted(cells, 'cell')} gave output on both sides.{aside}"
+    rest = coverage.cells - coverage.covered
+    in_part = _listed(
+        {"only as IR": coverage.only_as_ir, "without a binary": coverage.without_binary}
+    )
+    reasons = _listed({"with no output": rest - coverage.empty, "empty": coverage.empty})
+    cells = counted(coverage.cells, "cell")
+    return f"{coverage.covered:,} of {cells} {verb}{in_part}, {rest:,} not {verb}{reasons}."
+
+
+def _listed(counts: Mapping[str, int]) -> str:
+    parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+    return f" ({', '.join(parts)})" if parts else ""
 
 
 def facts_as_text(results: Results, build_log: str | None) -> Iterator[str]:
@@ -110,7 +119,7 @@ def facts_as_text(results: Results, build_log: str | None) -> Iterator[str]:
 
 
 def violations_as_text(
-    broken: Sequence[Violation], silenced: Sequence[Violation], checked: int, cells: int
+    broken: Sequence[Violation], silenced: Sequence[Violation], scope: str
 ) -> Iterator[str]:
     by_rule = defaultdict(list)
     for violation in broken:
@@ -118,9 +127,7 @@ def violations_as_text(
     for rule, violations in by_rule.items():
         yield from (rule, *(f"  {v.cell}: {readable(v.summary)}" for v in violations), "")
     aside = f", {len(silenced)} more silenced" if silenced else ""
-    yield f"{counted(len(broken), 'violation')} in {counted(checked, 'cell')} with output{aside}."
-    if checked < cells:
-        yield f"{counted(cells - checked, 'other cell')} did not compile or held nothing."
+    yield f"{counted(len(broken), 'violation')}{aside}. {scope}"
 
 
 def parity_as_text(differences: Sequence[Difference]) -> Iterator[str]:

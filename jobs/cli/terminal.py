@@ -19,6 +19,13 @@ FINDINGS = 1
 _SECONDS_BETWEEN_LINES = 20
 SEVERITY = click.Choice([severity.value for severity in Severity], case_sensitive=False)
 
+format_option = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "markdown"], case_sensitive=False),
+    default="text",
+    help="markdown suits a review thread.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 track_option = click.option("--track", metavar="TRACK", help="Only this track.")
 

@@ -1,7 +1,6 @@
 """Finds the events between two REFs, and records none of them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.references import Obtained
@@ -11,18 +10,9 @@ from kerneldrift.schema.history.comparing import Comparer
 from kerneldrift.schema.history.confirmation import witnesses
 from kerneldrift.schema.history.flips import nondeterminism
 from kerneldrift.schema.judge.comparison import worst_first
+from kerneldrift.schema.judge.compile_time import COMPILE_TIME
 from kerneldrift.schema.results import Pointers
 from kerneldrift.schema.store.queries.archive import StoredArchive
-
-
-class Comparison(NamedTuple):
-    """Of its `cells`, some gave output on both sides, and others were `empty` on both."""
-
-    events: list[RecordedEvent]
-    cells: int
-    with_output: int
-    empty: int
-    saw_device_code: bool
 
 
 @dataclass
@@ -36,12 +26,15 @@ class _End:
 
 
 def events_between(collector: Collector, old: Obtained, new: Obtained) -> list[RecordedEvent]:
-    """Between a commit and its parent, both are first compiled afresh if they are at hand."""
+    """Between a commit and its parent, both are first compiled afresh if they are at hand.
+
+    So are any two, before a compile time is claimed to have moved.
+    """
     ends = [_End(own, dict(own.measurement.pointers), [], set()) for own in (old, new)]
     events = _judge(collector, ends)
-    if new.revision.parent == old.revision.name:
-        while _repeat(collector, ends, events):
-            events = _judge(collector, ends)
+    is_one_commit = new.revision.parent == old.revision.name
+    while _repeat(collector, ends, [e for e in events if is_one_commit or e.key == COMPILE_TIME]):
+        events = _judge(collector, ends)
     found = [RecordedEvent(event, old.revision, new.revision) for event in events]
     for end in ends:
         if event := _nondeterminism(collector, end):

@@ -1,9 +1,10 @@
-"""Compares what two compilers have already written: two files, or two folders of them."""
+"""Reads what two compilers have already written: two files, or two folders of them."""
 
 import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from kerneldrift.collector.binaries.ptxas import RunPtxas
 from kerneldrift.collector.binaries.tools import ToolFinder
@@ -13,14 +14,19 @@ from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.collector.readers.volatile import scrub
 from kerneldrift.jobs.config.tracks import cache_folder
-from kerneldrift.jobs.measure.comparing import Comparison
 from kerneldrift.schema.cells import Cell, Side, Target
+from kerneldrift.schema.coverage import Coverage
 from kerneldrift.schema.errors import InputError
-from kerneldrift.schema.events import RecordedEvent
-from kerneldrift.schema.judge.comparison import compare
-from kerneldrift.schema.judge.policy import Policy
-from kerneldrift.schema.results import ASSEMBLY, IR, PTXAS, Outcome, Output, Result, has_functions
-from kerneldrift.schema.revisions import Revision
+from kerneldrift.schema.results import (
+    ASSEMBLY,
+    IR,
+    PTXAS,
+    Outcome,
+    Output,
+    Result,
+    Results,
+    has_functions,
+)
 
 _EXTENSIONS = (".ll", ".s", ".ptx")
 # An output does not say at which level it was compiled.
@@ -28,6 +34,19 @@ _LEVEL = "as-given"
 _PTX_TARGET = re.compile(r"^\s*\.target\s+(sm_\w+)", re.MULTILINE)
 _AMDGPU_TARGET = re.compile(r'^\s*\.amdgcn_target\s+"([\w.]+-\w*-\w*)-\w*-?([^"]*)"', re.MULTILINE)
 _IR_LINE = re.compile(r"^\s*(?:define |declare |target triple|; ModuleID)", re.MULTILINE)
+
+
+class Outputs(NamedTuple):
+    """`files` includes those that could not be paired or read."""
+
+    old: Results
+    new: Results
+    files: int
+
+    def coverage(self) -> Coverage:
+        coverage = Coverage(cells=self.files - len(self.new))
+        coverage.add(self.old, self.new)
+        return coverage
 
 
 class _Unreadable(InputError):
@@ -39,7 +58,7 @@ def is_output(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in _EXTENSIONS
 
 
-def compare_outputs(old: Path, new: Path, report: Callable[[str], None]) -> Comparison:
+def read_outputs(old: Path, new: Path, report: Callable[[str], None]) -> Outputs:
     """In two folders, files are paired by their paths. `report` hears of each that is not."""
     if old.is_dir() != new.is_dir():
         raise InputError(f"give two files or two folders, not {old} and {new}.")
@@ -62,10 +81,7 @@ def compare_outputs(old: Path, new: Path, report: Callable[[str], None]) -> Comp
             report(f"{name}: not compared, since {error}")
         else:
             was[cell], now[cell] = was_result, now_result
-    empty = sum(was[cell].outcome == now[cell].outcome == Outcome.EMPTY for cell in was)
-    ends = Revision(str(old), None), Revision(str(new), None)
-    events = [RecordedEvent(event, *ends) for event in compare(was, now, Policy())]
-    return Comparison(events, len(before | after), len(was) - empty, empty, len(was) > empty)
+    return Outputs(was, now, len(before | after))
 
 
 def _outputs_in(folder: Path) -> dict[str, Path]:

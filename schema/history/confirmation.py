@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import NONDETERMINISTIC, Confirmation, Event, Severity
 from kerneldrift.schema.history.steps import Placed
+from kerneldrift.schema.judge.compile_time import COMPILE_TIME
 from kerneldrift.schema.judge.trials import RESULT, TIME
 
 RUNS = 6
@@ -23,7 +24,8 @@ def needs_confirmation(placed: Placed) -> bool:
     """Timings have repeats of their own, and `info` between releases blames and alarms nobody."""
     if placed.event.key in (TIME, RESULT, NONDETERMINISTIC):
         return False
-    return placed.event.severity != Severity.INFO or placed.after.parent is not None
+    is_noisy = placed.event.key == COMPILE_TIME
+    return is_noisy or placed.event.severity != Severity.INFO or placed.after.parent is not None
 
 
 def witnesses(

@@ -11,6 +11,7 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event, Severity
 from kerneldrift.schema.history.archive import Archive, Disagreement
 from kerneldrift.schema.judge.comparison import find_changes
+from kerneldrift.schema.judge.compile_time import are_alike
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.policy import Policy
@@ -48,7 +49,17 @@ def tally(results: Sequence[Result]) -> Tally:
     if len(alike) > 1 and alike[0] == [0] and results[0].failed:
         del alike[0]
     standing = max(alike, key=lambda kind: (not results[kind[0]].failed, len(kind)))
-    return Tally(standing[0], [kind[0] for kind in alike if kind is not standing])
+    others = [kind[0] for kind in alike if kind is not standing]
+    return Tally(_with_true_time(results, standing), others)
+
+
+def _with_true_time(results: Sequence[Result], alike: Sequence[int]) -> int:
+    """A busy machine only ever adds to a compile's time, so the quickest fresh run has it right."""
+    first = results[alike[0]].seconds
+    timed = [(seconds, i) for i in alike if i and (seconds := results[i].seconds) is not None]
+    if first is None or not timed or are_alike(first, min(timed)[0]):
+        return alike[0]
+    return min(timed)[1]
 
 
 def _agree(one: Result, other: Result) -> bool:

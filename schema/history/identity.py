@@ -13,6 +13,7 @@ from kerneldrift.schema.events import Change, Confirmation, Fact, State
 from kerneldrift.schema.history.line import Node, place
 from kerneldrift.schema.history.news import Announcement
 from kerneldrift.schema.history.steps import Placed
+from kerneldrift.schema.judge.compile_time import COMPILE_TIME
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.trials import TIME
 
@@ -123,14 +124,14 @@ def _stretch(placed: Placed) -> tuple[int, int]:
 
 def _is_same_change(link: Link, old: Change, placed: Placed, new: Change) -> bool:
     """Whether to have seen one change of a fact is to have seen the other."""
-    is_figure = bool(kind_of(new.key).figure)
+    is_figure, is_time = bool(kind_of(new.key).figure), new.key in (TIME, COMPILE_TIME)
     if link.has_same_ends:
         # The same compilers, read or graded anew. Only an edit to the kernel can show more.
-        is_alike = is_figure or new.key == TIME or link.earlier.placed.event.new == placed.event.new
+        is_alike = is_figure or is_time or link.earlier.placed.event.new == placed.event.new
         return is_alike or old.cell == new.cell or old.new == new.new
     if new.severity.rank < old.severity.rank:
         return False
-    if new.key == TIME:  # No two runs give the same times, so the direction must do.
+    if is_time:  # No two runs give the same times, so the direction must do.
         is_replaced = link.earlier.placed.after.is_former and not placed.after.is_former
         return new.severity == old.severity and not is_replaced
     return old.new == new.new or (is_figure and _is_part_of_move(old, new))

@@ -7,6 +7,7 @@ from importlib.resources import files
 from kerneldrift.schema.cells import digest_of, digest_of_bytes
 from kerneldrift.schema.history.archive import Measured
 from kerneldrift.schema.history.line import Node, built_on_line, place
+from kerneldrift.schema.judge.compile_time import is_large_move
 from kerneldrift.schema.judge.knowledge import judge_digest
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.results import Verdict
@@ -61,4 +62,7 @@ def is_quiet(
 def is_new_evidence(old: Mapping[int, Verdict], new: Mapping[int, Verdict]) -> bool:
     """Whether measuring a revision again may bring news. More kernels alone do not."""
     shared = ((old[cell_id], new[cell_id]) for cell_id in old.keys() & new.keys())
-    return not old or any((a.outcome, a.facts_id) != (b.outcome, b.facts_id) for a, b in shared)
+    return not old or any(
+        (a.outcome, a.facts_id) != (b.outcome, b.facts_id) or is_large_move(a.seconds, b.seconds)
+        for a, b in shared
+    )

@@ -5,8 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Event
+from kerneldrift.schema.judge.compile_time import compare_compile_times
 from kerneldrift.schema.judge.consequences import attach_consequences
 from kerneldrift.schema.judge.fact_kinds import kind_of
+from kerneldrift.schema.judge.figures import harm_rank, led_by_the_worst
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import key_family
 from kerneldrift.schema.judge.modules import compare_modules
@@ -15,6 +17,7 @@ from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.rules import RULES, check
 from kerneldrift.schema.judge.statuses import compare_statuses
 from kerneldrift.schema.judge.summaries import summarise
+from kerneldrift.schema.judge.totals import with_totals
 from kerneldrift.schema.results import Facts, Results
 
 
@@ -36,12 +39,13 @@ def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding
         was, now = old[cell], new[cell]
         findings = [*by_cell[cell], *compare_outcomes(cell, was, now)]
         findings += compare_statuses(cell, was, now)
+        findings += compare_compile_times(cell, was, now)
         if was.facts and now.facts and was.facts != now.facts:
             if was.outcome.compiled and now.outcome.compiled:
                 findings += compare_modules(cell, was.facts, now.facts)
             else:
                 findings += compare_modules(cell, _of_ir(was.facts), _of_ir(now.facts))
-        yield from attach_consequences(findings)
+        yield from led_by_the_worst(attach_consequences(findings))
 
 
 def group(findings: Iterable[Finding], compared: Collection[Cell], policy: Policy) -> list[Event]:
@@ -49,7 +53,9 @@ def group(findings: Iterable[Finding], compared: Collection[Cell], policy: Polic
     by_cause = defaultdict(list)
     for finding in _merge_varied(list(findings)):
         by_cause[finding.cause].append(finding)
-    return sorted((_event(found, compared, policy) for found in by_cause.values()), key=worst_first)
+    moves = [finding for found in by_cause.values() for finding in found]
+    events = (_event(found, compared, policy) for found in by_cause.values())
+    return sorted((with_totals(event, moves) for event in events), key=worst_first)
 
 
 def worst_first(event: Event) -> tuple[bool, int, int, int, str]:
@@ -57,6 +63,7 @@ def worst_first(event: Event) -> tuple[bool, int, int, int, str]:
     rules = [f"rule:{name}" for name in RULES]
     urgency = rules.index(event.key) if event.key in rules else len(rules)
     cells = len({change.cell for change in event.changes})
+    urgency += harm_rank(event.key)
     return event.silenced is not None, event.severity.rank, urgency, -cells, event.summary
 
 
@@ -84,7 +91,7 @@ def _of_ir(facts: Facts) -> Facts:
 
 
 def _event(findings: Sequence[Finding], compared: Collection[Cell], policy: Policy) -> Event:
-    findings = sorted(findings, key=lambda f: (f.follows, f.change.severity.rank))
+    findings = sorted(findings, key=lambda f: (f.follows, f.change.severity.rank, -f.weight))
     leading = [finding for finding in findings if not finding.follows] or findings
     # Internal symbols take part in an event, but its sentence is about those that matter.
     leading = [f for f in leading if f.change.severity == leading[0].change.severity]

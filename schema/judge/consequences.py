@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.knowledge import TABLES, Entry, matches
 
@@ -19,8 +18,7 @@ def attach_consequences(findings_of_one_cell: Sequence[Finding]) -> list[Finding
         entry = TABLES["consequences"][number]
         leaders: dict[str, Finding] = {}
         for finding in findings:
-            minor = entry.get("only_above_info") and finding.change.severity == Severity.INFO
-            if _has_role(finding, number, "follow") and not minor:
+            if _has_role(finding, number, "follow"):
                 leaders.setdefault(_scope(finding, entry), finding)
         for index, finding in enumerate(findings if leaders else ()):
             change, leader = finding.change, leaders.get(_scope(finding, entry))

@@ -1,44 +1,136 @@
-"""Compares the back end's figures: registers, memory, occupancy and instruction counts."""
+"""Compares the back end's figures: registers, memory, occupancy, size and instruction counts."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
 
-from kerneldrift.schema.events import Severity
+from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge.fact_kinds import kind_of
-from kerneldrift.schema.judge.findings import Cause, Finding
-from kerneldrift.schema.judge.knowledge import TABLES, entries_for
+from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol
+from kerneldrift.schema.judge.knowledge import TABLES, Entry, entries_for
 from kerneldrift.schema.judge.values import Subject
 
+_RESOURCES = "resource:*"
 _COUNTS = Cause("instructions:*", predicate="have other instruction counts")
-_MINOR = Cause("resource:*", predicate="have small, unoptimised or unreliable moves in resources")
+_MINOR = Cause(_RESOURCES, predicate="have small, unoptimised or unreliable moves in resources")
+_MAX_DIGITS = 18
+_NAMED_BESIDE = 3
+
+
+class Trust(Enum):
+    """How far a symbol's figures describe a kernel's work."""
+
+    NONE = auto()
+    OWN_CODE = auto()  # It calls something that was not linked.
+    FULL = auto()
+
+
+@dataclass(frozen=True)
+class Move:
+    key: str
+    old: int
+    new: int
+
+    @classmethod
+    def of(cls, key: str, old: str | None, new: str | None) -> "Move | None":
+        before, after = number_in(old), number_in(new)
+        return None if before is None or after is None else cls(key, before, after)
+
+    @property
+    def is_worse(self) -> bool:
+        return self.old != self.new and (self.new < self.old) == kind_of(self.key).more_is_better
+
+    @property
+    def is_large(self) -> bool:
+        figure, distance = figure_of(self.key), abs(self.new - self.old)
+        if figure is None:
+            return False
+        return bool(distance >= max(figure["least"], figure["share"] * min(self.old, self.new)))
+
+    @property
+    def ratio(self) -> float:
+        """Of the greater to the smaller, whichever way it went."""
+        return (max(self.old, self.new) + 1) / (min(self.old, self.new) + 1)
+
+    def __str__(self) -> str:
+        return f"{self.old} → {self.new}"
+
+
+def number_in(value: str | None) -> int | None:
+    return int(value) if value and value.isdecimal() and len(value) <= _MAX_DIGITS else None
+
+
+def figure_of(key: str) -> Entry | None:
+    return next(iter(entries_for("figures", key)), None)
+
+
+@lru_cache(maxsize=2**12)
+def harm_rank(key: str) -> int:
+    """Zero for the figure that hurts most. Any other key comes after all figures."""
+    figures: list[Entry] = TABLES["figures"]
+    return figures.index(figure) if (figure := figure_of(key)) else len(figures)
+
+
+def is_trusted(key: str, trust: Trust) -> bool:
+    depends_on_callees = (figure_of(key) or {}).get("depends_on_callees")
+    return trust == Trust.FULL or (trust == Trust.OWN_CODE and not depends_on_callees)
 
 
 def compare_figures(
-    subject: Subject, old: Mapping[str, str], new: Mapping[str, str], *, meaningful: bool
+    subject: Subject, old: Mapping[str, str], new: Mapping[str, str], trust: Trust
 ) -> Iterator[Finding]:
-    """`meaningful` is false where the figures describe something other than the kernel's work."""
     for key in sorted(old.keys() | new.keys()):
         was, now = old.get(key), new.get(key)
         if was == now:
             continue
-        if meaningful and (finding := _large_move(subject, key, was, now)):
+        if is_trusted(key, trust) and (finding := _large_move(subject, key, was, now)):
             yield finding
         else:
             cause = _COUNTS if kind_of(key).figure == "count" else _MINOR
             yield subject.finding(key, was, now, cause, Severity.INFO)
 
 
+def led_by_the_worst(findings_of_one_cell: Sequence[Finding]) -> Iterator[Finding]:
+    """A kernel's figures get worse together, so they all follow the one that hurts most."""
+    by_kernel = defaultdict(list)
+    for finding in findings_of_one_cell:
+        if finding.cause.key == _RESOURCES and not finding.follows and _is_for_the_worse(finding):
+            by_kernel[finding.change.symbol].append(finding)
+        else:
+            yield finding
+    for own in by_kernel.values():
+        leader, *others = sorted(
+            own, key=lambda f: (f.change.severity.rank, harm_rank(f.change.key))
+        )
+        if others and leader.change.severity == Severity.PERFORMANCE:
+            beside = ", ".join(_named(finding.change) for finding in others[:_NAMED_BESIDE])
+            leader = leader._replace(items=(f"{leader.items[0]} ({beside})",))
+            others = [Finding(finding.change, leader.cause, follows=True) for finding in others]
+        yield from (leader, *others)
+
+
+def _is_for_the_worse(finding: Finding) -> bool:
+    change = finding.change
+    move = Move.of(change.key, change.old, change.new)
+    return bool(move and move.is_worse and figure_of(change.key))
+
+
+def _named(change: Change) -> str:
+    return f"{change.key.partition(':')[2].replace('-', ' ')} {change.old} → {change.new}"
+
+
 def _large_move(subject: Subject, key: str, was: str | None, now: str | None) -> Finding | None:
-    family = subject.cell.family
+    family, name = subject.cell.family, short_symbol(subject.symbol, 60)
     if was is None and (kind := TABLES["costly_instructions"].get(key)):
         cause = Cause("instructions:*", f"{kind} {family}", predicate=f"now need {kind}")
-        return subject.finding(key, was, now, cause, Severity.PERFORMANCE)
-    if not (was and now and was.isdecimal() and now.isdecimal() and len(was + now) < 40):
+        return subject.finding(key, was, now, cause, Severity.PERFORMANCE, (name,))
+    move, figure = Move.of(key, was, now), figure_of(key)
+    if not (move and figure and move.is_large):
         return None
-    before, after = int(was), int(now)
-    for figure in entries_for("figures", key):
-        if abs(after - before) >= max(figure["least"], figure["share"] * min(before, after)):
-            predicate = figure["rise" if after > before else "fall"]
-            cause = Cause("resource:*", f"{predicate} {family}", predicate=predicate)
-            items = (f"{before} → {after}",)
-            return subject.finding(key, was, now, cause, Severity.PERFORMANCE, items)
-    return None
+    predicate = figure["rise" if move.new > move.old else "fall"]
+    cause = Cause(_RESOURCES, f"{predicate} {family}", predicate=predicate)
+    severity = Severity.PERFORMANCE if move.is_worse else Severity.INFO
+    finding = subject.finding(key, was, now, cause, severity, (f"{name} {move}",))
+    return finding._replace(weight=move.ratio)

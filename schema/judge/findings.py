@@ -28,13 +28,17 @@ class Cause:
 
 
 class Finding(NamedTuple):
-    """`noun` is what its symbol is: "kernels", "functions" or "variables"."""
+    """`noun` is what its symbol is: "kernels", "functions" or "variables".
+
+    The items of the greatest `weight` are listed first.
+    """
 
     change: Change
     cause: Cause
     noun: str = "symbols"
     items: tuple[str, ...] = ()
     follows: bool = False
+    weight: float = 0
 
 
 def short_symbol(name: str, limit: int = 80) -> str:

@@ -6,13 +6,14 @@ from functools import lru_cache
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.fact_kinds import kind_of
-from kerneldrift.schema.judge.figures import compare_figures
+from kerneldrift.schema.judge.figures import Trust, compare_figures
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import symbol_family
 from kerneldrift.schema.judge.renames import is_remangled
 from kerneldrift.schema.judge.respellings import READ_TOGETHER
 from kerneldrift.schema.judge.signatures import compare_signatures, is_signature_key
 from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
+from kerneldrift.schema.judge.unresolved import unresolved_calls
 from kerneldrift.schema.judge.values import Subject, compare_values
 from kerneldrift.schema.results import STATUS_KEYS, Facts, is_entry_point
 
@@ -27,14 +28,11 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
     for finding in match.findings():
         arrivals[finding.change.symbol] = finding = _in_family(finding, match)
         yield finding
-    # With an unresolved call, the figures describe the call rather than the kernel.
-    complete = not any(f.get("kind") == "declaration" for f in (*old.values(), *new.values()))
     for old_name, new_name in match.kept():
         was, now = old[old_name], new[new_name]
         if was == now:
             continue
         subject = match.subject(new_name, now)
-        meaningful = complete and cell.level != "O0" and is_entry_point(was) and is_entry_point(now)
         differing = {
             key
             for key, _ in was.items() ^ now.items()
@@ -52,7 +50,9 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             )
         if figures := {key for key in differing if kind_of(key).figure}:
             before, after = _only(was, figures), _only(now, figures)
-            findings += compare_figures(subject, before, after, meaningful=meaningful)
+            findings += compare_figures(
+                subject, before, after, _trust(cell, old, old_name, new, new_name)
+            )
         internal = is_internal(was) and is_internal(now)
         for finding in findings:
             # A runtime finds the contents of a section whatever their linkage.
@@ -61,6 +61,16 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
                 if finding.cause.key in ("type", "initializer") and not finding.cause.is_respelling:
                     finding = finding._replace(cause=_INTERNAL_DATA, items=())
             yield _in_family(match.with_renaming(finding), match)
+
+
+def _trust(cell: Cell, old: Facts, old_name: str, new: Facts, new_name: str) -> Trust:
+    """A kernel that gains or loses an unresolved call has gained or lost that work too."""
+    if cell.level == "O0" or not (is_entry_point(old[old_name]) and is_entry_point(new[new_name])):
+        return Trust.NONE
+    before, after = unresolved_calls(cell, old, old_name), unresolved_calls(cell, new, new_name)
+    if before != after:
+        return Trust.NONE
+    return Trust.OWN_CODE if after else Trust.FULL
 
 
 @lru_cache(maxsize=2**12)

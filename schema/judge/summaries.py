@@ -86,9 +86,10 @@ def _kernels(cells: set[Cell], peers: Sequence[Cell]) -> str:
     return f" (in {_join(kernels)})" if few else ""
 
 
-def _items(findings: Iterable[Finding]) -> str:
+def _items(findings: Sequence[Finding]) -> str:
     counts = Counter(item for finding in findings for item in finding.items)
-    shown = sorted(counts, key=lambda item: (-counts[item], item))[:_MAX_ITEMS]
+    weights = {item: finding.weight for finding in reversed(findings) for item in finding.items}
+    shown = sorted(counts, key=lambda item: (-weights[item], -counts[item], item))[:_MAX_ITEMS]
     more = f" and {len(counts) - len(shown)} more" if len(counts) > len(shown) else ""
     separator = "; " if any("," in item for item in shown) else ", "
     return f": {separator.join(shown)}{more}" if shown else ""

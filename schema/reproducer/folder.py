@@ -4,10 +4,13 @@ import posixpath
 import shlex
 from collections.abc import Iterator
 
+from kerneldrift.schema.cells import Target
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.diffing import unified_diff
+from kerneldrift.schema.judge.compile_time import COMPILE_TIME
 from kerneldrift.schema.reproducer.checks import check_lines
 from kerneldrift.schema.reproducer.evidence import Compilation, Evidence
+from kerneldrift.schema.results import ASSEMBLY
 from kerneldrift.schema.wording import cells_of, escape_markdown, move_of, origin_of
 
 SCRIPT = "reproduce.sh"
@@ -128,12 +131,19 @@ def _script(evidence: Evidence, program: str) -> str:
         for step, (own, *arguments) in side.output.commands.items():
             runner = f'"${name}"' if own == program else f'"$(opt_beside "${name}")"'
             command = _in_its_folder(evidence, step, f"{runner} {shlex.join(arguments)}")
+            command += _disassembly(evidence, step)
             output = f' >"$out/{name}/output.{_EXTENSIONS[step]}"' if step in _EXTENSIONS else ""
             failed = f'echo {shlex.quote(f"{step} failed")} >>"$out/{name}/failures"'
             commands.append(f"{command}{output} ||\n    {failed}")
     return _SCRIPT.format(
         program=program.upper(), folder=shlex.quote(_folder(evidence)), commands="\n".join(commands)
     )
+
+
+def _disassembly(evidence: Evidence, step: str) -> str:
+    """What makes text of a step's output, where that is SPIR-V."""
+    is_spirv = step == ASSEMBLY and Target.parse(evidence.change.cell.target).is_spirv
+    return " | spirv-dis" if is_spirv else ""
 
 
 def _way_to(evidence: Evidence, step: str) -> str:
@@ -162,7 +172,12 @@ def _lit_test(evidence: Evidence) -> Iterator[str]:
         name: f"{'%opt' if program == 'opt' else '%compiler'} {for_lit(*arguments)}"
         for name, (program, *arguments) in commands.items()
     }
-    last = runs.pop(step)
+    if evidence.change.key == COMPILE_TIME:
+        yield from (f"Only the time differs. Time the commands in {SCRIPT}.", "UNSUPPORTED: true")
+        return
+    if (last := runs.pop(step, None)) is None:
+        yield from ("The old compiler has no such output to check.", "UNSUPPORTED: true")
+        return
     yield "RUN: rm -rf %t && mkdir -p %t && cp -R '%S/src' %t/src"
     yield f"RUN: cd %t && cd {for_lit(_folder(evidence))}"
     for name, run in runs.items():
@@ -175,8 +190,10 @@ def _lit_test(evidence: Evidence) -> Iterator[str]:
         # A shell's "!" takes a crash for a failure, as lit's "not" does not.
         negation = "" if old.outcome.compiled else "sh -c '! \"$@\"' - "
         yield f"RUN: {negation}{last}"
+    elif (evidence.change.key, evidence.change.old) == ("spirv-val:status", "ok"):
+        yield f"RUN: {last} | spirv-val"
     elif lines := check_lines(evidence.change, old.text(step), evidence.new.text(step)):
-        yield from (f"RUN: {last} | %filecheck '%s'", *lines)
+        yield from (f"RUN: {last}{_disassembly(evidence, step)} | %filecheck '%s'", *lines)
     else:
         yield "No line of this output tells the compilers apart. See changes.diff."
         yield "UNSUPPORTED: true"

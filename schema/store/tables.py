@@ -133,7 +133,7 @@ class HeaderRow(Base):
 
 
 class ResultRow(Base):
-    """One output for a cell, shared by every revision that produced it."""
+    """One output for a cell, shared by every revision that produced it in about the same time."""
 
     __tablename__ = "result"
     id: Mapped[Id]
@@ -145,6 +145,7 @@ class ResultRow(Base):
     commands_id: Mapped[BlobId]
     facts_id: Mapped[BlobId]
     reader_version: Mapped[int] = mapped_column(index=True)
+    seconds: Mapped[float | None]
 
 
 class ArtifactRow(Base):

@@ -90,7 +90,7 @@ def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:
     facts = blobs.get_all_json(session, (row.facts_id for row in rows.values()))
     return {
         cells[cell_id]: Result(
-            Outcome(row.outcome), facts[row.facts_id], row.message, row.attempted
+            Outcome(row.outcome), facts[row.facts_id], row.message, row.attempted, row.seconds
         )
         for cell_id, row in sorted(rows.items(), key=lambda item: cells[item[0]])
     }
@@ -99,6 +99,12 @@ def load_results(session: Session, pointers: Pointers) -> dict[Cell, Result]:
 def load_in_parts(session: Session, pointers: Pointers) -> Iterator[dict[Cell, Result]]:
     for part in parts_by_kernel(load_cells(session, pointers)):
         yield load_results(session, {cell_id: pointers[cell_id] for cell_id in part})
+
+
+def load_side_by_side(session: Session, *sides: Pointers) -> Iterator[list[dict[Cell, Result]]]:
+    """In parts, each with the same cells' results on every side that has them."""
+    for part in parts_by_kernel(load_cells(session, (i for side in sides for i in side))):
+        yield [load_results(session, {i: side[i] for i in part if i in side}) for side in sides]
 
 
 def load_output(session: Session, result_id: int) -> Output:

@@ -6,6 +6,7 @@ from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import Cell, Sources, digest_of, digest_of_bytes
+from kerneldrift.schema.judge.compile_time import are_alike
 from kerneldrift.schema.results import Facts, Output, Pointers, Result
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries.results import load_cells, load_output, outdated_results
@@ -49,11 +50,7 @@ def store_results(
     session: Session, compiled: Mapping[int, tuple[Result, Output]], reader_version: int
 ) -> Pointers:
     """`compiled` is keyed by cell id."""
-    digests = {
-        cell_id: _digest(cell_id, result, output) for cell_id, (result, output) in compiled.items()
-    }
-    stored = select(ResultRow.cell_id, ResultRow.id)
-    known = dict(blobs.rows_among(session, stored, ResultRow.digest, digests.values()))
+    known, digests = _look_up(session, compiled)
     fresh = {cell_id: pair for cell_id, pair in compiled.items() if cell_id not in known}
     if not fresh:
         return known
@@ -69,15 +66,40 @@ def store_results(
             "reader_version": reader_version,
             "commands_id": commands_id,
             "facts_id": facts_id,
+            "seconds": result.seconds,
         }
         for (cell_id, (result, _)), commands_id, facts_id in zip(
             fresh.items(), commands, facts, strict=True
         )
     ]
     session.connection().execute(insert(ResultRow), rows)
+    stored = select(ResultRow.cell_id, ResultRow.id)
     added = dict(blobs.rows_among(session, stored, ResultRow.digest, map(digests.get, fresh)))
     _store_artifacts(session, {added[cell_id]: output for cell_id, (_, output) in fresh.items()})
     return known | added
+
+
+def _look_up(
+    session: Session, compiled: Mapping[int, tuple[Result, Output]]
+) -> tuple[Pointers, dict[int, str]]:
+    """The results that are stored already, and a free digest for each of the others.
+
+    One output may have been compiled at several speeds. Each further row has the digest of the
+    one before, and the first that is of about the same speed will do.
+    """
+    stored = select(ResultRow.cell_id, ResultRow.id, ResultRow.seconds)
+    digests = {i: _digest(i, result, output) for i, (result, output) in compiled.items()}
+    known: Pointers = {}
+    pending = list(digests)
+    while rows := blobs.rows_among(session, stored, ResultRow.digest, map(digests.get, pending)):
+        pending = []
+        for cell_id, result_id, seconds in rows:
+            if are_alike(seconds, compiled[cell_id][0].seconds):
+                known[cell_id] = result_id
+            else:
+                digests[cell_id] = digest_of(digests[cell_id])
+                pending.append(cell_id)
+    return known, digests
 
 
 def _store_artifacts(session: Session, outputs: Mapping[int, Output]) -> None:

@@ -1,0 +1,53 @@
+"""Counts how much of a matrix a verdict rests on, so that silence is not taken for health."""
+
+from dataclasses import dataclass
+
+from kerneldrift.schema.cells import Cell, Target
+from kerneldrift.schema.results import Outcome, Result, Results
+
+
+@dataclass
+class Coverage:
+    """Of the `cells`, those `covered` gave output on every side, and those `empty` held nothing.
+
+    Among the covered, some are so `only_as_ir`, since a back end failed. Others are
+    `without_binary`, for want of a back end or of the program that checks it.
+    """
+
+    cells: int = 0
+    covered: int = 0
+    empty: int = 0
+    only_as_ir: int = 0
+    without_binary: int = 0
+    on_device: int = 0
+    covered_on_device: int = 0
+
+    @property
+    def saw_nothing(self) -> bool:
+        """Host code alone says nothing about kernels, unless it is all that was asked for."""
+        return not (self.covered_on_device if self.on_device else self.covered)
+
+    def add(self, *sides: Results) -> None:
+        for cell in {cell for side in sides for cell in side}:
+            self._add(cell, [side.get(cell) for side in sides])
+
+    def _add(self, cell: Cell, found: list[Result | None]) -> None:
+        self.cells += 1
+        self.on_device += cell.side == "device"
+        results = [result for result in found if result and result.facts]
+        if len(results) < len(found):
+            return
+        if all(result.outcome == Outcome.EMPTY for result in results):
+            self.empty += 1
+            return
+        self.covered += 1
+        self.covered_on_device += cell.side == "device"
+        if not all(result.outcome.compiled for result in results):
+            self.only_as_ir += 1
+        elif _has_binary(cell) and not all(result.statuses for result in results):
+            self.without_binary += 1
+
+
+def _has_binary(cell: Cell) -> bool:
+    is_gpu = cell.family in ("amdgcn", "nvptx") or Target.parse(cell.target).is_spirv
+    return is_gpu and cell.side == "device"
