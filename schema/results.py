@@ -16,9 +16,6 @@ MODULE = ""
 UNKNOWN = "unknown"
 """The value of a figure that the compiler could not work out."""
 
-MAX_INITIALIZER_CHARACTERS = 1000
-"""A longer initializer is cut to this length."""
-
 HINT = "hint: "
 """Starts the line of a result's message that is our advice, and not the compiler's words."""
 

@@ -4,7 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from kerneldrift.collector.readers.amdgpu_code import AmdgpuCode, ir_name
+from kerneldrift.collector.readers.amdgpu_syntax import Definition, parse_amdgpu
 from kerneldrift.collector.readers.instructions import Classifier
+from kerneldrift.schema.code import CODE
 from kerneldrift.schema.results import MODULE, UNKNOWN, Facts
 
 _RESOURCE_COMMENTS = {
@@ -24,8 +27,10 @@ _REPEATED = re.compile(
     r"|inst_pref_size|name|symbol"
 )
 _VERSION_BY_METADATA = {"1,0": "3", "1,1": "4", "1,2": "5"}
-_COMMENT = re.compile(rf"; ({'|'.join(_RESOURCE_COMMENTS)})(?::| =) (\S+)")
-_FUNCTION = re.compile(r'\.type\s+"?([^\s",]+)"?,@function')
+_SETTINGS = {
+    ".amdgcn_target": "assembly-target",
+    ".amdhsa_code_object_version": "code-object-version",
+}
 _FIELD = re.compile(r"( *)(- )?(?:\.([\w.]+):|amdhsa\.(\w+):)?\s*(.*)")
 _CLASSIFIER = Classifier(
     [
@@ -44,33 +49,30 @@ _CLASSIFIER = Classifier(
 
 
 def read_amdgpu(text: str) -> Facts:
+    module = parse_amdgpu(text)
     facts: Facts = defaultdict(dict)
-    code, _, rest = text.partition(".amdgpu_metadata")
-    mnemonics: dict[str, list[str]] = defaultdict(list)
-    function = kernel = None
-    for line in filter(None, map(str.strip, code.split("\n"))):
-        word = line.split(maxsplit=1)[0]
-        operand = line[len(word) :].lstrip()
-        if word[0].isalpha():
-            if function and "_" in word and word[-1] != ":":
-                mnemonics[function].append(word)
-        elif word == ".type" and (match := _FUNCTION.match(line)):
-            function = match[1]
-        elif word == ".amdgcn_target":
-            facts[MODULE]["assembly-target"] = operand.strip('"')
-        elif word == ".amdhsa_code_object_version":
-            facts[MODULE]["code-object-version"] = operand
-        elif word in (".amdhsa_kernel", ".end_amdhsa_kernel"):
-            kernel = operand.strip('"')
-        elif kernel and word.startswith(".amdhsa_"):
-            if not _REPEATED.fullmatch(name := word.removeprefix(".amdhsa_")):
+    for directive, key in _SETTINGS.items():
+        if directive in module.settings:
+            facts[MODULE][key] = module.settings[directive].strip('"')
+    code = AmdgpuCode(module)
+    for name, function in module.functions.items():
+        facts[ir_name(name)] = {CODE: code.of(name, function)} | _body_facts(function)
+    for kernel, descriptor in module.descriptors.items():
+        for directive, operand in descriptor.items():
+            if not _REPEATED.fullmatch(name := directive.removeprefix(".amdhsa_")):
                 facts[kernel][f"descriptor:{name}"] = _number(operand)
-        elif function and (match := _COMMENT.match(line)):
-            facts[function][f"resource:{_RESOURCE_COMMENTS[match[1]]}"] = _number(match[2])
-    for name, used in mnemonics.items():
-        facts[name] |= _CLASSIFIER.facts(Counter(used))
-    _read_metadata(rest.partition(".end_amdgpu_metadata")[0], facts)
+    _read_metadata(module.metadata, facts)
     return facts
+
+
+def _body_facts(function: Definition) -> dict[str, str]:
+    facts = {
+        f"resource:{resource}": _number(function.remarks[remark])
+        for remark, resource in _RESOURCE_COMMENTS.items()
+        if remark in function.remarks
+    }
+    mnemonics = (line.split(maxsplit=1)[0] for line in function.instructions if " = " not in line)
+    return facts | _CLASSIFIER.facts(Counter(word for word in mnemonics if "_" in word))
 
 
 def _number(text: str) -> str:

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from kerneldrift.collector.readers.digests import short_digest
 from kerneldrift.collector.readers.ir_bodies import Body, body_states, read_body
+from kerneldrift.collector.readers.ir_code import IrCode
 from kerneldrift.collector.readers.ir_metadata import Metadata
 from kerneldrift.collector.readers.ir_module import (
     SYMBOL,
@@ -14,8 +16,9 @@ from kerneldrift.collector.readers.ir_module import (
     take_convention,
 )
 from kerneldrift.schema.cells import Side
+from kerneldrift.schema.code import CODE
 from kerneldrift.schema.ir_syntax import attributes_of, comma_separated, terms, type_span
-from kerneldrift.schema.results import MAX_INITIALIZER_CHARACTERS, MODULE, Facts
+from kerneldrift.schema.results import MODULE, Facts
 
 _LINKAGES = {
     *("private", "internal", "available_externally", "linkonce", "linkonce_odr", "weak"),
@@ -33,6 +36,8 @@ _OPENCL_TWIN = "__clang_ocl_kern_imp_"
 _REGISTERS = re.compile(r"__(?:hip|cuda)Register(Function|Var|ManagedVar)$")
 _NO_ADDRESS = re.compile(r" null, (?:ptr|i8\*) ")
 _UNNAMED = re.compile(r"@\d+\b")
+_STRING = re.compile(r'c"[^"]*"')
+_MAX_VALUE_CHARACTERS = 1000
 
 
 def read_ir(text: str, side: Side) -> Facts:
@@ -40,6 +45,8 @@ def read_ir(text: str, side: Side) -> Facts:
     metadata = Metadata(module)
     headers = {"triple": "triple", "datalayout": "data-layout"}
     facts: Facts = {MODULE: {headers[name]: value for name, value in module.header.items()}}
+    if module.assembly:
+        facts[MODULE]["module-asm"] = _abridged("; ".join(module.assembly))
     for name, definition in module.types.items():
         facts[f"%{name}"] = {"kind": "type", "type": " ".join(terms(definition)[1:])}
     # Sorted, so that neither order nor numbering decides between two unnamed variables.
@@ -55,7 +62,9 @@ def read_ir(text: str, side: Side) -> Facts:
     facts |= {name: found for name, found in functions.items() if not name.startswith("llvm.")}
     metadata.add_facts(facts)
     states = body_states(bodies, {name for name, found in functions.items() if _is_pure(found)})
+    code = IrCode(module)
     for name, body in bodies.items():
+        functions[name][CODE] = code.of(name, module.functions[name].body or [])
         entry = side == "device" and _is_entry_point(name, functions[name])
         functions[name] |= {"body": states[name], "entry-point": str(entry).lower()}
         functions[name] |= _call_facts(body)
@@ -100,9 +109,24 @@ def _variable_facts(definition: str, metadata: Metadata) -> dict[str, str]:
     end = at + 1 + type_span(words[at + 1 :])[1]
     facts["type"] = " ".join(words[at + 1 : end])
     if initializer := " ".join(words[end:]):
-        facts["initializer"] = _UNNAMED.sub("@unnamed", initializer)[:MAX_INITIALIZER_CHARACTERS]
+        facts["initializer"] = _initializer(initializer)
     named = attributes_of(words[:at] + rest)
     return facts | {_key_of(name): value for name, value in named.items() if name[:1] != "#"}
+
+
+def _initializer(text: str) -> str:
+    """One that mentions symbols is kept whole, so that it can follow their renaming."""
+    if "@" in _STRING.sub("", text):
+        return _UNNAMED.sub("@unnamed", text)
+    return _abridged(text)
+
+
+def _abridged(text: str) -> str:
+    if len(text) <= _MAX_VALUE_CHARACTERS:
+        return text
+    # The judge takes undef for a spelling of poison, and cannot look into a digest.
+    spelt_alike = text.replace(" undef", " poison")
+    return f"{spelt_alike[:_MAX_VALUE_CHARACTERS]}… {short_digest(spelt_alike)}"
 
 
 def _key_of(word: str) -> str:

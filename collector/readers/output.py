@@ -8,9 +8,10 @@ from kerneldrift.collector.readers.ir_facts import read_ir
 from kerneldrift.collector.readers.ptx import read_ptx, read_ptxas
 from kerneldrift.collector.readers.volatile import scrub, scrub_rules
 from kerneldrift.schema.cells import Cell, digest_of
+from kerneldrift.schema.code import CODE, join_code
 from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, MODULE, PTXAS, Facts, Output
 
-_EDITION = 2
+_EDITION = 3
 """Raise this whenever a reader would find other facts in the same output."""
 
 # The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
@@ -58,8 +59,14 @@ def read_facts(cell: Cell, output: Output) -> Facts:
     for found in back_end:
         for symbol, symbol_facts in found.items():
             if (name := spelt_in_ptx.get(symbol, symbol)) in facts:
-                facts[name] |= symbol_facts
+                _add_facts(facts[name], symbol_facts)
     return facts
+
+
+def _add_facts(facts: dict[str, str], later: dict[str, str]) -> None:
+    """Each artifact that shows a function's body has a part in its `code`."""
+    code = {CODE: join_code(facts.get(CODE), later[CODE])} if CODE in later else {}
+    facts |= later | code
 
 
 def _functions_in(assembly: Facts) -> Facts:

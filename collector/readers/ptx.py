@@ -4,12 +4,14 @@ import re
 from collections import Counter, defaultdict
 
 from kerneldrift.collector.readers.instructions import Classifier
+from kerneldrift.collector.readers.ptx_code import PtxCode
+from kerneldrift.collector.readers.ptx_syntax import Function, Variable, parse_ptx
+from kerneldrift.schema.code import CODE
 from kerneldrift.schema.results import MODULE, PTXAS_STATUS, Facts
 
-_FUNCTION = re.compile(r"(?:\.\w+ +){0,2}\.(entry|func)\s+(?:\([^()]*\)\s*)?([\w$%]+)")
-_STORAGE = re.compile(r"\.align (\d+)|\.[a-z]+(\d{1,3})\b|\[(\d{1,12})\]")
-_INSTRUCTION = re.compile(r"(?:@!?%?\w+\s+)?([a-z][\w.:]*)(?:[\s;]|$)")
-_MODULE_DIRECTIVES = {".version": "ptx-version", ".target": "assembly-target"}
+_MNEMONIC = re.compile(r"(?:@\s*!?\s*[\w$%]+\s+)?([a-z]\w*(?:\s*\.[\w:]+)*)")
+_DIRECTIVE = re.compile(r"\.(\w+)([^.]*)")
+_SETTINGS = {"version": "ptx-version", "target": "assembly-target"}
 _ATOMICS = "add|inc|dec|min|max|and|or|xor|cas|exch"
 _CLASSIFIER = Classifier(
     [
@@ -33,28 +35,13 @@ _PTXAS_FIGURES = {
 
 
 def read_ptx(text: str) -> Facts:
-    facts: Facts = defaultdict(dict)
-    name, kind = "", ""
-    header: list[str] = []
-    body: list[str] | None = None
-    for raw in text.split("\n"):
-        line = raw.partition("//")[0].strip()
-        word, operand, *_ = [*line.split(maxsplit=1), "", ""]
-        if body is not None:
-            # The braces of a call sequence are indented; a function's own are not.
-            if raw.startswith("}"):
-                facts[name] |= _header_facts(kind, header) | _body_facts(body)
-                name, header, body = "", [], None
-            else:
-                body.append(line)
-        elif match := _FUNCTION.match(line):
-            kind, name, header = match[1], match[2], []
-        elif word in _MODULE_DIRECTIVES:
-            facts[MODULE][_MODULE_DIRECTIVES[word]] = operand
-        elif name and word == "{":
-            body = []
-        elif name:
-            header.append(line)
+    module = parse_ptx(text)
+    settings = module.settings.items()
+    facts = {MODULE: {_SETTINGS[name]: value for name, value in settings if name in _SETTINGS}}
+    code = PtxCode(module)
+    for name, function in module.functions.items():
+        facts[name] = {CODE: code.of(name, function)}
+        facts[name] |= _header_facts(function) | _body_facts(function)
     return facts
 
 
@@ -73,48 +60,30 @@ def read_ptxas(report: str) -> Facts:
     return facts
 
 
-def _header_facts(kind: str, header: list[str]) -> dict[str, str]:
-    facts = {"ptx-kind": kind}
-    layout = []
-    offset = 0
-    for line in header:
-        if line.startswith(".param"):
-            # In ".u64 .ptr .align 4" the alignment is the pointee's, not the parameter's.
-            size, alignment = _size_and_alignment(line.partition(".ptr")[0])
-            offset += -offset % alignment
-            layout.append(f"{size}@{offset}")
-            offset += size
-        elif line.startswith("."):
-            directive, _, value = line[1:].partition(" ")
-            facts[f"directive:{directive}"] = value.replace(" ", "")
-    if kind == "entry" and layout:
-        facts["argument-layout"] = ", ".join(layout)
+def _header_facts(function: Function) -> dict[str, str]:
+    facts = {"ptx-kind": function.kind}
+    for directive, value in _DIRECTIVE.findall(function.directives):
+        facts[f"directive:{directive}"] = "".join(value.split())
+    if function.kind == "entry" and function.parameters:
+        facts["argument-layout"] = _layout(function.parameters)
     return facts
 
 
-def _body_facts(body: list[str]) -> dict[str, str]:
-    used = Counter({"scratch": 0, "shared-memory": 0, "virtual-registers": 0})
-    mnemonics: Counter[str] = Counter()
-    continued = False
-    for line in body:
-        if line.startswith((".local", ".shared")):
-            resource = "scratch" if line.startswith(".local") else "shared-memory"
-            used[resource] += _size_and_alignment(line)[0]
-        elif line.startswith(".reg"):
-            count = re.search(r"<(\d{1,9})>", line)
-            used["virtual-registers"] += int(count[1]) if count else 1
-        elif continued:  # Older releases print a call over several lines.
-            continued = not line.endswith(";")
-        elif (match := _INSTRUCTION.match(line)) and not match[1].endswith(":"):
-            mnemonics[match[1]] += 1
-            continued = match[1].startswith("call") and not line.endswith(";")
+def _layout(parameters: list[Variable]) -> str:
+    places, offset = [], 0
+    for parameter in parameters:
+        offset += -offset % parameter.alignment
+        places.append(f"{parameter.size}@{offset}")
+        offset += parameter.size
+    return ", ".join(places)
+
+
+def _body_facts(function: Function) -> dict[str, str]:
+    used = {
+        "scratch": sum(v.size for v in function.variables if v.space == "local"),
+        "shared-memory": sum(v.size for v in function.variables if v.space == "shared"),
+        "virtual-registers": sum(v.copies for v in function.variables if v.space == "reg"),
+    }
+    matches = filter(None, map(_MNEMONIC.match, function.instructions))
+    mnemonics = Counter("".join(match[1].split()) for match in matches)
     return {f"resource:{name}": str(n) for name, n in used.items()} | _CLASSIFIER.facts(mnemonics)
-
-
-def _size_and_alignment(declaration: str) -> tuple[int, int]:
-    alignment, element, count = 0, 1, 1
-    for aligned, bits, length in _STORAGE.findall(declaration[:1000]):
-        alignment = int(aligned[:9]) if aligned else alignment
-        element = max(int(bits) // 8, 1) if bits else element
-        count = int(length) if length else count
-    return element * count, alignment or element

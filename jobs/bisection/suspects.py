@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
+from kerneldrift.schema.code import CODE
 from kerneldrift.schema.events import Event
-from kerneldrift.schema.judge.fact_kinds import kind_of
+from kerneldrift.schema.judge.fact_kinds import artifact_of, kind_of
 from kerneldrift.schema.judge.trials import RESULT, TIME
+from kerneldrift.schema.results import IR
 
 _HINTS: dict[str, Any] = tomllib.loads(files(__package__).joinpath("hints.toml").read_text("utf-8"))
 
@@ -59,7 +61,8 @@ def clues_for(event: Event, diagnostic: str = "") -> Clues:
     families, languages = {c.cell.family for c in leading}, {c.cell.language for c in leading}
     subjects = (found for few in (families, languages) if len(few) <= 2 for found in sorted(few))
     words = (word for subject in subjects for word in _HINTS["words"].get(subject, ()))
-    is_late = kind_of(event.key).is_back_end or event.key in (TIME, RESULT)
+    artifact = artifact_of(leading[0]) if event.key == CODE else kind_of(event.key).artifact
+    is_late = artifact != IR or event.key in (TIME, RESULT)
     folders = _HINTS["folders"]["back_end" if is_late else "ir"]
     return Clues(tuple(dict.fromkeys(telling))[:_MAX_NAMES], tuple(words), tuple(folders))
 

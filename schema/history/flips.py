@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.code import CODE
 from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event, Severity
 from kerneldrift.schema.history.archive import Archive, Disagreement
 from kerneldrift.schema.judge.comparison import find_changes
@@ -59,7 +60,7 @@ def without_flips(findings: list[Finding], flips: Flips) -> list[Finding]:
     """Timings go too where the code varies, since they may be those of a lucky compile."""
     if not flips:
         return findings
-    unsteady = {cell for cell, key in flips if kind_of(key).is_back_end}
+    unsteady = {cell for cell, key in flips if key == CODE or kind_of(key).is_back_end}
     muted = flips | {(cell, key) for cell in unsteady for key in (TIME, RESULT)}
     return with_a_leader([f for f in findings if (f.change.cell, f.change.key) not in muted])
 

@@ -7,8 +7,9 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.history.comparing import Comparer, Snapshot, Span
 from kerneldrift.schema.history.flips import with_a_leader
 from kerneldrift.schema.history.line import Node
-from kerneldrift.schema.judge.fact_kinds import kind_of
+from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.judge.findings import Finding
+from kerneldrift.schema.results import IR
 
 
 @dataclass
@@ -71,7 +72,7 @@ def _past_missing_output(
             finding
             for finding in comparer.findings(older.only(found), new)
             # Where only the back end failed, the IR has been compared all along.
-            if finding.change.cell not in with_ir or kind_of(finding.change.key).is_back_end
+            if finding.change.cell not in with_ir or artifact_of(finding.change) != IR
         ]
         gaps.past_failures.append(Span(earlier, step.after, with_a_leader(findings)))
         gaps.returned |= {cells[i] for i in working} - with_ir

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
+from kerneldrift.schema.code import CODE, parse_code
+from kerneldrift.schema.events import Change
 from kerneldrift.schema.judge.knowledge import entries_for
 from kerneldrift.schema.results import IR
 
@@ -26,3 +28,10 @@ class FactKind:
 def kind_of(key: str) -> FactKind:
     entry = next(iter(entries_for("fact_kinds", key)), {})
     return FactKind(**{name: value for name, value in entry.items() if name != "keys"})
+
+
+def artifact_of(change: Change) -> str:
+    """The artifact that shows a change. For `code` it is the first in which the body differs."""
+    if change.key == CODE:
+        return next(iter(parse_code(change.new)), IR)
+    return kind_of(change.key).artifact

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.code import CODE
 from kerneldrift.schema.events import Severity
+from kerneldrift.schema.judge.code import compare_code
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.figures import compare_figures
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
@@ -41,6 +43,9 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             if not match.differ_only_in_names(was.get(key), now.get(key))
         }
         findings: list[Finding] = []
+        if CODE in differing:
+            differing.remove(CODE)
+            findings += compare_code(subject, was.get(CODE), now.get(CODE), match.new_names)
         if plain := set(filter(_is_plain, differing)):
             plain |= READ_TOGETHER
             findings += compare_values(subject, _only(was, plain), _only(now, plain))

@@ -11,7 +11,7 @@ from kerneldrift.schema.judge.pointers import opaque
 from kerneldrift.schema.judge.renames import Candidate, edit_of, find_renames
 from kerneldrift.schema.judge.signatures import signature_of
 from kerneldrift.schema.judge.values import Subject
-from kerneldrift.schema.results import MAX_INITIALIZER_CHARACTERS, MODULE, Facts, is_entry_point
+from kerneldrift.schema.results import MODULE, Facts, is_entry_point
 
 _MAX_NAME_PARTS = 24
 _REGISTRATION = "registration:"
@@ -72,12 +72,12 @@ class SymbolMatch:
         """Whether two values of a fact are the same, but for mentions of renamed symbols."""
         if not (old and new and self.renamed):
             return False
-        translated = _MENTION.sub(lambda name: self.renamed.get(name[0], name[0]), old)
-        if translated == old or MAX_INITIALIZER_CHARACTERS not in (len(old), len(new)):
-            return translated == new
-        # Longer names move the place at which a table is cut, and the cut may halve a name.
-        shorter, longer = sorted((text.rpartition(",")[0] for text in (translated, new)), key=len)
-        return bool(shorter) and f"{longer},".startswith(f"{shorter},")
+        return _MENTION.sub(lambda name: self.renamed.get(name[0], name[0]), old) == new
+
+    @cached_property
+    def new_names(self) -> dict[str, str]:
+        """By the old, for symbols and for the device names that the host registers."""
+        return dict(self._reregistered.values()) | self.renamed
 
     @cached_property
     def _reregistered(self) -> dict[str, tuple[str, str]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.events import Change, RecordedEvent
-from kerneldrift.schema.judge.fact_kinds import kind_of
+from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.results import ASSEMBLY, IR, Outcome, Output
 
@@ -35,4 +35,4 @@ class Evidence:
             return ASSEMBLY if self.old.text(IR) and self.new.text(IR) else IR
         if self.change.key in (TIME, RESULT):
             return ASSEMBLY if self.new.text(ASSEMBLY) else IR
-        return ASSEMBLY if kind_of(self.change.key).is_back_end else IR
+        return IR if artifact_of(self.change) == IR else ASSEMBLY

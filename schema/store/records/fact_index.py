@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
+from kerneldrift.schema.code import CODE
 from kerneldrift.schema.results import MODULE, Facts, Pointers, is_entry_point
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.database import Database
@@ -95,6 +96,6 @@ def _charted(facts: Facts) -> Iterator[tuple[str, Values]]:
     subjects = [symbol for symbol in functions if is_entry_point(symbol)] or functions
     for symbols in ([facts.get(MODULE, {})], subjects):
         for key in {key for symbol in symbols for key in symbol}:
-            if not key.startswith(_NOT_INDEXED):
+            if key != CODE and not key.startswith(_NOT_INDEXED):
                 values = [symbol.get(key) for symbol in symbols]
                 yield key, list(dict.fromkeys(values)) if values[1:] else values

@@ -1,0 +1,129 @@
+"""Sorts the lines of AMDGPU assembly into a module's parts, without interpreting them."""
+
+import re
+from dataclasses import dataclass, field
+
+_NAME = r'"[^"]*"|[\w.$]+'
+_LABEL = re.compile(rf"({_NAME}):(?!:)\s*")
+_TYPE = re.compile(rf"({_NAME})\s*,\s*@(function|object)")
+_ASSIGNMENT = re.compile(rf"(?:\.set\s+({_NAME})\s*,|({_NAME})\s*=)\s*({_NAME})$")
+_COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?:;|//).*')
+_BLOCK_COMMENT_OR_LINE = re.compile(r'("(?:[^"\\\n]|\\.)*+"?|(?:;|//)[^\n]*)|/\*(?s:.*?)(?:\*/|\Z)')
+_REMARK = re.compile(r"; (\w+)(?::| =) (\S+)")
+_DEBUG_LABEL = re.compile(r"\.L(?:tmp|func_begin)\d+")
+_DEBUG_DIRECTIVES = (".loc", ".file", ".cfi_")
+# The name by which a function that could be preempted is called from its own module.
+LOCAL_SUFFIX = "$local"
+
+
+@dataclass
+class Definition:
+    """A function or a variable. `body` holds its lines in order, and the other lists some of them.
+
+    `remarks` are the comments of the form `; Name: value` that follow it.
+    """
+
+    body: list[str] = field(default_factory=list)
+    instructions: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    remarks: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Module:
+    """`settings` holds the operand of each other directive, and `metadata` a YAML document."""
+
+    settings: dict[str, str] = field(default_factory=dict)
+    functions: dict[str, Definition] = field(default_factory=dict)
+    variables: dict[str, Definition] = field(default_factory=dict)
+    descriptors: dict[str, dict[str, str]] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+    metadata: str = ""
+
+
+def parse_amdgpu(text: str) -> Module:
+    code, _, rest = text.partition(".amdgpu_metadata")
+    if "/*" in code:
+        code = _BLOCK_COMMENT_OR_LINE.sub(lambda match: match[1] or " ", code)
+    parser = _Parser(Module(metadata=rest.partition(".end_amdgpu_metadata")[0]))
+    for line in filter(None, map(str.strip, code.split("\n"))):
+        parser.add(line)
+    return parser.module
+
+
+class _Parser:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._types: dict[str, str] = {}
+        self._open: Definition | None = None
+        self._last_function = Definition()
+        self._descriptor: dict[str, str] | None = None
+
+    def add(self, line: str) -> None:
+        if line[0] == ";":
+            if not self._open and (remark := _REMARK.match(line)):
+                self._last_function.remarks[remark[1]] = remark[2]
+            return
+        if ";" in line or "//" in line:
+            line = _COMMENT_OR_STRING.sub(lambda match: match[1] or "", line).rstrip()
+        end = 0
+        while label := _LABEL.match(line, end):
+            self._add_label(label[1].strip('"'))
+            end = label.end()
+        if not (line := line[end:]):
+            return
+        if line[0] == ".":
+            self._add_directive(line)
+        elif self._open:
+            self._open.body.append(line)
+            self._open.instructions.append(line)
+        else:
+            self._add_alias(line)
+
+    def _add_label(self, name: str) -> None:
+        if name.endswith(LOCAL_SUFFIX) or _DEBUG_LABEL.fullmatch(name):
+            return
+        if self._types.get(name) == "function":
+            self._open = self._last_function = self.module.functions[name] = Definition()
+        elif name in self._types:
+            self._open = self.module.variables[name] = Definition()
+        elif name.startswith(".Lfunc_end"):
+            self._open = None
+        elif self._open:
+            self._open.body.append(f"{name}:")
+            self._open.labels.append(name)
+
+    def _add_directive(self, line: str) -> None:
+        word = line.split(maxsplit=1)[0]
+        operand = line[len(word) :].lstrip()
+        if word == ".end_amdhsa_kernel":
+            self._descriptor = None
+        elif self._descriptor is not None:
+            self._descriptor[word] = operand
+        elif word == ".amdhsa_kernel":
+            self._descriptor = self.module.descriptors[operand.strip('"')] = {}
+            self._close_before_descriptor()
+        elif word == ".type" and (declared := _TYPE.match(operand)):
+            self._types[declared[1].strip('"')] = declared[2]
+        elif word == ".size":
+            self._open = None
+        elif word.startswith(_DEBUG_DIRECTIVES):
+            return
+        elif self._open:
+            self._open.body.append(line)
+        else:
+            self.module.settings[word] = operand
+            self._add_alias(line)
+
+    def _close_before_descriptor(self) -> None:
+        """A kernel's descriptor comes before its last label, but in a section of its own."""
+        body = self._open.body if self._open else []
+        while body and body[-1].startswith((".section", ".p2align", ".rodata")):
+            body.pop()
+        self._open = None
+
+    def _add_alias(self, line: str) -> None:
+        if match := _ASSIGNMENT.match(line):
+            name = (match[1] or match[2]).strip('"')
+            if name in self._types:
+                self.module.aliases[name] = match[3].strip('"')

@@ -1,0 +1,80 @@
+"""Digests function bodies, so that only a change in the function itself moves the digest.
+
+Labels, metadata nodes and string constants are numbered across a module, so their names shift
+when a neighbour changes. Each is numbered anew in the order in which one function reaches it,
+and what it stands for is digested along with the body.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import NamedTuple
+
+from kerneldrift.schema.code import DIGEST_CHARACTERS, Body
+
+
+class Symbol(NamedTuple):
+    """A reference to something that is known by its name."""
+
+    name: str
+
+
+class Anonymous(NamedTuple):
+    """A reference to something that is known by its definition, which may refer to more."""
+
+    definition: str
+
+
+Resolver = Callable[[str], Symbol | Anonymous | None]
+"""Says what a reference stands for. None means that it is part of the code as it is written."""
+
+
+class _Outline(NamedTuple):
+    """A text, as the digest of all that lies between its references, and those in order."""
+
+    digest: str
+    references: list[str]
+
+
+class Digester:
+    """For the functions of one module. The one group of `reference` finds what may be one."""
+
+    def __init__(self, reference: re.Pattern[str], resolve: Resolver) -> None:
+        self._reference = reference
+        self._resolve = cache(resolve)
+        self._outline_of_definition = cache(self._outline)
+
+    def digest(self, function: str, text: str, local_names: Collection[str] = ()) -> Body:
+        """Of `local_names`, such as labels, it matters only where each one recurs."""
+        outlines = [self._outline(text)]
+        numbers: dict[str, int] = {}
+        parts: list[object] = []
+        symbols = []
+        for outline in outlines:  # Grows as definitions are reached.
+            for reference in dict.fromkeys(outline.references):
+                if reference in numbers:
+                    continue
+                numbers[reference] = len(numbers)
+                if reference in local_names:
+                    parts.append("<local>")
+                elif (meaning := self._resolve(reference)) is None:
+                    parts.append(reference)
+                elif isinstance(meaning, Anonymous):
+                    parts.append("<anonymous>")
+                    outlines.append(self._outline_of_definition(meaning.definition))
+                elif meaning.name == function:
+                    parts.append("<itself>")
+                else:
+                    parts.append("<symbol>")
+                    symbols.append(meaning.name)
+            parts += [outline.digest, list(map(numbers.__getitem__, outline.references))]
+        return Body(short_digest(repr(parts)), tuple(symbols))
+
+    def _outline(self, text: str) -> _Outline:
+        pieces = self._reference.split(" ".join(text.split()))
+        return _Outline(short_digest("\0".join(pieces[::2])), pieces[1::2])
+
+
+def short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_CHARACTERS]

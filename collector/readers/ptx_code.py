@@ -1,0 +1,40 @@
+"""The fact `code` of the functions in PTX."""
+
+import re
+
+from kerneldrift.collector.readers.digests import Anonymous, Digester, Symbol
+from kerneldrift.collector.readers.ptx_syntax import Function, Module
+from kerneldrift.schema.code import format_code
+from kerneldrift.schema.results import ASSEMBLY
+
+# Any name but a register's. What follows a dot is a modifier.
+_REFERENCE = re.compile(r"(?<![\w.$%:])([A-Za-z_$][\w$]*+)(?!\.)")
+_SPACE_BY_PUNCTUATION = re.compile(r" (?:(?=\W)(?![$%])|(?<=\W )(?<!\$ ))")
+# How the back end spells the names that LLVM makes up, such as .str.1 and @0.
+_MADE_UP = re.compile(r"_\$_|__unnamed_\d|__const_|switch_\$_table|__\w+___\$_")
+
+
+def ir_name(name: str) -> str:
+    """PTX has no dots in names."""
+    return name.replace("_$_", ".")
+
+
+class PtxCode:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._digester = Digester(_REFERENCE, self._resolve)
+
+    def of(self, name: str, function: Function) -> str:
+        declared = (*function.results, *function.parameters, *function.variables)
+        local_names = {*function.labels, *(variable.name for variable in declared)}
+        text = ";".join([function.header, *function.body])
+        text = _SPACE_BY_PUNCTUATION.sub("", " ".join(text.split()))
+        return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, local_names)})
+
+    def _resolve(self, name: str) -> Symbol | Anonymous | None:
+        if name in self._module.aliases:
+            return Anonymous(f"alias {self._module.aliases[name]}")
+        variable = self._module.variables.get(name)
+        if variable and variable.space in ("global", "const") and _MADE_UP.match(name):
+            return Anonymous(f"{variable.qualifiers} {variable.size} {variable.initializer}")
+        return Symbol(ir_name(name)) if variable or name in self._module.declared else None
