@@ -1,13 +1,13 @@
-"""The facts in PTX, and in what ptxas says of it."""
+"""The facts in PTX."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 
 from kerneldrift.collector.readers.instructions import Classifier
 from kerneldrift.collector.readers.ptx_code import PtxCode
 from kerneldrift.collector.readers.ptx_syntax import Function, Variable, parse_ptx
 from kerneldrift.schema.code import CODE
-from kerneldrift.schema.results import MODULE, PTXAS_STATUS, Facts
+from kerneldrift.schema.results import MODULE, Facts
 
 _MNEMONIC = re.compile(r"(?:@\s*!?\s*[\w$%]+\s+)?([a-z]\w*(?:\s*\.[\w:]+)*)")
 _DIRECTIVE = re.compile(r"\.(\w+)([^.]*)")
@@ -25,13 +25,6 @@ _CLASSIFIER = Classifier(
         (r"bar(?:rier)?\b", "barrier"),
     ]
 )
-_PTXAS_FIGURES = {
-    "registers": r"Used (\d+) registers",
-    "shared-memory": r"\b(\d+) bytes smem",
-    "stack": r"\b(\d+) bytes stack frame",
-    "spill-stores": r"\b(\d+) bytes spill stores",
-    "spill-loads": r"\b(\d+) bytes spill loads",
-}
 
 
 def read_ptx(text: str) -> Facts:
@@ -44,28 +37,6 @@ def read_ptx(text: str) -> Facts:
         facts[name] |= _header_facts(function) | _body_facts(function)
     return facts
 
-
-def read_ptxas(report: str) -> Facts:
-    facts: Facts = defaultdict(dict)
-    failure = re.search(r"(?:error|fatal) {1,9}: (.*)", report)
-    facts[MODULE][PTXAS_STATUS] = failure[1] if failure else "ok"
-    function = None
-    for line in report.split("\n"):
-        if match := re.search(r"(?:entry function '|Function properties for )([\w$%]+)", line):
-            function = facts[match[1]]
-        elif function is not None:
-            for name, pattern in _PTXAS_FIGURES.items():
-                if match := re.search(pattern, line):
-                    function[f"ptxas:{name}"] = match[1]
-    return facts
-
-
-def _header_facts(function: Function) -> dict[str, str]:
-    facts = {"ptx-kind": function.kind}
-    for directive, value in _DIRECTIVE.findall(function.directives):
-        facts[f"directive:{directive}"] = "".join(value.split())
-    if function.kind == "entry" and function.parameters:
-        facts["argument-layout"] = _layout(function.parameters)
     return facts
 
 
