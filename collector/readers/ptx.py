@@ -37,6 +37,13 @@ def read_ptx(text: str) -> Facts:
         facts[name] |= _header_facts(function) | _body_facts(function)
     return facts
 
+
+def _header_facts(function: Function) -> dict[str, str]:
+    facts = {"ptx-kind": function.kind}
+    for directive, value in _DIRECTIVE.findall(function.directives):
+        facts[f"directive:{directive}"] = "".join(value.split())
+    if function.kind == "entry" and function.parameters:
+        facts["argument-layout"] = _layout(function.parameters)
     return facts
 
 
