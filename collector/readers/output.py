@@ -12,6 +12,7 @@ from kerneldrift.collector.readers.spirv import read_spirv
 from kerneldrift.collector.readers.verdicts import read_verdict
 from kerneldrift.collector.readers.volatile import scrub, scrub_rules
 from kerneldrift.schema.cells import Cell, digest_of
+from kerneldrift.schema.code import CODE, join_code
 from kerneldrift.schema.results import (
     ASSEMBLER,
     ASSEMBLY,
@@ -24,7 +25,7 @@ from kerneldrift.schema.results import (
     Output,
 )
 
-_EDITION = 2
+_EDITION = 3
 """Raise this whenever a reader would find other facts in the same output."""
 
 # The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
@@ -75,8 +76,14 @@ def read_facts(cell: Cell, output: Output) -> Facts:
     for found in back_end:
         for symbol, symbol_facts in found.items():
             if (name := spelt_in_ptx.get(symbol, symbol)) in facts:
-                facts[name] |= symbol_facts
+                _add_facts(facts[name], symbol_facts)
     return facts
+
+
+def _add_facts(facts: dict[str, str], later: dict[str, str]) -> None:
+    """Each artifact that shows a function's body has a part in its `code`."""
+    code = {CODE: join_code(facts.get(CODE), later[CODE])} if CODE in later else {}
+    facts |= later | code
 
 
 def _requested_ptx_version(output: Output) -> dict[str, str]:
