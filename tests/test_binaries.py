@@ -1,0 +1,146 @@
+"""Each GPU cell goes on to its binary, and a refusal there is a finding."""
+
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from kerneldrift.collector.binaries import tools
+from kerneldrift.schema.cells import Target
+from kerneldrift.schema.errors import JobError
+from tests.support.cells import AMD, NVIDIA, cells_by_kernel, entry, facts_of, releases
+
+CASES = Path(__file__).with_name("cases")
+SM_90 = "nvptx64-nvidia-cuda:sm_90"
+STORE = "kernel void store(global int *x) { x[0] = 1; }"
+# The compiler passes inline assembly on unread, so only the next program can object.
+NO_SUCH_PTX = """kernel void store(global int *x) {
+#ifdef BAD
+  __asm__ volatile("frobnicate.u32;");
+#endif
+  x[0] = 1;
+}"""
+
+
+def on(target):
+    return ["--target", target, "--level", "O2"]
+
+
+def serious(document):
+    return [event for event in document["events"] if event["severity"] != "info"]
+
+
+@pytest.mark.parametrize(
+    ("target", "key"),
+    [(AMD, "assembler:status"), (NVIDIA, "ptxas:status"), ("spirv64", "spirv-val:status")],
+)
+def test_an_untimed_cell_has_the_verdict_of_the_program_that_takes_it_next(workspace, target, key):
+    workspace.write("k.cl", STORE)
+    workspace.configure(releases("22.1.5"), entry(source="k.cl", targets=[target]))
+    assert facts_of(cells_by_kernel(workspace)["app"], "")[key] == "ok"
+
+
+@pytest.mark.slow
+def test_an_instruction_that_only_a_recent_ptx_version_brings_out_is_broken(workspace):
+    operands = [CASES / "short_pair.cl", *on(SM_90)]
+    (event, *_) = workspace.json("diff", "17", "18", *operands)["events"]
+    assert (event["severity"], event["key"], event["old"]) == ("broken", "ptxas:status", "ok")
+    (violation,) = workspace.json("check", "18", *operands, status=1)["violations"]
+    assert violation["rule"] == "makes-a-binary"
+    assert workspace.json("check", "17", *operands)["violations"] == []
+
+
+def test_a_crash_of_the_spirv_back_end_fails_the_check(workspace):
+    operands = [CASES / "float_class.cl", *on("spirv64")]
+    (violation,) = workspace.json("check", "21", *operands, status=1)["violations"]
+    assert violation["rule"] == "makes-a-binary"
+    assert workspace.json("check", "22", *operands)["violations"] == []
+    workspace.configure(releases("21.1.8"), entry(source=str(operands[0]), targets=["spirv64"]))
+    cell = cells_by_kernel(workspace)["app"]
+    assert cell["outcome"] == "crash"
+    assert facts_of(cell, "odd_values")["calling-convention"] == "spir_kernel"
+
+
+def test_a_refusal_by_ptxas_is_one_event_and_its_mending_is_info(workspace):
+    workspace.write("k.cl", NO_SUCH_PTX)
+    workspace.configure(
+        workspace.installed(good="", bad="-DBAD"), entry(source="k.cl", targets=[NVIDIA])
+    )
+    (event,) = serious(workspace.json("diff", "local@good", "local@bad"))
+    assert (event["severity"], event["key"]) == ("broken", "ptxas:status")
+    assert "frobnicate" in event["summary"]
+    assert serious(workspace.json("diff", "local@bad", "local@good")) == []
+
+
+def test_assembly_that_the_assembler_refuses_is_broken(workspace):
+    workspace.write("k.cl", STORE)
+    good = workspace.compiler("good")
+    misprinting = f'#!/bin/bash\nset -o pipefail\n"{good}" "$@" | sed s/s_endpgm/s_endgame/\n'
+    workspace.write("bin/bad", misprinting, executable=True)
+    workspace.configure(
+        workspace.installed(good=None, bad=None), entry(source="k.cl", targets=[AMD])
+    )
+    (event,) = serious(workspace.json("diff", "local@good", "local@bad"))
+    assert (event["severity"], event["key"]) == ("broken", "assembler:status")
+    (violation,) = workspace.json("check", "local@bad", status=1)["violations"]
+    assert violation["summary"].startswith("The assembler refuses the code")
+
+
+def test_a_module_that_spirv_val_refuses_is_broken(workspace):
+    workspace.write("k.cl", STORE)
+    good = workspace.compiler("good", major=22)
+    # A module without its last word has a function with no end.
+    cutting = f'#!/bin/sh\n"{good}" "$@" || exit\n[ ! -f kerneldrift.o ] || truncate -s -4 kerneldrift.o\n'
+    workspace.write("bin/bad", cutting, executable=True)
+    workspace.configure(
+        workspace.installed(good=None, bad=None), entry(source="k.cl", targets=["spirv64"])
+    )
+    (event,) = serious(workspace.json("diff", "local@good", "local@bad"))
+    assert (event["severity"], event["key"]) == ("broken", "spirv-val:status")
+
+
+def test_a_wave_size_among_the_flags_reaches_the_assembler(workspace):
+    workspace.write("k.cl", "kernel void k(global int *x) { if (x[get_global_id(0)]) x[1] = 2; }")
+    operands = [workspace.folder / "k.cl", *on("amdgcn-amd-amdhsa:gfx1100")]
+    checked = workspace.run("check", "21", *operands, "--", "-mwavefrontsize64")
+    assert "1 of 1 cell checked, 0 not checked" in checked.out
+
+
+@pytest.mark.parametrize(
+    ("version", "processor", "suits"),
+    [
+        ("release 13.0, V13.0.88", "sm_75", True),
+        ("release 13.0, V13.0.88", "sm_70", False),
+        ("release 11.5, V11.5.119", "sm_80", True),
+        ("release 11.5, V11.5.119", "sm_90", False),
+        ("12.9.86", "sm_52", True),
+        ("12.9.86", "sm_110", False),
+        ("release 14.2, V14.2.1", "sm_110", True),
+    ],
+)
+def test_a_ptxas_is_used_only_for_the_processors_that_it_knows(version, processor, suits):
+    assert tools.assembles_for(version, Target.parse(f"nvptx64-nvidia-cuda:{processor}")) == suits
+
+
+def test_ptxas_is_fetched_where_the_machine_has_none(workspace):
+    workspace.write("k.cl", STORE)
+    workspace.configure(releases("21.1.8"), entry(source="k.cl", targets=[NVIDIA]))
+    with mock.patch.object(tools, "machine_ptxas", return_value=None):
+        cell = cells_by_kernel(workspace)["app"]
+    assert facts_of(cell, "")["ptxas:status"] == "ok"
+    assert facts_of(cell, "")["ptx-version"] == "8.8"
+    assert int(facts_of(cell, "store")["ptxas:code-size"]) > 0
+
+
+def test_a_checker_that_cannot_be_fetched_is_missed_aloud_and_its_return_is_no_event(workspace):
+    workspace.write("k.cl", STORE)
+    workspace.configure(releases("21.1.8", "22.1.5"), entry(source="k.cl", targets=["spirv64"]))
+    with mock.patch.object(tools, "fetch", side_effect=JobError("no network")):
+        checked = workspace.run("check", "r@22")
+        workspace.run("collect")
+    assert "going on without spirv-val" in checked.err
+    assert "1 of 1 cell checked (1 without a binary)" in checked.out
+    before = workspace.events()
+    workspace.run("collect")
+    assert workspace.events() == before
+    assert "1 of 1 cell checked, 0 not checked" in workspace.run("check", "r@22").out

@@ -1,0 +1,104 @@
+"""Each kernel's figures: how they are judged, and the table of `resources`."""
+
+from pathlib import Path
+
+import pytest
+
+from kerneldrift.schema.judge.resources import FIGURES
+from tests.support.cells import AMD, NVIDIA, entry
+
+CASES = Path(__file__).with_name("cases")
+AT_O2 = ["--level", "O2", "--target"]
+# Each kernel keeps as many values in registers as its macro says.
+PRESSURE = """
+#define KERNEL(NAME, N) kernel void NAME(volatile global float *x) { \\
+  float v[N]; x += get_global_id(0); \\
+  _Pragma("unroll") for (int i = 0; i < N; i++) v[i] = x[i]; \\
+  _Pragma("unroll") for (int i = 0; i < N; i++) x[i] = v[N - 1 - i]; }
+KERNEL(steady, 8) KERNEL(first, A) KERNEL(second, A) KERNEL(worst, B) KERNEL(eased, C)
+"""
+
+
+def serious(document):
+    return [event for event in document["events"] if event["severity"] != "info"]
+
+
+def about_figures(document):
+    return [event for event in serious(document) if event["severity"] == "performance"]
+
+
+@pytest.fixture
+def moved(workspace):
+    workspace.write("k.cl", PRESSURE)
+    compilers = workspace.installed(
+        old="-DA=16 -DB=16 -DC=100", new="-DA=70 -DB=110 -DC=16", light="-DA=16 -DB=16 -DC=16"
+    )
+    workspace.configure(compilers, entry(source="k.cl", targets=[AMD, NVIDIA]))
+    return workspace
+
+
+def test_a_kernel_is_judged_though_its_neighbour_calls_the_unknown(workspace):
+    found = workspace.json("diff", "22", "23", CASES / "beside_exp.cl", *AT_O2, AMD)
+    (event,) = about_figures(found)
+    assert (event["key"], event["old"], event["new"]) == ("resource:occupancy", "8", "5")
+    assert "plain" in event["summary"]
+    assert {change["symbol"] for change in event["changes"]} == {"plain"}
+
+
+def test_code_that_grows_two_hundredfold_is_named_by_its_size(workspace):
+    target = "amdgcn-amd-amdhsa:gfx942"
+    found = workspace.json("diff", "21", "22", CASES / "byte_window.cl", *AT_O2, target)
+    assert any("252 → 49888" in event["summary"] for event in about_figures(found))
+
+
+def test_an_improvement_is_info_and_the_same_move_back_is_not(moved):
+    assert serious(moved.json("diff", "local@old", "local@light")) == []
+    assert len(about_figures(moved.json("diff", "local@light", "local@old"))) == 2
+
+
+def test_a_wide_loss_gives_its_totals_with_what_was_gained_beside_it(moved):
+    events = about_figures(moved.json("diff", "local@old", "local@new"))
+    (on_amd,) = (event for event in events if event["changes"][0]["target"] == AMD)
+    assert "occupancy" in on_amd["summary"].partition(":")[0]
+    assert on_amd["summary"].endswith("3 hurt and 1 helped")
+
+
+def test_the_table_lists_the_worst_first_and_its_totals_are_the_sums_of_its_rows(moved):
+    table = moved.json("resources", "local@old", "local@new")
+    for target in (AMD, NVIDIA):
+        rows = [row for row in table["kernels"] if row["target"] == target]
+        assert [row["name"] for row in rows] == ["worst", "first", "second", "eased", "steady"]
+        sums = {end: sum(r["figures"]["registers"][end] for r in rows) for end in ("old", "new")}
+        assert table["totals"][target]["registers"] == sums | {"helped": 1, "hurt": 3}
+        assert all(tuple(row["figures"]) == FIGURES for row in rows)
+    assert table["totals"][AMD]["occupancy"]["hurt"] == 3
+    assert table["totals"][NVIDIA]["occupancy"]["new"] is None
+
+
+def test_text_and_markdown_leave_out_the_unchanged_and_say_so(moved):
+    for style in ("text", "markdown"):
+        text = moved.run("resources", "local@old", "local@new", "--format", style).out
+        assert "10 kernels, of which 2 unchanged and not listed" in text
+        assert "worst" in text
+        assert "steady" not in text
+
+
+def test_one_compiler_alone_lists_the_heaviest_first(workspace):
+    source = workspace.write("k.cl", PRESSURE)
+    flags = ["--", "-DA=16", "-DB=110", "-DC=40"]
+    text = workspace.run("resources", "21", source, *AT_O2, AMD, *flags).out
+    listed = [line.split()[0] for line in text.splitlines() if "k.cl" in line]
+    assert listed == ["worst", "eased", "first", "second", "steady"]
+
+
+def test_the_registers_of_a_kernel_that_calls_the_unknown_are_not_known(workspace):
+    table = workspace.json("resources", "22", "23", CASES / "beside_exp.cl", *AT_O2, AMD)
+    registers = {row["name"]: row["figures"]["registers"] for row in table["kernels"]}
+    assert registers == {"plain": {"old": 54, "new": 83}, "with_exp": {"old": None, "new": None}}
+
+
+def test_a_target_with_no_figures_is_no_clean_bill(workspace):
+    ran = workspace.run(
+        "resources", "22", "23", CASES / "beside_exp.cl", *AT_O2, "spir64", status=3
+    )
+    assert "no kernel gave figures" in ran.err
