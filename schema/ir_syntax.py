@@ -8,6 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+INDIRECT = ("byval", "byref", "sret", "inalloca", "preallocated")
+PASSING = (*INDIRECT, "inreg", "signext", "zeroext")
+"""The attributes of an argument on which caller and callee must agree."""
+
 _DELIMITER = re.compile(r'"[^"]*"?|[\s,;()\[\]{}<>]')
 _TYPE = re.compile(
     r"(?:void|ptr|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|x86_mmx|x86_amx|token|label"

@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from kerneldrift.collector.readers.amdgpu_code import AmdgpuCode, ir_name
+from kerneldrift.collector.readers.amdgpu_code import MADE_UP, AmdgpuCode, ir_name
+from kerneldrift.collector.readers.amdgpu_memory import access_facts, scope_facts
 from kerneldrift.collector.readers.amdgpu_syntax import Definition, parse_amdgpu
+from kerneldrift.collector.readers.digests import abridged
 from kerneldrift.collector.readers.instructions import Classifier
 from kerneldrift.schema.code import CODE
 from kerneldrift.schema.results import MODULE, UNKNOWN, Facts
@@ -55,8 +57,21 @@ def read_amdgpu(text: str) -> Facts:
         if directive in module.settings:
             facts[MODULE][key] = module.settings[directive].strip('"')
     code = AmdgpuCode(module)
+    target = module.settings.get(".amdgcn_target", "")
     for name, function in module.functions.items():
-        facts[ir_name(name)] = {CODE: code.of(name, function)} | _body_facts(function)
+        mnemonics = _mnemonics(function)
+        is_kernel = name in module.descriptors
+        facts[ir_name(name)] = {
+            CODE: code.of(name, function),
+            **_resources(function),
+            **_CLASSIFIER.facts(mnemonics),
+            **access_facts(mnemonics, function.instructions, is_kernel=is_kernel),
+            **scope_facts(function.instructions, target),
+        }
+    for name, variable in module.variables.items():
+        if not name.startswith(MADE_UP):
+            data = " ".join("; ".join(variable.body).split())
+            facts[name] = {"kind": "variable", "initializer": abridged(data)}
     for kernel, descriptor in module.descriptors.items():
         for directive, operand in descriptor.items():
             if not _REPEATED.fullmatch(name := directive.removeprefix(".amdhsa_")):
@@ -65,19 +80,22 @@ def read_amdgpu(text: str) -> Facts:
     return facts
 
 
-def _body_facts(function: Definition) -> dict[str, str]:
-    facts = {
+def _resources(function: Definition) -> dict[str, str]:
+    return {
         f"resource:{resource}": _number(function.remarks[remark])
         for remark, resource in _RESOURCE_COMMENTS.items()
         if remark in function.remarks
     }
-    mnemonics = (line.split(maxsplit=1)[0] for line in function.instructions if " = " not in line)
-    return facts | _CLASSIFIER.facts(Counter(word for word in mnemonics if "_" in word))
+
+
+def _mnemonics(function: Definition) -> Counter[str]:
+    words = [line.split(maxsplit=1)[0] for line in function.instructions if " = " not in line]
+    return Counter([word for word in words if "_" in word])
 
 
 def _number(text: str) -> str:
     """A figure that depends on an unresolved call is printed as an expression."""
-    return text if text.isdigit() else UNKNOWN
+    return text if text.isdecimal() and len(text) < 20 else UNKNOWN
 
 
 def _read_metadata(text: str, facts: Facts) -> None:

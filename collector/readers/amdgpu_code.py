@@ -12,7 +12,7 @@ _REFERENCE = re.compile(
     r'("[^"]*"?@?|(?<![\w.$@])(?![vs][\d\[_]\w*+(?![@.$]))[A-Za-z_.$][\w.$]*+@?)'
 )
 # Private symbols, and those that have no name in the IR.
-_MADE_UP = (".L", ".str", "__unnamed_")
+MADE_UP = (".L", ".str", "__unnamed_")
 
 
 def ir_name(name: str) -> str:
@@ -35,7 +35,7 @@ class AmdgpuCode:
         if name in self._module.aliases:
             return Anonymous(f'alias "{self._module.aliases[name]}"@')
         variable = self._module.variables.get(name)
-        if variable and name.startswith(_MADE_UP):
+        if variable and name.startswith(MADE_UP):
             return Anonymous(";".join(variable.body))
         is_symbol = reference.endswith("@") or variable or name in self._module.functions
         return Symbol(ir_name(name)) if is_symbol else None

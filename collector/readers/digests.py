@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 from kerneldrift.schema.code import DIGEST_CHARACTERS, Body
 
+_MAX_VALUE_CHARACTERS = 1000
+
 
 class Symbol(NamedTuple):
     """A reference to something that is known by its name."""
@@ -78,3 +80,11 @@ class Digester:
 
 def short_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_CHARACTERS]
+
+
+def abridged(text: str, digested: str = "") -> str:
+    """A long value as its start and a digest. Both are of `digested`, if that is given."""
+    if len(text) <= _MAX_VALUE_CHARACTERS:
+        return text
+    text = digested or text
+    return f"{text[:_MAX_VALUE_CHARACTERS]}… {short_digest(text)}"

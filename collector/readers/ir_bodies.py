@@ -1,87 +1,94 @@
-"""What function bodies call, and whether they do anything."""
+"""What function bodies call, which atomics they use, and whether they do anything."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from kerneldrift.collector.readers.ir_module import SYMBOL, take_convention
+from kerneldrift.collector.readers.ir_calls import Call, read_call
+from kerneldrift.schema.atomics import Atomic
 from kerneldrift.schema.ir_syntax import comma_separated, terms
 
-INDIRECT = "<indirect>"
-
-_LOCAL = r'%(?:"[^"]*"|[-\w.$]+)'
 _INSTRUCTION = re.compile(
-    rf"(?:({_LOCAL}) = )?(?:(?:tail|musttail|notail) )?([a-z]+)(?: (.*)|,.*|$)"
+    r'(?:(%(?:"[^"]*"|[-\w.$]+))\s*=\s*)?(?:(?:tail|musttail|notail)\s+)?([a-z]+)(?:\s+(.*)|,.*|$)'
 )
-_INDIRECT_CALL = re.compile(rf"{_LOCAL}\(")
-_MARKERS = ("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.experimental.noalias.")
+_MARKERS = (
+    *("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.experimental.noalias."),
+    *("llvm.donothing", "llvm.sideeffect", "llvm.invariant.", "llvm.fake.use"),
+)
+_TRAPS = ("llvm.trap", "llvm.ubsantrap")
 _WRITES_FIRST_ARGUMENT = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
+_ALWAYS_ATOMIC = ("atomicrmw", "cmpxchg", "fence")
+_ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
+_BRANCHES = ("br", "switch", "indirectbr", "invoke", "callbr", "ret", "unreachable")
 
 
-@dataclass(frozen=True)
-class Call:
-    callee: str
-    convention: str
-    arguments: str
-
-
-@dataclass(frozen=True)
+@dataclass
 class Body:
-    """`acts` is true when the body itself returns a value or writes beyond its own stack."""
+    """`acts` is true when the body itself returns a value or writes beyond its own stack.
 
-    calls: list[Call]
-    acts: bool
-    unreachable: bool
+    `first_callees` are those of the entry block, which are called whatever happens.
+    """
+
+    calls: list[Call] = field(default_factory=list)
+    first_callees: set[str] = field(default_factory=set)
+    atomics: set[Atomic] = field(default_factory=set)
+    acts: bool = False
+    unreachable: bool = False
 
 
 def read_body(lines: Sequence[str]) -> Body:
-    calls = []
-    acts = False
-    opcodes = set()
+    body = Body()
+    opcodes: set[str] = set()
     stack: set[str] = set()
     for result, opcode, operands in _instructions(lines):
-        opcodes.add(opcode)
-        if opcode in ("call", "invoke"):
-            call = _read_call(operands)
+        if opcode in ("call", "invoke", "callbr"):
+            call = read_call(operands)
             if call.callee.startswith(_WRITES_FIRST_ARGUMENT):
-                acts = acts or _operand(call.arguments, 0) not in stack
+                body.acts = body.acts or _operand(call.arguments, 0) not in stack
             elif not call.callee.startswith(_MARKERS):
-                calls.append(call)
-        elif acts:
-            continue
-        elif opcode == "alloca" or _derived_from(opcode, operands) in stack:
-            stack.add(result)
-        elif opcode == "store":
-            # The optimiser marks undefined behaviour with a store to a poison address.
-            address = _operand(operands, 1)
-            acts = address not in stack and address not in ("poison", "undef")
-        elif opcode == "ret":
-            acts = not operands.startswith("void")
+                body.calls.append(call)
+                if opcode == "call" and opcodes.isdisjoint(_BRANCHES):
+                    body.first_callees.add(call.callee)
         else:
-            acts = opcode in ("atomicrmw", "cmpxchg", "fence") or operands.startswith("volatile")
-    return Body(calls, acts, "unreachable" in opcodes and "ret" not in opcodes)
+            if opcode in _ALWAYS_ATOMIC or operands.startswith("atomic "):
+                body.atomics.add(_atomic(opcode, operands))
+            body.acts = body.acts or _acts(result, opcode, operands, stack)
+        opcodes.add(opcode)
+    body.unreachable = "unreachable" in opcodes and "ret" not in opcodes
+    return body
 
 
 def body_states(bodies: Mapping[str, Body], without_effect: set[str]) -> dict[str, str]:
-    """Each function is "works", "empty" or "unreachable", counting what its callees do."""
-    callers = defaultdict(list)
-    pending = []
+    """Each function is "works", "empty" or "unreachable", counting what its callees do.
+
+    A trap is work only in a function that may also return, such as one that checks its input.
+    """
+    callers, sure_callers = defaultdict(list), defaultdict(list)
     for name, body in bodies.items():
         for call in body.calls:
             callers[call.callee].append(name)
-        if body.acts:
-            pending.append(name)
-    pending += [name for name in callers if name not in bodies and name not in without_effect]
-    working = set()
-    while pending:
-        if (name := pending.pop()) not in working:
-            working.add(name)
-            pending += callers[name]
+        for callee in body.first_callees:
+            sure_callers[callee].append(name)
+    with_effect = callers.keys() - bodies.keys() - without_effect - {*_TRAPS}
+    working = _with_callers([*with_effect, *(n for n, b in bodies.items() if b.acts)], callers)
+    doomed = _with_callers(
+        [*_TRAPS, *(n for n, b in bodies.items() if b.unreachable)], sure_callers
+    )
+    working |= _with_callers(_TRAPS, callers) - doomed
     return {
-        name: "works" if name in working else "unreachable" if body.unreachable else "empty"
-        for name, body in bodies.items()
+        name: "works" if name in working else "unreachable" if name in doomed else "empty"
+        for name in bodies
     }
+
+
+def _with_callers(names: Iterable[str], callers: Mapping[str, list[str]]) -> set[str]:
+    found, pending = set(), list(names)
+    while pending:
+        if (name := pending.pop()) not in found:
+            found.add(name)
+            pending += callers.get(name, ())
+    return found
 
 
 def _instructions(lines: Sequence[str]) -> Iterator[tuple[str, str, str]]:
@@ -90,19 +97,28 @@ def _instructions(lines: Sequence[str]) -> Iterator[tuple[str, str, str]]:
             yield match[1] or "", match[2], match[3] or ""
 
 
-def _read_call(operands: str) -> Call:
-    words = terms(operands)
-    for index, word in enumerate(words):
-        # With typed pointers the callee may be inside a cast: bitcast (... @name to ...)(...).
-        cast = words[index - 1] == "bitcast"
-        if match := SYMBOL.search(word) if cast else SYMBOL.match(word):
-            callee, arguments = match[1].strip('"'), word[match.end() + 1 : -1]
-        elif word == "asm" or _INDIRECT_CALL.match(word):
-            callee, arguments = "<asm>" if word == "asm" else INDIRECT, ""
-        else:
-            continue
-        return Call(callee, take_convention(words[:index]), arguments)
-    return Call(INDIRECT, "ccc", "")
+def _acts(result: str, opcode: str, operands: str, stack: set[str]) -> bool:
+    """Of any instruction but a call. Adds to `stack` a result that points into the stack."""
+    if opcode == "alloca" or _derived_from(opcode, operands) in stack:
+        stack.add(result)
+        return False
+    if opcode == "store":
+        # The optimiser marks undefined behaviour with a store to a poison address.
+        address = _operand(operands, 1)
+        return address not in stack and address not in ("poison", "undef")
+    if opcode == "ret":
+        return not operands.startswith("void")
+    return opcode in _ALWAYS_ATOMIC or operands.startswith(("volatile", "atomic volatile"))
+
+
+def _atomic(opcode: str, operands: str) -> Atomic:
+    words = [word for word in terms(operands) if word not in ("volatile", "elementwise")]
+    scopes = (word for word in words if word.startswith("syncscope("))
+    scope = re.sub(r"^syncscope|[^\w-]", "", next(scopes, "")) or "system"
+    # A compare-and-swap has a second ordering, for when it fails.
+    ordering = "+".join(dict.fromkeys(word for word in words if word in _ORDERINGS))
+    operation = "".join(words[:1]) if opcode == "atomicrmw" else opcode
+    return Atomic(operation, scope, ordering)
 
 
 def _derived_from(opcode: str, operands: str) -> str | None:
@@ -115,4 +131,8 @@ def _derived_from(opcode: str, operands: str) -> str | None:
 
 def _operand(operands: str, position: int) -> str:
     groups = comma_separated(terms(operands))
-    return groups[position][-1] if position < len(groups) else "?"
+    if position >= len(groups):
+        return "?"
+    # An atomic store has its scope and ordering after the address.
+    words = (w for w in reversed(groups[position]) if not w.startswith(("syncscope(", *_ORDERINGS)))
+    return next(words, "?")

@@ -1,11 +1,11 @@
 """The facts in a module of LLVM IR."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from kerneldrift.collector.readers.digests import short_digest
+from kerneldrift.collector.readers.digests import abridged
 from kerneldrift.collector.readers.ir_bodies import Body, body_states, read_body
+from kerneldrift.collector.readers.ir_calls import call_facts
 from kerneldrift.collector.readers.ir_code import IrCode
 from kerneldrift.collector.readers.ir_metadata import Metadata
 from kerneldrift.collector.readers.ir_module import (
@@ -15,6 +15,7 @@ from kerneldrift.collector.readers.ir_module import (
     parse_module,
     take_convention,
 )
+from kerneldrift.schema.atomics import IR_ATOMICS, atomic_facts
 from kerneldrift.schema.cells import Side
 from kerneldrift.schema.code import CODE
 from kerneldrift.schema.ir_syntax import attributes_of, comma_separated, terms, type_span
@@ -37,7 +38,6 @@ _REGISTERS = re.compile(r"__(?:hip|cuda)Register(Function|Var|ManagedVar)$")
 _NO_ADDRESS = re.compile(r" null, (?:ptr|i8\*) ")
 _UNNAMED = re.compile(r"@\d+\b")
 _STRING = re.compile(r'c"[^"]*"')
-_MAX_VALUE_CHARACTERS = 1000
 
 
 def read_ir(text: str, side: Side) -> Facts:
@@ -46,7 +46,7 @@ def read_ir(text: str, side: Side) -> Facts:
     headers = {"triple": "triple", "datalayout": "data-layout"}
     facts: Facts = {MODULE: {headers[name]: value for name, value in module.header.items()}}
     if module.assembly:
-        facts[MODULE]["module-asm"] = _abridged("; ".join(module.assembly))
+        facts[MODULE]["module-asm"] = abridged("; ".join(module.assembly))
     for name, definition in module.types.items():
         facts[f"%{name}"] = {"kind": "type", "type": " ".join(terms(definition)[1:])}
     # Sorted, so that neither order nor numbering decides between two unnamed variables.
@@ -61,13 +61,18 @@ def read_ir(text: str, side: Side) -> Facts:
     bodies = {n: read_body(f.body) for n, f in module.functions.items() if f.body is not None}
     facts |= {name: found for name, found in functions.items() if not name.startswith("llvm.")}
     metadata.add_facts(facts)
+    for name, selection in module.comdats.items():
+        if name in facts and selection != "comdat any":
+            facts[name]["comdat-selection"] = selection.removeprefix("comdat ")
     states = body_states(bodies, {name for name, found in functions.items() if _is_pure(found)})
     code = IrCode(module)
     for name, body in bodies.items():
         functions[name][CODE] = code.of(name, module.functions[name].body or [])
         entry = side == "device" and _is_entry_point(name, functions[name])
         functions[name] |= {"body": states[name], "entry-point": str(entry).lower()}
-        functions[name] |= _call_facts(body)
+        functions[name] |= call_facts(body.calls)
+        if side == "device":
+            functions[name] |= atomic_facts(IR_ATOMICS, body.atomics)
     if side == "host":
         facts[MODULE] |= dict(_registrations(module, bodies.values()))
     return facts
@@ -100,8 +105,11 @@ def _function_facts(function: Function, module: Module, metadata: Metadata) -> d
 
 def _variable_facts(definition: str, metadata: Metadata) -> dict[str, str]:
     words, *trailing = comma_separated(terms(definition)) or [[]]
+    facts = {"kind": "variable", "address-space": "0"}
+    if trailing and ("alias" in words or "ifunc" in words):
+        facts["aliasee"] = _initializer(" ".join(trailing.pop(0)))
     rest = [word for group in trailing for word in group]
-    facts = {"kind": "variable", "address-space": "0"} | _take_attachments(rest, metadata)
+    facts |= _take_attachments(rest, metadata)
     facts |= _take_linkage(words)
     keywords = ("global", "constant", "alias", "ifunc")
     at = next((index for index, word in enumerate(words) if word in keywords), 0)
@@ -118,15 +126,8 @@ def _initializer(text: str) -> str:
     """One that mentions symbols is kept whole, so that it can follow their renaming."""
     if "@" in _STRING.sub("", text):
         return _UNNAMED.sub("@unnamed", text)
-    return _abridged(text)
-
-
-def _abridged(text: str) -> str:
-    if len(text) <= _MAX_VALUE_CHARACTERS:
-        return text
     # The judge takes undef for a spelling of poison, and cannot look into a digest.
-    spelt_alike = text.replace(" undef", " poison")
-    return f"{spelt_alike[:_MAX_VALUE_CHARACTERS]}… {short_digest(spelt_alike)}"
+    return abridged(text, digested=text.replace(" undef", " poison"))
 
 
 def _key_of(word: str) -> str:
@@ -176,14 +177,6 @@ def _is_entry_point(name: str, facts: Mapping[str, str]) -> bool:
         or "metadata:kernel_arg_addr_space" in facts
         or (bool(_OPENMP_ENTRY.match(name)) and facts["linkage"] not in ("internal", "private"))
     )
-
-
-def _call_facts(body: Body) -> dict[str, str]:
-    conventions = defaultdict(set)
-    for call in body.calls:
-        if not call.callee.startswith("llvm."):
-            conventions[f"call:{call.callee}"].add(call.convention)
-    return {key: ",".join(sorted(used)) for key, used in conventions.items()}
 
 
 def _registrations(module: Module, bodies: Iterable[Body]) -> Iterator[tuple[str, str]]:

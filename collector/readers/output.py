@@ -9,6 +9,7 @@ from kerneldrift.collector.readers.ir_facts import read_ir
 from kerneldrift.collector.readers.ptx import read_ptx
 from kerneldrift.collector.readers.ptxas import read_ptxas
 from kerneldrift.collector.readers.spirv import read_spirv
+from kerneldrift.collector.readers.totals import add_totals
 from kerneldrift.collector.readers.verdicts import read_verdict
 from kerneldrift.collector.readers.volatile import scrub, scrub_rules
 from kerneldrift.schema.cells import Cell, digest_of
@@ -25,7 +26,7 @@ from kerneldrift.schema.results import (
     Output,
 )
 
-_EDITION = 3
+_EDITION = 4
 """Raise this whenever a reader would find other facts in the same output."""
 
 # The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
@@ -77,13 +78,14 @@ def read_facts(cell: Cell, output: Output) -> Facts:
         for symbol, symbol_facts in found.items():
             if (name := spelt_in_ptx.get(symbol, symbol)) in facts:
                 _add_facts(facts[name], symbol_facts)
+    add_totals(facts, cell.family, output.text(PTXAS))
     return facts
 
 
 def _add_facts(facts: dict[str, str], later: dict[str, str]) -> None:
-    """Each artifact that shows a function's body has a part in its `code`."""
+    """What an earlier artifact says stands, but each has its part in a function's `code`."""
     code = {CODE: join_code(facts.get(CODE), later[CODE])} if CODE in later else {}
-    facts |= later | code
+    facts |= later | facts | code
 
 
 def _requested_ptx_version(output: Output) -> dict[str, str]:
@@ -103,7 +105,7 @@ def _functions_in(assembly: Facts) -> Facts:
             # Assembly does not show what was meant to be seen from outside, beyond its kernels.
             linkage = "external" if is_kernel else "internal"
             facts[name] = {
-                "kind": "function",
+                "kind": found.get("kind", "function"),
                 "linkage": linkage,
                 "entry-point": str(is_kernel).lower(),
             }

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 
+from kerneldrift.collector.readers.digests import abridged
 from kerneldrift.collector.readers.instructions import Classifier
-from kerneldrift.collector.readers.ptx_code import PtxCode
+from kerneldrift.collector.readers.ptx_code import PtxCode, is_made_up
+from kerneldrift.collector.readers.ptx_memory import ATOMIC_OPERATIONS, memory_facts
 from kerneldrift.collector.readers.ptx_syntax import Function, Variable, parse_ptx
 from kerneldrift.schema.code import CODE
 from kerneldrift.schema.results import MODULE, Facts
@@ -12,7 +14,8 @@ from kerneldrift.schema.results import MODULE, Facts
 _MNEMONIC = re.compile(r"(?:@\s*!?\s*[\w$%]+\s+)?([a-z]\w*(?:\s*\.[\w:]+)*)")
 _DIRECTIVE = re.compile(r"\.(\w+)([^.]*)")
 _SETTINGS = {"version": "ptx-version", "target": "assembly-target"}
-_ATOMICS = "add|inc|dec|min|max|and|or|xor|cas|exch"
+_ATOMICS = "|".join(ATOMIC_OPERATIONS)
+_OPAQUE_TYPES = ("texref", "samplerref", "surfref")
 _CLASSIFIER = Classifier(
     [
         (rf"(?:atom|red)\b.*\.({_ATOMICS})\b", "atomic-{}"),
@@ -35,6 +38,18 @@ def read_ptx(text: str) -> Facts:
     for name, function in module.functions.items():
         facts[name] = {CODE: code.of(name, function)}
         facts[name] |= _header_facts(function) | _body_facts(function)
+    for name, variable in module.variables.items():
+        if not is_made_up(variable):
+            facts[name] = _variable_facts(variable)
+    return facts
+
+
+def _variable_facts(variable: Variable) -> dict[str, str]:
+    facts = {"kind": "variable"}
+    if variable.initializer:
+        facts["initializer"] = abridged(" ".join(variable.initializer.split()))
+    if variable.space == "shared":
+        facts["resource:shared-memory"] = str(variable.size)
     return facts
 
 
@@ -44,7 +59,16 @@ def _header_facts(function: Function) -> dict[str, str]:
         facts[f"directive:{directive}"] = "".join(value.split())
     if function.kind == "entry" and function.parameters:
         facts["argument-layout"] = _layout(function.parameters)
+        facts["argument-qualifiers"] = ", ".join(map(_qualifiers, function.parameters))
     return facts
+
+
+def _qualifiers(parameter: Variable) -> str:
+    """Not its type, such as .u64 or .b64, of which only the size matters."""
+    words = parameter.qualifiers
+    pointer = words[words.index("ptr") :] if "ptr" in words else ()
+    opaque = (word for word in words if word in _OPAQUE_TYPES)
+    return " ".join(f".{word}" for word in dict.fromkeys([*pointer, *opaque])) or "none"
 
 
 def _layout(parameters: list[Variable]) -> str:
@@ -64,4 +88,5 @@ def _body_facts(function: Function) -> dict[str, str]:
     }
     matches = filter(None, map(_MNEMONIC.match, function.instructions))
     mnemonics = Counter("".join(match[1].split()) for match in matches)
-    return {f"resource:{name}": str(n) for name, n in used.items()} | _CLASSIFIER.facts(mnemonics)
+    facts = {f"resource:{name}": str(amount) for name, amount in used.items()}
+    return facts | _CLASSIFIER.facts(mnemonics) | memory_facts(mnemonics)

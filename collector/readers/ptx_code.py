@@ -3,7 +3,7 @@
 import re
 
 from kerneldrift.collector.readers.digests import Anonymous, Digester, Symbol
-from kerneldrift.collector.readers.ptx_syntax import Function, Module
+from kerneldrift.collector.readers.ptx_syntax import Function, Module, Variable
 from kerneldrift.schema.code import format_code
 from kerneldrift.schema.results import ASSEMBLY
 
@@ -17,6 +17,10 @@ _MADE_UP = re.compile(r"_\$_|__unnamed_\d|__const_|switch_\$_table|__\w+___\$_")
 def ir_name(name: str) -> str:
     """PTX has no dots in names."""
     return name.replace("_$_", ".")
+
+
+def is_made_up(variable: Variable) -> bool:
+    return variable.space in ("global", "const") and bool(_MADE_UP.match(variable.name))
 
 
 class PtxCode:
@@ -35,6 +39,6 @@ class PtxCode:
         if name in self._module.aliases:
             return Anonymous(f"alias {self._module.aliases[name]}")
         variable = self._module.variables.get(name)
-        if variable and variable.space in ("global", "const") and _MADE_UP.match(name):
+        if variable and is_made_up(variable):
             return Anonymous(f"{variable.qualifiers} {variable.size} {variable.initializer}")
         return Symbol(ir_name(name)) if variable or name in self._module.declared else None

@@ -6,19 +6,29 @@ from functools import lru_cache
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.code import CODE
 from kerneldrift.schema.events import Severity
+from kerneldrift.schema.judge.accesses import compare_accesses, is_access_key
+from kerneldrift.schema.judge.atomics import compare_atomics, is_atomic_key
+from kerneldrift.schema.judge.calls import compare_calls, is_call_key
 from kerneldrift.schema.judge.code import compare_code
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.figures import compare_figures
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import symbol_family
+from kerneldrift.schema.judge.qualifiers import compare_qualifiers, is_qualifier_key
 from kerneldrift.schema.judge.renames import is_remangled
 from kerneldrift.schema.judge.respellings import READ_TOGETHER
 from kerneldrift.schema.judge.signatures import compare_signatures, is_signature_key
 from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
-from kerneldrift.schema.judge.values import Subject, compare_values
+from kerneldrift.schema.judge.values import compare_values
 from kerneldrift.schema.results import STATUS_KEYS, Facts, is_entry_point
 
-_CALLS = Cause("call:*", "callees", predicate="call other functions")
+# Facts that mean something only together: how to tell their keys, and what compares them.
+_COMPARED_APART = [
+    (is_signature_key, compare_signatures),
+    (is_qualifier_key, compare_qualifiers),
+    (is_atomic_key, compare_atomics),
+    (is_access_key, compare_accesses),
+]
 _INTERNAL_DATA = Cause("initializer", "internal", statement="Internal variables change")
 _INTERFACE_KEYS = ("symbol", "type", "initializer", "linkage")
 
@@ -49,12 +59,11 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
         if plain := set(filter(_is_plain, differing)):
             plain |= READ_TOGETHER
             findings += compare_values(subject, _only(was, plain), _only(now, plain))
-        if any(map(is_signature_key, differing)):
-            findings += compare_signatures(subject, was, now)
-        if any(key.startswith("call:") for key in differing):
-            findings += _compare_calls(
-                subject, _calls(was, match.renamed), _calls(now, {}), arrivals
-            )
+        for is_own_key, compare in _COMPARED_APART:
+            if any(map(is_own_key, differing)):
+                findings += compare(subject, was, now)
+        if any(map(is_call_key, differing)):
+            findings += compare_calls(subject, was, now, match, arrivals)
         if figures := {key for key in differing if kind_of(key).figure}:
             before, after = _only(was, figures), _only(now, figures)
             findings += compare_figures(subject, before, after, meaningful=meaningful)
@@ -70,31 +79,12 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
 
 @lru_cache(maxsize=2**12)
 def _is_plain(key: str) -> bool:
-    return not (is_signature_key(key) or kind_of(key).figure or key.startswith("call:"))
+    is_apart = is_call_key(key) or any(is_own_key(key) for is_own_key, _ in _COMPARED_APART)
+    return not (is_apart or kind_of(key).figure)
 
 
 def _only(facts: Mapping[str, str], keys: set[str]) -> dict[str, str]:
     return {key: facts[key] for key in sorted(facts.keys() & keys)}
-
-
-def _calls(facts: Mapping[str, str], renamed: Mapping[str, str]) -> dict[str, str]:
-    callees = ((key[5:], value) for key, value in facts.items() if key.startswith("call:"))
-    return {renamed.get(callee, callee): convention for callee, convention in callees}
-
-
-def _compare_calls(
-    subject: Subject, old: dict[str, str], new: dict[str, str], arrivals: Mapping[str, Finding]
-) -> Iterator[Finding]:
-    for callee in sorted(old.keys() | new.keys()):
-        key, was, now = f"call:{callee}", old.get(callee), new.get(callee)
-        if was is None or now is None:
-            finding = subject.finding(key, was, now, _CALLS, Severity.INFO)
-            if arrival := arrivals.get(callee):
-                finding = finding._replace(cause=arrival.cause, follows=True)
-            yield finding
-        elif was != now:
-            predicate = f"now make calls with {now} (was {was})"
-            yield subject.finding(key, was, now, Cause("call:*", predicate, predicate=predicate))
 
 
 def _in_family(finding: Finding, match: SymbolMatch) -> Finding:

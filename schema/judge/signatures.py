@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 
-from kerneldrift.schema.ir_syntax import Parameter
+from kerneldrift.schema.ir_syntax import INDIRECT, PASSING, Parameter
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import TABLES
 from kerneldrift.schema.judge.pointers import opaque
@@ -14,8 +14,6 @@ from kerneldrift.schema.judge.values import Subject, compare_values
 
 # Aligning is quadratic. Longer lists are matched by position.
 _MAX_ALIGNMENT_PAIRS = 300 * 300
-_INDIRECT = ("byval", "byref", "sret", "inalloca", "preallocated")
-_PASSING = (*_INDIRECT, "inreg", "signext", "zeroext")
 
 
 @dataclass(frozen=True)
@@ -33,20 +31,24 @@ class _Slot:
 
     @cached_property
     def indirection(self) -> str | None:
-        return next((name for name in _INDIRECT if name in self.parameter.attributes), None)
+        return next((name for name in INDIRECT if name in self.parameter.attributes), None)
 
     @cached_property
     def passing(self) -> str:
         """All that caller and callee must agree on."""
-        words = [opaque(self.parameter.type)]
+        return " ".join([opaque(self.parameter.type), *self.passing_attributes])
+
+    @cached_property
+    def passing_attributes(self) -> list[str]:
+        words = []
         for name, value in self.parameter.attributes.items():
-            if name in _INDIRECT:
+            if name in INDIRECT:
                 # Before LLVM 12 the type was left to the pointer.
                 pointee = re.sub(r"( addrspace\(\d+\))?\*$", "", self.parameter.type)
                 words.append(f"{name}({opaque(value or pointee)})")
-            elif name in _PASSING or (name == "align" and self.indirection in ("byval", "byref")):
+            elif name in PASSING or (name == "align" and self.indirection in ("byval", "byref")):
                 words.append(f"{name} {value}".strip())
-        return " ".join([words[0], *sorted(words[1:])])
+        return sorted(words)
 
 
 # Most arguments recur in many cells, and need parsing only once.
@@ -76,6 +78,10 @@ def signature_of(facts: Mapping[str, str]) -> str:
     return f"{_slot('return', facts.get('return', '')).passing} ({passed})"
 
 
+def passing_attributes(argument: str) -> str:
+    return " ".join(_slot("", argument).passing_attributes)
+
+
 def compare_signatures(
     subject: Subject, old: Mapping[str, str], new: Mapping[str, str]
 ) -> Iterator[Finding]:
@@ -83,6 +89,9 @@ def compare_signatures(
         yield from _compare(subject, _slot("return", old["return"]), _slot("return", new["return"]))
     before, after = _arguments(old), _arguments(new)
     if before == after:
+        return
+    if _is_packing(before, after) or _is_packing(after, before):
+        yield _packed(subject, before, after)
         return
     pairs = list(_align(before, after, [_by_name, *_BY_SHAPE]))
     moved = _moved(pairs)
@@ -109,6 +118,26 @@ def _arguments(facts: Mapping[str, str]) -> list[_Slot]:
     while (key := f"argument:{len(slots)}") in facts:
         slots.append(_slot(key, facts[key]))
     return slots
+
+
+def _is_packing(separate: Sequence[_Slot], packed: Sequence[_Slot]) -> bool:
+    """Whether one pointer, which is none of the arguments, stands for them all."""
+    if len(packed) != 1 or not (pack := packed[0]).passing.startswith("ptr") or pack.indirection:
+        return False
+    names = [slot.name.partition(".")[0] for slot in separate]
+    if not pack.name or pack.name in names or not separate:
+        return False
+    return pack.name in TABLES["argument_packs"] or (len(names) > 1 and all(names))
+
+
+def _packed(subject: Subject, before: Sequence[_Slot], after: Sequence[_Slot]) -> Finding:
+    if _is_packing(before, after):
+        pack, predicate = after[0], "now take their arguments packed behind one pointer"
+    else:
+        pack, predicate = before[0], "no longer take their arguments packed behind one pointer"
+    old, new = (", ".join(slot.text for slot in slots) for slots in (before, after))
+    cause = Cause("argument:*", predicate, predicate=predicate)
+    return subject.finding(pack.key, old, new, cause, items=(pack.name,))
 
 
 def _align(
@@ -175,7 +204,7 @@ def _compare(subject: Subject, was: _Slot, now: _Slot) -> Iterator[Finding]:
 
     def as_facts(slot: _Slot) -> dict[str, str]:
         attributes = slot.parameter.attributes.items()
-        hints = {f"{role}-attribute:{k}": v for k, v in attributes if k not in _PASSING}
+        hints = {f"{role}-attribute:{k}": v for k, v in attributes if k not in PASSING}
         return hints | {now.key: slot.parameter.type, "argument-name": slot.name}
 
     for finding in compare_values(subject, as_facts(was), as_facts(now)):

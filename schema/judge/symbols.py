@@ -31,6 +31,7 @@ class SymbolMatch:
     def __init__(self, cell: Cell, old: Facts, new: Facts) -> None:
         self._cell, self._old, self._new = cell, old, new
         self.renamed = find_renames(_candidates(old, new), _candidates(new, old))
+        self._old_names = {now: was for was, now in self.renamed.items()}
 
     def kept(self) -> Iterator[tuple[str, str]]:
         """Each symbol that both modules have, by its old name and its new."""
@@ -42,6 +43,11 @@ class SymbolMatch:
         if name == MODULE or facts.get("kind") == "variable":
             noun = "modules" if name == MODULE else "variables"
         return Subject(self._cell, name, noun, self.pattern)
+
+    def signatures(self, name: str) -> tuple[str, str] | None:
+        """The old and new, of a function that both modules have. `name` is its new one."""
+        old, new = self._old.get(self._old_names.get(name, name), {}), self._new.get(name, {})
+        return (signature_of(old), signature_of(new)) if "return" in old.keys() & new else None
 
     def findings(self) -> Iterator[Finding]:
         for old, new in self.renamed.items():

@@ -17,6 +17,7 @@ _PLAIN_NAMES = {
     "data-layout": "data layout",
     "code-object-version": "code object version",
     "ptx-version": "PTX version",
+    "module-asm": "module-level assembly",
     "argument-layout": "kernel argument layout",
     "address-space": "address space",
 }
@@ -32,7 +33,7 @@ _KINDS = {
     "return-attribute": "return attribute ",
 }
 # Their values are particular to each symbol, so its name tells causes apart better.
-_BY_SYMBOL = ("type", "initializer")
+_BY_SYMBOL = ("type", "initializer", "aliasee")
 
 
 class Subject(NamedTuple):
@@ -111,7 +112,7 @@ def _real_change(subject: Subject, key: str, was: CanonicalFact, now: CanonicalF
     elif key in _BY_SYMBOL:
         pattern = subject.pattern_of(subject.symbol)
         cause = Cause(key, pattern, statement=f"The {key} of {short_symbol(pattern)} changes")
-        if key == "type":
+        if key != "initializer":
             items = (f"{shorten(was.meaning, 100)} → {shorten(now.meaning, 100)}",)
     elif was.meaning is None or now.meaning is None:
         verb, value = ("gain", new) if was.meaning is None else ("lose", old)

@@ -19,7 +19,7 @@ from kerneldrift.schema.store.tables import FactColumnRow
 
 OUTCOME = "outcome"
 # Keys that hold a symbol's name, and so have no history across kernels.
-NOT_INDEXED = ("call:", "registration:")
+NOT_INDEXED = ("call:", "call-site:", "registration:")
 
 # None stands for an absent fact. A cell with no output has no values.
 Values = list[str | None]
