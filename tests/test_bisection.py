@@ -140,7 +140,9 @@ def test_commits_that_do_not_build_leave_a_range_and_a_reason(workspace, reposit
     (event,) = workspace.events()
     assert (event["before"], event["after"], event["exact"]) == (last_good, mended, False)
     assert "does not build" in event["obstacle"] and broken[:10] in event["obstacle"]
-    assert builds_in(workspace.run("bisect")) == 0
+    later = [workspace.run("bisect") for _ in range(4)]
+    assert list(map(builds_in, later)) == [1, 1, 1, 0], "both failed with one error"
+    assert not any("whether it still builds" in ran.err for ran in later)
 
 
 def test_a_kernel_edited_between_nights_keeps_its_event(workspace, repository):

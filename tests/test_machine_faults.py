@@ -60,6 +60,23 @@ def test_a_build_that_fails_once_is_not_recorded(workspace, repository):
     assert culprits(workspace) == [(culprit, True)]
 
 
+def test_a_build_that_fails_on_both_sides_of_its_control_hides_no_culprit(workspace, repository):
+    culprit = repository.toggle("Q1")
+    repository.commit()
+    workspace.configure(repository.track(workspace), PROBE_KERNEL)
+    workspace.run("collect")
+    sound = (workspace.folder / "build.sh").read_text()
+    flaky = (
+        f'\n[ "$(git -C "$1" rev-parse HEAD)" = {culprit} ] && echo "error: gremlins" && exit 1\n'
+    )
+    workspace.write("build.sh", sound.replace("\n", flaky, 1))
+    workspace.run("nightly")
+    assert "does not build" in workspace.events()[0]["obstacle"]
+    workspace.write("build.sh", sound)
+    workspace.run("nightly")
+    assert culprits(workspace) == [(culprit, True)]
+
+
 def test_a_broken_stretch_takes_one_control_and_is_never_built_again(workspace, repository):
     with_fault(workspace, repository)
     repository.set_broken(True)

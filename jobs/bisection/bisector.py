@@ -8,6 +8,7 @@ from collections import defaultdict
 
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.jobs.bisection.planner import Plan, Planner, Probe
+from kerneldrift.jobs.bisection.retrying import FailedBuilds
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.schema.events import RecordedEvent, Severity
@@ -34,6 +35,7 @@ class Bisector:
         self._least = least
         self._timer = timer or Timer(collector)
         self._planner = Planner(collector, track)
+        self._failed_builds = FailedBuilds(collector, track)
         self._seen: set[int] = set()
         self._probed: set[Probe] = set()
         self._reopened: set[str] = set()
@@ -78,6 +80,8 @@ class Bisector:
         plan = self._planner.plan(group)
         if plan.probe or group[0].is_wide:
             self._seen |= {found.id for found in group}
+        if plan.failed and self._failed_builds.retry(group, plan.failed, max_builds):
+            return True
         spent = self._track.builds >= max_builds
         if (
             plan.probe

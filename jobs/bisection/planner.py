@@ -39,6 +39,8 @@ class Plan:
     allowance: int | None = None
     # For other builders, at the same time.
     alongside: Sequence[Probe] = ()
+    # The commits that hide the culprit by not building.
+    failed: Sequence[Revision] = ()
 
 
 class Planner:
@@ -129,7 +131,9 @@ class Planner:
         weights = self._weights(group, span)
         chosen = choose(weights, futile, allowance)
         if chosen is None:
-            return Plan(obstacle=_why_hidden(span, tried, self._has_varied(group)))
+            broken = (c for c in span.commits if tried.get(c.name) == Attempt.DOES_NOT_BUILD)
+            failed = [self._track.revision(commit) for commit in broken]
+            return Plan(obstacle=_why_hidden(span, tried, self._has_varied(group)), failed=failed)
         cluster = self._collector.project.cluster
         others = set(spread(weights, chosen, cluster.builders() if cluster else 1)) - {
             chosen,

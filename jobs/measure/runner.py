@@ -36,6 +36,8 @@ class Runner:
         self._retry_failed = retry_failed
         self._tried: set[str] = set()
         self._proven_errors: set[str] = set()
+        # By build, the error of a recorded failure that is to be tried again.
+        self._doubted: dict[str, str] = {}
         self._headers = HeaderSearch(project, progress, jobs)
         self._stored_matrix: list[Request] = []
         self._requests: dict[int, Request] = {}
@@ -68,6 +70,17 @@ class Runner:
         is_at_hand = not self._project.config.scheduler and track.is_cached(revision)
         return not (is_at_hand or self.is_measured(track, revision))
 
+    def untried_error(self, track: Track, revision: Revision) -> str | None:
+        """The error with which its build is recorded, unless this run has tried it."""
+        build = track.identify(revision).build
+        with self._project.database.reading() as session:
+            log = measurements.measured_with(session, build).build_log
+        return None if log is None or build in self._tried else error_of(log)
+
+    def doubt_failure(self, track: Track, revision: Revision, error: str) -> None:
+        """Has `results_of` build it again. To fail with the same error then needs no control."""
+        self._doubted[track.identify(revision).build] = error
+
     def results_of(self, track: Track, revision: Revision) -> tuple[ToolchainId, Measurement]:
         """For the whole matrix, and from one compiler, even if it is replaced meanwhile."""
         label = self._project.label(track, revision)
@@ -85,7 +98,7 @@ class Runner:
             except BuildFailed as failure:
                 self._project.report(f"{label}: does not build")
                 measured = Measurement(build_log=str(failure), is_doubtful=control is None)
-                if control:
+                if control and error_of(str(failure)) not in control.proven:
                     self._proven_errors.add(error_of(str(failure)))
             if (now := track.identify(revision)) != toolchain:
                 toolchains.append(now)
@@ -147,7 +160,7 @@ class Runner:
             return None
         with self._project.database.reading() as session:
             built = revisions.newest_built_by(session, track.name, toolchain.baseline)
-            proven = frozenset(self._proven_errors)
+            proven = frozenset({*self._proven_errors, self._doubted.get(toolchain.build, "")})
             return Control(events.as_revision(built), proven) if built else None
 
     def _known_and_missing(self, toolchain: ToolchainId) -> tuple[Measurement, list[int]]:
@@ -156,7 +169,8 @@ class Runner:
         retry = self._retry_failed and is_untried
         with self._project.database.reading() as session:
             known = measurements.measured_with(session, toolchain.build)
-            if known.build_log is not None and not (retry or (is_untried and known.is_doubtful)):
+            is_doubtful = known.is_doubtful or toolchain.build in self._doubted
+            if known.build_log is not None and not (retry or (is_untried and is_doubtful)):
                 return known, []
             pointers = {i: known.pointers[i] for i in wanted if i in known.pointers}
             parts = results.load_in_parts(session, pointers) if retry else ()

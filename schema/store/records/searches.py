@@ -47,6 +47,7 @@ class OpenEvent:
     """`inside` is the place of its earlier revision. `allowance` is the builds that it has left.
 
     `old_tip` and `rewritten_after` are given if its step is the first after a force push.
+    `retries` counts the runs that have tried the failed builds in its range again.
     """
 
     id: int
@@ -60,6 +61,7 @@ class OpenEvent:
     inner_names: set[str]
     allowance: int | None
     has_suspects: bool
+    retries: int
 
     @property
     def follows_rewrite(self) -> bool:
@@ -97,6 +99,7 @@ def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenE
             inner_names(session, inside.outer_id) if inside else set(),
             search.get("allowance"),
             "suspects" in search,
+            search.get("retries", 0),
         )
 
 
