@@ -89,7 +89,9 @@ class Team:
                 require(item.changes or claim not in self.culprits, Repeated, recorded.id)
                 self.culprits.add(claim)
             commits = self.story.commits_of(recorded.before.name, recorded.after.name)
-            for seen in (Seen(c.cell.kernel, c.key, c.new, commits) for c in item.changes):
+            for seen in (
+                Seen(c.cell.kernel, c.key, c.new, commits, recorded.id) for c in item.changes
+            ):
                 earlier = [old for old in self.told if old.covers(seen)]
                 require(all(map(self.came_twice, earlier)), Repeated, recorded.id, seen)
                 self.told_since.append(seen)
@@ -139,8 +141,14 @@ class Team:
             for change in event["changes"]:
                 seen = Seen(change["kernel"], change["key"], change["new"], commits)
                 if seen.kernel in KERNELS[:2] and self.could_show(seen):
-                    known = (old.covers(seen) for old in self.told + self.triaged)
+                    known = (self.covers(old, seen, event) for old in self.told + self.triaged)
                     require(any(known), Silent, event["id"], seen)
+
+    def covers(self, old, seen, event):
+        """An event whose commits a force push rewrote goes on among the new ones."""
+        is_rewritten = not old.commits <= self.story.branch.ancestors(self.story.branch.tip)
+        is_same_event = old.event_id in (event["id"], event["split_from"])
+        return old.covers(seen) or (is_rewritten and is_same_event and old.is_like(seen))
 
     def review(self):
         """Checks the listed events, and triages some."""
@@ -152,7 +160,7 @@ class Team:
             if event["exact"]:
                 self.check_culprit(event["before"], event["after"], changes)
             commits = self.story.commits_of(event["before"], event["after"])
-            own = [Seen(kernel, key, new, commits) for kernel, key, _, new in changes]
+            own = [Seen(kernel, key, new, commits, event["id"]) for kernel, key, _, new in changes]
             if event["state"] != "new":
                 self.check_triage(event, own)
             elif self.random.random() < 0.35:
@@ -162,7 +170,9 @@ class Team:
 
     def check_triage(self, event, own):
         """A kernel that is new or edited since may join in, if it shows the same cause."""
-        uncovered = [seen for seen in own if not any(t.covers(seen) for t in self.triaged)]
+        uncovered = [
+            seen for seen in own if not any(self.covers(t, seen, event) for t in self.triaged)
+        ]
         is_off_branch = not own[0].commits
         for seen in () if is_off_branch else uncovered:
             is_original = seen.kernel in KERNELS[:2] and self.story.versions[seen.kernel] == 0

@@ -98,7 +98,7 @@ def test_a_force_push_with_the_cache_deleted_is_mailed_and_the_track_goes_on(
     workspace.run("nightly")
     smtp.take()
     repository.git("reset", "-q", "--hard", repository.root)
-    repository.toggle("Q1")
+    kept = repository.toggle("Q1")
     culprit = repository.toggle("Q4")
     repository.commit()
     repository.git("reflog", "expire", "--expire=now", "--all")
@@ -107,7 +107,8 @@ def test_a_force_push_with_the_cache_deleted_is_mailed_and_the_track_goes_on(
         shutil.rmtree(workspace.cache / name)
     workspace.configure(repository.track(workspace), PROBE_KERNEL, smtp.section())
     workspace.run("nightly")
-    assert f"culprit {culprit[:10]}" in body_of(*smtp.take())
+    digest, reply = map(body_of, smtp.take())
+    assert f"culprit {culprit[:10]}" in digest and f"culprit {kept[:10]}" in reply
     later = repository.toggle("Q3")
     workspace.run("nightly")
     assert f"culprit {later[:10]}" in body_of(*smtp.take())

@@ -181,11 +181,33 @@ class Planner:
             else self._before_rewrite(found)
         )
         plan = self._enter(found, found.recorded.after.name, known)
+        if plan.probe is None:
+            plan = self._enter_before_rewrite(found)
+        if plan.probe:  # A later run may know of more or fewer commits, so count from the tip.
+            revision, tip = plan.probe.revision, found.recorded.after
+            depth = (revision.position or 0) - (tip.position or 0)
+            plan.probe = Probe(revision, Inside(found.after_id, depth))
         plan.obstacle = (
             "The branch was rewritten, and no new commit is shown to make this change. "
             "It may come from a commit that was dropped or edited."
         )
         return plan
+
+    def _enter_before_rewrite(self, found: OpenEvent) -> Plan:
+        """From the last measured commit that the push left alone.
+
+        That is for an event from before the push, or if the commit at the fork does not build.
+        """
+        with self._database.reading() as session:
+            inner = searches.inner_names(session, found.after_id)
+            fork_builds = searches.first_inner_builds(session, found.after_id)
+        is_carried = found.recorded.before.name != found.old_tip
+        if not found.rewritten_after or (fork_builds and not is_carried):
+            return Plan()
+        revision = self._track.at(found.rewritten_after)
+        between = (found.recorded.after.position or 0) - found.rewritten_after - 1
+        probe = None if revision.name in inner else Probe(revision)
+        return Plan(probe, allowance=allowance_for(between))
 
     def _before_rewrite(self, found: OpenEvent) -> str:
         return self._track.at(max(found.rewritten_after or 0, 1)).name

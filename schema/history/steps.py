@@ -1,7 +1,7 @@
 """Finds the events of steps along a track. A step leads to a revision from the one before it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kerneldrift.schema.cells import Cell
@@ -13,6 +13,7 @@ from kerneldrift.schema.history.flips import nondeterminism, with_a_leader
 from kerneldrift.schema.history.gaps import Gaps, across_gaps
 from kerneldrift.schema.history.line import Node, place
 from kerneldrift.schema.history.merges import narrowed_inside
+from kerneldrift.schema.history.rewrites import Carried, kept_by_rewrite
 from kerneldrift.schema.judge.comparison import group
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.trials import RESULT, TIME
@@ -44,8 +45,10 @@ class Judged:
     looked_back: set[int] = field(default_factory=set)
 
 
-def judge_steps(comparer: Comparer, steps: Sequence[Node]) -> Judged:
-    """The steps are of one track, oldest first."""
+def judge_steps(
+    comparer: Comparer, steps: Sequence[Node], carried: Mapping[int, Carried] | None = None
+) -> Judged:
+    """The steps are of one track, oldest first. `carried` is for those after a force push."""
     judged, step_ids = Judged(), {step.id for step in steps}
     fresh: list[TimingEvent] = []
 
@@ -55,6 +58,7 @@ def judge_steps(comparer: Comparer, steps: Sequence[Node]) -> Judged:
 
     for step in (step for step in steps if step.built):
         own, gaps = _since_previous(comparer, step, timing_events)
+        own = [*_across_rewrite(comparer, step, (carried or {}).get(step.id, ()), own), *own]
         replacement = _since_replaced(comparer, step, own)
         found = [*([] if step.is_former else own), *replacement, *_nondeterminism(comparer, step)]
         judged.events += found
@@ -82,6 +86,17 @@ def _since_previous(
     wider = [part for span in wider for part in narrowed_inside(comparer, span)]
     spans = [*wider, *gaps.past_flips, *gradual, *inside, step]
     return _grouped(comparer, node, spans, old, new), gaps
+
+
+def _across_rewrite(
+    comparer: Comparer, tip: Node, carried: Carried, own: Sequence[Placed]
+) -> list[Placed]:
+    found = {change.fact for placed in own for change in placed.event.changes}
+    placed: list[Placed] = []
+    for span in kept_by_rewrite(comparer, tip, carried, found):
+        parts = list(narrowed_inside(comparer, span))
+        placed += _grouped(comparer, tip, parts, *comparer.snapshots(span.before, tip))
+    return placed
 
 
 def _joined_by_cause(step: Span, wider: Sequence[Span]) -> tuple[Span, list[Span]]:

@@ -2,7 +2,7 @@
 
 import random
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from unittest import mock
 
@@ -36,10 +36,13 @@ class Seen:
     key: str
     new: str | None
     commits: frozenset
+    event_id: int | None = field(default=None, compare=False)
 
     def covers(self, other):
-        is_same = (self.kernel, self.key, self.new) == (other.kernel, other.key, other.new)
-        return is_same and bool(self.commits & other.commits)
+        return self.is_like(other) and bool(self.commits & other.commits)
+
+    def is_like(self, other):
+        return (self.kernel, self.key, self.new) == (other.kernel, other.key, other.new)
 
 
 class Story:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, aliased, lazyload
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Confirmation, State
-from kerneldrift.schema.history import identity, staleness
+from kerneldrift.schema.history import identity, rewrites, staleness
 from kerneldrift.schema.history.archive import Measured
 from kerneldrift.schema.history.identity import Earlier, Standing
 from kerneldrift.schema.history.line import Node, place
@@ -103,6 +103,21 @@ def earlier_rows(
         is_near = (RevisionRow.position > floor) | RevisionRow.position.is_(None)
         rows.update(session.scalars(retired.where(is_near, ~RevisionRow.is_former)))
     return sorted(rows, key=lambda row: row.id)
+
+
+def carried_rows(session: Session, archive: StoredArchive, tip: Node) -> list[EventRow]:
+    """For the first tip after a force push: its events, and unsolved ones of what it replaced."""
+
+    def lacks_culprit(row: EventRow) -> bool:
+        before, after = archive.node(row.before_id), archive.node(row.after_id)
+        return rewrites.lacks_culprit(before, after, Confirmation(row.confirmation))
+
+    live, rows = _EVENTS.filter_by(retired=False), list[EventRow]()
+    for batch in blobs.in_batches([tip.id, *rewrites.replaced_steps(tip, archive.node)]):
+        rows += session.scalars(live.where(EventRow.step_id.in_(batch)).order_by(EventRow.id))
+    inherited = [row for row in rows if row.step_id != tip.id and lacks_culprit(row)]
+    own = [row for row in rows if row.step_id == tip.id and row.before_id != row.after_id]
+    return [*own, *inherited]
 
 
 def as_earlier(session: Session, archive: StoredArchive, rows: Sequence[EventRow]) -> list[Earlier]:

@@ -149,6 +149,14 @@ def inner_names(session: Session, outer_id: int) -> set[str]:
     return set(session.scalars(select(RevisionRow.name).where(RevisionRow.id.in_(inner))))
 
 
+def first_inner_builds(session: Session, outer_id: int) -> bool:
+    query = select(RevisionRow.built).join(
+        InnerRevisionRow, InnerRevisionRow.revision_id == RevisionRow.id
+    )
+    query = query.where(InnerRevisionRow.outer_id == outer_id).order_by(InnerRevisionRow.depth)
+    return bool(session.scalar(query.limit(1)))
+
+
 def place_inside(session: Session, track: str, revision: Revision, place: Inside) -> None:
     row = revisions.find_revision(session, track, revision.name)
     assert row
