@@ -4,11 +4,19 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import beside_release, bisection, collecting, history, large_program, verdicts
+from tests.benchmarks import (
+    beside_release,
+    bisection,
+    collecting,
+    history,
+    large_program,
+    soak,
+    verdicts,
+)
 
 BENCHMARKS = {
     m.__name__.rpartition(".")[2]: m
-    for m in (bisection, verdicts, collecting, large_program, history, beside_release)
+    for m in (bisection, verdicts, collecting, large_program, history, beside_release, soak)
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
