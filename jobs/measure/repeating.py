@@ -12,7 +12,7 @@ from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.history.archive import Disagreement
 from kerneldrift.schema.history.confirmation import RUNS
 from kerneldrift.schema.history.flips import is_machine_at_fault, tally
-from kerneldrift.schema.judge.outcomes import reason_in
+from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.results import Output, Pointers, Result
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store.blobs import in_batches
@@ -52,6 +52,15 @@ class Repeater:
 
     def repeat(self, track: Track, revision: Revision, stored: Pointers, builder: str) -> Repeated:
         """Compiles each cell RUNS times. It stores any new result, but no history."""
+        with self.project.journal.step(
+            "confirm", track.name, revision.name, cells=len(stored), differing=0
+        ) as step:
+            repeated = self._repeat(track, revision, stored, builder)
+            varied = {found.cell_id for found in repeated.disagreements}
+            step.details["differing"] = len(varied | repeated.corrected.keys())
+        return repeated
+
+    def _repeat(self, track: Track, revision: Revision, stored: Pointers, builder: str) -> Repeated:
         toolchain, repeated = track.identify(revision), Repeated()
         label = f"{self.project.label(track, revision)}: confirming"
         for cell_ids in in_batches(stored, _CELLS_AT_A_TIME):
@@ -89,7 +98,7 @@ class Repeater:
         if is_machine_at_fault(stored, results):
             raise JobError(
                 f"{label}: it compiled {cell} before, and now fails every time, so something is "
-                f"wrong with this machine: {reason_in(results[0].message) or 'ptxas fails.'}"
+                f"wrong with this machine: {reason_in(results[0].message) or 'a checker fails.'}"
             )
         standing, others = tally([stored, *results])
         if not (standing or others):

@@ -4,10 +4,15 @@ from collections import Counter
 from collections.abc import Mapping
 
 from kerneldrift.schema.cells import Cell
-from kerneldrift.schema.judge.outcomes import reason_in
+from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.results import HINT, Outcome, Result
 
 _LISTED = 10
+
+
+def count_outcomes(verdicts: Mapping[Cell, Result]) -> dict[str, int]:
+    counts = Counter(result.outcome for result in verdicts.values())
+    return {kind.value: counts[kind] for kind in Outcome if kind in counts}
 
 
 def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:

@@ -120,6 +120,27 @@ CREATE TABLE cell (
 	CONSTRAINT uq_cell_digest UNIQUE (digest)
 );
 INSERT INTO "cell" VALUES(1,'1444c8b748ff268d367eecf34504ce882a4dfdac0198da6374ecc33e800770c2','work','opencl','spirv64','O2','device',NULL,'work.cl','{"work.cl": 1, "kerneldrift-prelude/opencl.h": 2}');
+CREATE TABLE changed_cell (
+	cell_id INTEGER NOT NULL, 
+	changes_id INTEGER NOT NULL, 
+	CONSTRAINT pk_changed_cell PRIMARY KEY (cell_id, changes_id), 
+	CONSTRAINT fk_changed_cell_cell_id FOREIGN KEY(cell_id) REFERENCES cell (id), 
+	CONSTRAINT fk_changed_cell_changes_id FOREIGN KEY(changes_id) REFERENCES blob (id)
+)
+ WITHOUT ROWID
+
+;
+INSERT INTO "changed_cell" VALUES(1,13);
+INSERT INTO "changed_cell" VALUES(1,14);
+CREATE TABLE commit_range (
+	before_id INTEGER NOT NULL, 
+	after_id INTEGER NOT NULL, 
+	content_id INTEGER NOT NULL, 
+	CONSTRAINT pk_commit_range PRIMARY KEY (before_id, after_id), 
+	CONSTRAINT fk_commit_range_before_id FOREIGN KEY(before_id) REFERENCES revision (id), 
+	CONSTRAINT fk_commit_range_after_id FOREIGN KEY(after_id) REFERENCES revision (id), 
+	CONSTRAINT fk_commit_range_content_id FOREIGN KEY(content_id) REFERENCES blob (id)
+);
 CREATE TABLE device (
 	id INTEGER NOT NULL, 
 	name TEXT NOT NULL, 
@@ -167,7 +188,7 @@ CREATE TABLE event (
 	retired BOOLEAN NOT NULL, 
 	search JSON, 
 	mailed JSON, 
-	found_at DATETIME NOT NULL, confirmation TEXT DEFAULT 'done' NOT NULL, compared_id INTEGER, 
+	found_at DATETIME NOT NULL, confirmation TEXT DEFAULT 'done' NOT NULL, compared_id INTEGER, keys TEXT DEFAULT '' NOT NULL, revised_at DATETIME, 
 	CONSTRAINT pk_event PRIMARY KEY (id), 
 	CONSTRAINT fk_event_track_id FOREIGN KEY(track_id) REFERENCES track (id), 
 	CONSTRAINT fk_event_step_id FOREIGN KEY(step_id) REFERENCES revision (id), 
@@ -180,10 +201,15 @@ CREATE TABLE event (
 );
 INSERT INTO "event" VALUES(1,1,2,1,2,'abi','symbol',NULL,'function spir_func void (ptr addrspace(1), ptr addrspace(1), float)','OpenCL modules on spirv64 gain the function __clang_ocl_kern_imp_*',NULL,13,1,'
 opencl spirv64 device
-',0,'expected','Planned',NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.551745','done',69);
+',0,'expected','Planned',NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.551745','done',69,'
+symbol
+',NULL);
 INSERT INTO "event" VALUES(2,1,2,1,2,'info','argument-attribute:*capture*',NULL,NULL,'nocapture is spelt captures(none) on spirv64, OpenCL only',NULL,14,1,'
 opencl spirv64 device
-',1,'new',NULL,NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.556631','done',69);
+',1,'new',NULL,NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.556631','done',69,'
+argument-attribute:captures
+argument-attribute:nocapture
+',NULL);
 CREATE TABLE fact_column (
 	"key" TEXT NOT NULL, 
 	manifest_id INTEGER NOT NULL, 
@@ -322,15 +348,15 @@ CREATE TABLE "result" (
 	message TEXT NOT NULL, 
 	commands_id INTEGER NOT NULL, 
 	facts_id INTEGER NOT NULL, 
-	reader_version INTEGER NOT NULL, 
+	reader_version INTEGER NOT NULL, seconds DOUBLE, 
 	CONSTRAINT pk_result PRIMARY KEY (id), 
 	CONSTRAINT fk_result_commands_id FOREIGN KEY(commands_id) REFERENCES blob (id), 
 	CONSTRAINT fk_result_facts_id FOREIGN KEY(facts_id) REFERENCES blob (id), 
 	CONSTRAINT fk_result_cell_id FOREIGN KEY(cell_id) REFERENCES cell (id), 
 	CONSTRAINT uq_result_digest UNIQUE (digest)
 );
-INSERT INTO "result" VALUES(1,'4e8d5e2d8c3015fe0767fd5f8ed78cedd408bfae76508992d17756757488c1a1',1,'ok',1,'',3,6,1975833786);
-INSERT INTO "result" VALUES(2,'4100debf1045ed7ec7acc6396c43c983ea746d508d67a7e4c2ced0f26cb1527d',1,'ok',1,'',3,10,1975833786);
+INSERT INTO "result" VALUES(1,'4e8d5e2d8c3015fe0767fd5f8ed78cedd408bfae76508992d17756757488c1a1',1,'ok',1,'',3,6,1975833786,NULL);
+INSERT INTO "result" VALUES(2,'4100debf1045ed7ec7acc6396c43c983ea746d508d67a7e4c2ced0f26cb1527d',1,'ok',1,'',3,10,1975833786,NULL);
 CREATE TABLE revision (
 	id INTEGER NOT NULL, 
 	track_id INTEGER NOT NULL, 
@@ -351,8 +377,8 @@ CREATE TABLE revision (
 	CONSTRAINT fk_revision_track_id FOREIGN KEY(track_id) REFERENCES track (id), 
 	CONSTRAINT fk_revision_previous_id FOREIGN KEY(previous_id) REFERENCES revision (id)
 );
-INSERT INTO "revision" VALUES(1,1,'20.1.8',20001008,NULL,'','',NULL,1,NULL,NULL,'781ead388685bc86',NULL,1,NULL,0);
-INSERT INTO "revision" VALUES(2,1,'21.1.8',21001008,NULL,'','',NULL,1,1,NULL,'781ead388685bc86',NULL,1,NULL,0);
+INSERT INTO "revision" VALUES(1,1,'20.1.8',20001008,NULL,'','',NULL,1,NULL,NULL,'3bebf87840bb8873',NULL,1,NULL,0);
+INSERT INTO "revision" VALUES(2,1,'21.1.8',21001008,NULL,'','',NULL,1,1,NULL,'3bebf87840bb8873',NULL,1,NULL,0);
 CREATE TABLE run (
 	id INTEGER NOT NULL, 
 	started_at DATETIME NOT NULL, 
