@@ -1,16 +1,18 @@
 """A year of unattended nights with planted changes and seeded faults.
 
 Set $KERNELDRIFT_SOAK_SEED for another year. With --keep, nights.log says what each night brought.
+It ends with status 1 if there is any complaint.
 """
 
 import os
 import shutil
 import subprocess
+import sys
 from collections import Counter
 from statistics import median
 
 from tests.support.mail_server import body_of
-from tests.support.soak.inbox import resent
+from tests.support.soak.inbox import mentions_in, resent
 from tests.support.soak.installation import Fault
 from tests.support.soak.schedule import Schedule, open_soak
 from tests.support.soak.verdict import complaints, is_hidden
@@ -18,6 +20,7 @@ from tests.support.soak.verdict import complaints, is_hidden
 NIGHTS, EARLY_NIGHT = 365, 10
 NIGHTS_OF_EACH_FAULT = 24
 REPLAYS = 7
+MOST_GROWTH = 1.5
 
 
 def run(folder):
@@ -31,8 +34,19 @@ def run(folder):
             print(_described(night), file=log)
         yield f"Seed {seed}: {NIGHTS} nights, {len(soak.upstream.commits)} commits."
         yield from _faults(soak)
-        yield from _findings(soak)
-        yield from _costs(soak, state, folder)
+        events = soak.events()
+        yield from _findings(soak, events)
+        found = complaints(soak.upstream, soak.nights, events)
+        _save(state, folder / "end")
+        for measure, (early, last) in _costs(soak, state, folder).items():
+            ratio = last / early
+            yield f"{measure}: {early:.2f} on night {EARLY_NIGHT}, {last:.2f} last: {ratio:.2f} times."
+            if ratio > MOST_GROWTH:
+                found.append(f"costly: {measure} grew more than {MOST_GROWTH} times")
+    yield f"Complaints: {len(found)}."
+    yield from (f"    {complaint}" for complaint in found)
+    if found:
+        sys.exit(1)
 
 
 def _described(night):
@@ -53,7 +67,7 @@ def _faults(soak):
         yield f"    {fault}: {NIGHTS_OF_EACH_FAULT} nights, of which {stopped} did not succeed"
 
 
-def _findings(soak):
+def _findings(soak, events):
     planted, commits = soak.upstream.planted, soak.upstream.commits
     lasting = [change for change in planted if change.outlived]
     hidden = sum(is_hidden(change, commits) for change in lasting)
@@ -61,9 +75,10 @@ def _findings(soak):
     yield f"Of those, hidden by commits that do not build: {hidden}."
     messages = sum(len(night.messages) for night in soak.nights)
     yield f"Messages: {messages}, of which sent again: {len(list(resent(soak.nights)))}."
-    found = complaints(soak.upstream, soak.nights, soak.events())
-    yield f"Complaints: {len(found)}."
-    yield from (f"    {complaint}" for complaint in found)
+    named = sum(mention.before is None for mention in mentions_in(soak.nights))
+    yield f"Culprits mailed: {named}."
+    info = [event for event in events if event["severity"] == "info"]
+    yield f"Info events: {len(info)}, of which with a culprit: {sum(e['exact'] for e in info)}."
 
 
 def _costs(soak, state, folder):
@@ -74,9 +89,10 @@ def _costs(soak, state, folder):
             _restore(state, folder / f"before-{number}")
             endings.append(soak.installation.night(frozenset()))
             assert endings[-1].status == 0, endings[-1].errors
-    for measure in ("processor_seconds", "peak_mb"):
-        early, last = (median(getattr(e, measure) for e in own) for own in replays.values())
-        yield f"{measure}: {early:.2f} on night {EARLY_NIGHT}, {last:.2f} last: {last / early:.2f} times."
+    return {
+        measure: [median(getattr(ended, measure) for ended in own) for own in replays.values()]
+        for measure in ("processor_seconds", "peak_mb")
+    }
 
 
 def _save(folders, store):

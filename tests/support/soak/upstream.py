@@ -1,7 +1,8 @@
 """A branch that moves each day, and the truth about what each of its commits changes.
 
 Each planted change turns one attribute of one function on or off. No two attributes share a key,
-so a line of mail can be traced to a change without asking Kerneldrift.
+so a line of mail can be traced to a change without asking Kerneldrift. Other commits change only
+the function's code, which is `info`.
 """
 
 from dataclasses import dataclass, field
@@ -19,7 +20,10 @@ KERNEL = "".join(
     f"#ifdef {_MACRO_OF[key]}\n__attribute__(({attribute}))\n#endif\n"
     for key, attribute in ATTRIBUTE_OF.items()
 )
-KERNEL += "void probe(int *p) { *p = 1; }\n"
+# Each sets a bit of what the function stores.
+_CODE_MACROS = ("C1", "C2", "C4")
+_BITS = "".join(f"#ifdef {macro}\n+ {macro[1:]}\n#endif\n" for macro in _CODE_MACROS)
+KERNEL += f"void probe(int *p) {{ *p = 8\n{_BITS}; }}\n"
 
 # The most commits that a force push rewrites.
 _REACH = 8
@@ -55,6 +59,7 @@ class Commit:
     builds: bool
     planted: Planted | None
     latest: dict[str, Planted]
+    code: frozenset[str] = frozenset()
 
     def has(self, key):
         return key in self.latest and self.latest[key].turns_on
@@ -79,6 +84,8 @@ class Upstream:
                 self.plant()
             elif roll < 0.22:
                 self._plant_and_undo()
+            elif roll < 0.45:
+                self._change_code()
             elif roll > 0.96:
                 self._set_building(False)
             else:
@@ -95,7 +102,7 @@ class Upstream:
         """The same work whenever it comes: four commits, of which the second is planted."""
         self._quiet(_QUIET_FILES[0])
         self.plant()
-        self._quiet(_QUIET_FILES[1])
+        self._change_code()
         self._quiet(_QUIET_FILES[2])
 
     def plant(self, *, is_fleeting=False):
@@ -119,6 +126,8 @@ class Upstream:
         for commit in rewritten:
             if commit.builds != commit.parent.builds:
                 self._set_building(commit.builds)
+            elif commit.code != commit.parent.code:
+                self._change_code()
             elif not commit.planted:
                 self._quiet(_QUIET_FILES[1])
             elif not commit.planted.is_dropped:
@@ -154,6 +163,10 @@ class Upstream:
         planted.commits.append(self.repository.toggle(_MACRO_OF[planted.key]))
         self._note(planted.commits[-1], self.line[-1].builds, planted)
 
+    def _change_code(self):
+        macro = self._generator.choice(_CODE_MACROS)
+        self._note(self.repository.toggle(macro), self.line[-1].builds, code_toggled={macro})
+
     def _quiet(self, path):
         name = self.repository.commit(files={path: f"// {len(self.commits)}\n"})
         self._note(name, self.line[-1].builds)
@@ -161,8 +174,9 @@ class Upstream:
     def _set_building(self, builds):
         self._note(self.repository.set_broken(not builds), builds)
 
-    def _note(self, name, builds, planted=None):
+    def _note(self, name, builds, planted=None, code_toggled=frozenset()):
         parent = self.line[-1]
         latest = parent.latest | ({planted.key: planted} if planted else {})
-        self.commits[name] = Commit(name, parent, builds, planted, latest)
+        code = parent.code ^ code_toggled
+        self.commits[name] = Commit(name, parent, builds, planted, latest, code)
         self.line.append(self.commits[name])

@@ -9,7 +9,8 @@ by the second night without faults, and have one event that agrees.
   smallest range whose ends build.
 - If a force push drops it after it was announced, its going is announced once, with no culprit.
 
-Any other change may go unseen, but is announced and named at most once.
+Any other change may go unseen, but is announced and named at most once. An `info` event needs
+no culprit, but may have no innocent one.
 """
 
 from collections import defaultdict
@@ -88,15 +89,24 @@ def _enter_mail(mail, commits, records):
 
 def _enter_events(events, commits, records):
     for event in events:
-        if (event["severity"], event["key"]) == ("info", "code"):  # An attribute may move the body.
-            continue
         before, after = commits[event["before"]], commits[event["after"]]
-        planted, is_withdrawal = _cause(event["key"], event["new"] is not None, before, after)
-        if planted is None or (event["exact"] and planted is not after.planted):
+        if event["severity"] == "info":
+            is_true = _is_true_info(event, before, after)
+        else:
+            planted, is_withdrawal = _cause(event["key"], event["new"] is not None, before, after)
+            is_true = planted and (planted is after.planted or not event["exact"])
+            if is_true and not is_withdrawal:
+                records[planted].events.append(event)
+        if not is_true:
             kind = "innocent" if event["exact"] else "invented"
             yield f"{kind}: event {event['id']}, {event['key']} at {after.name[:_SHORT]}"
-        elif not is_withdrawal:
-            records[planted].events.append(event)
+
+
+def _is_true_info(event, before, after):
+    """No commit moves any other such fact, but a busy machine may move a compile's time."""
+    if event["key"] != "code":
+        return not event["exact"]
+    return after.code != (after.parent if event["exact"] else before).code
 
 
 def _cause(key, turns_on, before, after):
