@@ -60,6 +60,23 @@ def test_a_build_that_fails_once_is_not_recorded(workspace, repository):
     assert culprits(workspace) == [(culprit, True)]
 
 
+def test_a_build_that_fails_on_both_sides_of_its_control_hides_no_culprit(workspace, repository):
+    culprit = repository.toggle("Q1")
+    repository.commit()
+    workspace.configure(repository.track(workspace), PROBE_KERNEL)
+    workspace.run("collect")
+    sound = (workspace.folder / "build.sh").read_text()
+    flaky = (
+        f'\n[ "$(git -C "$1" rev-parse HEAD)" = {culprit} ] && echo "error: gremlins" && exit 1\n'
+    )
+    workspace.write("build.sh", sound.replace("\n", flaky, 1))
+    workspace.run("nightly")
+    assert "does not build" in workspace.events()[0]["obstacle"]
+    workspace.write("build.sh", sound)
+    workspace.run("nightly")
+    assert culprits(workspace) == [(culprit, True)]
+
+
 def test_a_broken_stretch_takes_one_control_and_is_never_built_again(workspace, repository):
     with_fault(workspace, repository)
     repository.set_broken(True)
@@ -81,7 +98,7 @@ def test_a_force_push_with_the_cache_deleted_is_mailed_and_the_track_goes_on(
     workspace.run("nightly")
     smtp.take()
     repository.git("reset", "-q", "--hard", repository.root)
-    repository.toggle("Q1")
+    kept = repository.toggle("Q1")
     culprit = repository.toggle("Q4")
     repository.commit()
     repository.git("reflog", "expire", "--expire=now", "--all")
@@ -90,7 +107,8 @@ def test_a_force_push_with_the_cache_deleted_is_mailed_and_the_track_goes_on(
         shutil.rmtree(workspace.cache / name)
     workspace.configure(repository.track(workspace), PROBE_KERNEL, smtp.section())
     workspace.run("nightly")
-    assert f"culprit {culprit[:10]}" in body_of(*smtp.take())
+    digest, reply = map(body_of, smtp.take())
+    assert f"culprit {culprit[:10]}" in digest and f"culprit {kept[:10]}" in reply
     later = repository.toggle("Q3")
     workspace.run("nightly")
     assert f"culprit {later[:10]}" in body_of(*smtp.take())

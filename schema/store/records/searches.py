@@ -49,6 +49,7 @@ class OpenEvent:
     """`inside` is the place of its earlier revision. `allowance` is the builds that it has left.
 
     `old_tip` and `rewritten_after` are given if its step is the first after a force push.
+    `retries` counts the runs that have tried the failed builds in its range again.
     """
 
     id: int
@@ -62,6 +63,7 @@ class OpenEvent:
     inner_names: set[str]
     allowance: int | None
     has_suspects: bool
+    retries: int
 
     @property
     def follows_rewrite(self) -> bool:
@@ -99,6 +101,7 @@ def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenE
             inner_names(session, inside.outer_id) if inside else set(),
             search.get("allowance"),
             "ranking_id" in search,
+            search.get("retries", 0),
         )
 
 
@@ -163,6 +166,14 @@ def measured_within(session: Session, found: OpenEvent) -> list[int]:
 def inner_names(session: Session, outer_id: int) -> set[str]:
     inner = select(InnerRevisionRow.revision_id).filter_by(outer_id=outer_id)
     return set(session.scalars(select(RevisionRow.name).where(RevisionRow.id.in_(inner))))
+
+
+def first_inner_builds(session: Session, outer_id: int) -> bool:
+    query = select(RevisionRow.built).join(
+        InnerRevisionRow, InnerRevisionRow.revision_id == RevisionRow.id
+    )
+    query = query.where(InnerRevisionRow.outer_id == outer_id).order_by(InnerRevisionRow.depth)
+    return bool(session.scalar(query.limit(1)))
 
 
 def place_inside(session: Session, track: str, revision: Revision, place: Inside) -> None:
