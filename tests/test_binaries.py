@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from kerneldrift.collector.binaries import tools
+from kerneldrift.collector.steps import BINARY_FILE
 from kerneldrift.schema.cells import Target
 from kerneldrift.schema.errors import JobError
 from tests.support.cells import AMD, NVIDIA, cells_by_kernel, entry, facts_of, releases
@@ -90,7 +91,8 @@ def test_a_module_that_spirv_val_refuses_is_broken(workspace):
     workspace.write("k.cl", STORE)
     good = workspace.compiler("good", major=22)
     # A module without its last word has a function with no end.
-    cutting = f'#!/bin/sh\n"{good}" "$@" || exit\n[ ! -f kerneldrift.o ] || truncate -s -4 kerneldrift.o\n'
+    cut = f"[ ! -f {BINARY_FILE} ] || truncate -s -4 {BINARY_FILE}"
+    cutting = f'#!/bin/sh\n"{good}" "$@" || exit\n{cut}\n'
     workspace.write("bin/bad", cutting, executable=True)
     workspace.configure(
         workspace.installed(good=None, bad=None), entry(source="k.cl", targets=["spirv64"])
