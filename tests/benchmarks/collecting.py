@@ -1,4 +1,4 @@
-"""`collect` against bare clang through xargs, run once for IR and once for assembly."""
+"""`collect` against bare clang through xargs, run for IR, for assembly and for the binary."""
 
 import os
 import shlex
@@ -6,10 +6,13 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import mean, median
 
+from kerneldrift.collector.binaries.ptxas import options_for
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.sdks.fetched import FetchedSdk
+from kerneldrift.collector.steps import BINARY_FILE
 from kerneldrift.schema.store.queries import measurements, results, revisions
 from tests.support.cells import entry, releases
 from tests.support.machine import clang
@@ -100,22 +103,35 @@ def _scripts(workspace, compiler):
             output = ran[request.cell]
             for name, content in request.sources.files.items():
                 workspace.write(f"cells/{number}/{name}", content)
-            steps = [f"cd {shlex.quote(str(workspace.folder / 'cells' / str(number)))}"]
-            planned = compiler_for(request.cell.language).steps(request.invocation, ())
-            commands = {
-                n: c for step in planned for n, c in step.commands.items()
-            } | output.commands
-            for step, (_, *arguments) in commands.items():
-                to = "kerneldrift.s" if step == "assembly" else "/dev/null"
-                steps.append(f"{shlex.join([str(compiler), *arguments])} >{to}")
-            if "ptxas" in output.artifacts:
-                ptxas = (
-                    request.tool.path
-                    if request.tool
-                    else f"{request.sdk.locate(workspace.cache).cuda}/bin/ptxas"
-                )
-                separate = "-c" if ".extern .func" in output.text("assembly") else ""
-                processor = request.cell.target.partition(":")[2]
-                steps.append(f"{ptxas} -v -arch={processor} {separate} kerneldrift.s")
+            folder = workspace.folder / "cells" / str(number)
+            steps = [
+                f"cd {shlex.quote(str(folder))}",
+                *_compiling(request, output, compiler),
+                *_checking(request, output, workspace.cache),
+            ]
             scripts.append(" && ".join(steps))
     return scripts
+
+
+def _compiling(request, output, compiler):
+    planned = compiler_for(request.cell.language).steps(request.invocation, ())
+    commands = {name: c for step in planned for name, c in step.commands.items()} | output.commands
+    to_binary = commands.pop("binary", None)
+    for step, (_, *arguments) in commands.items():
+        to = "/dev/null"
+        if step == "assembly":
+            to = BINARY_FILE if request.invocation.target.is_spirv else "kerneldrift.s"
+        yield f"{shlex.join([str(compiler), *arguments])} >{to}"
+    if "assembler" in output.artifacts:
+        yield shlex.join([str(compiler), *to_binary[1:]])
+
+
+def _checking(request, output, cache):
+    """A refusal is a result, so its status does not count."""
+    if "spirv-val" in output.artifacts:
+        disassembler = Path(request.tool.path).with_name("spirv-dis")
+        yield f"{{ {request.tool.path} {BINARY_FILE}; {disassembler} {BINARY_FILE}; true; }}"
+    if "ptxas" in output.artifacts:
+        ptxas = request.tool.path if request.tool else f"{request.sdk.locate(cache).cuda}/bin/ptxas"
+        options = shlex.join(options_for(output.text("assembly")))
+        yield f"{{ {ptxas} -v {options} kerneldrift.s; true; }}"
