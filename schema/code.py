@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 CODE = "code"
+DATA = "data"
+"""Its counterpart for a variable: a digest of what the back end emits for it."""
 DIGEST_CHARACTERS = 16
 
 _PLAIN_NAME = re.compile(r"[-\w.$]+")

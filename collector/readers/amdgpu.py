@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from kerneldrift.collector.readers.amdgpu_code import MADE_UP, AmdgpuCode, ir_name
 from kerneldrift.collector.readers.amdgpu_memory import access_facts, scope_facts
 from kerneldrift.collector.readers.amdgpu_syntax import Definition, parse_amdgpu
-from kerneldrift.collector.readers.digests import abridged
+from kerneldrift.collector.readers.digests import abridged, short_digest
 from kerneldrift.collector.readers.instructions import Classifier
-from kerneldrift.schema.code import CODE
+from kerneldrift.schema.code import CODE, DATA
 from kerneldrift.schema.results import MODULE, UNKNOWN, Facts
 
 _RESOURCE_COMMENTS = {
@@ -62,7 +62,7 @@ def read_amdgpu(text: str) -> Facts:
         mnemonics = _mnemonics(function)
         is_kernel = name in module.descriptors
         facts[ir_name(name)] = {
-            CODE: code.of(name, function),
+            CODE: code.of(name, function, _allotted(module.descriptors.get(name, {}))),
             **_resources(function),
             **_CLASSIFIER.facts(mnemonics),
             **access_facts(mnemonics, function.instructions, is_kernel=is_kernel),
@@ -71,13 +71,24 @@ def read_amdgpu(text: str) -> Facts:
     for name, variable in module.variables.items():
         if not name.startswith(MADE_UP):
             data = " ".join("; ".join(variable.body).split())
-            facts[name] = {"kind": "variable", "initializer": abridged(data)}
+            facts[name] = {
+                "kind": "variable",
+                "initializer": abridged(data),
+                DATA: short_digest(data),
+            }
     for kernel, descriptor in module.descriptors.items():
         for directive, operand in descriptor.items():
             if not _REPEATED.fullmatch(name := directive.removeprefix(".amdhsa_")):
                 facts[kernel][f"descriptor:{name}"] = _number(operand)
     _read_metadata(module.metadata, facts)
     return facts
+
+
+def _allotted(descriptor: Mapping[str, str]) -> Iterator[str]:
+    """The hardware obeys these, and a faulty compiler may not make them equal its comments."""
+    for directive, operand in descriptor.items():
+        if _REPEATED.fullmatch(directive.removeprefix(".amdhsa_")):
+            yield f"{directive} {_number(operand)}"
 
 
 def _resources(function: Definition) -> dict[str, str]:

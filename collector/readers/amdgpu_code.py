@@ -1,6 +1,7 @@
 """The fact `code` of the functions in AMDGPU assembly."""
 
 import re
+from collections.abc import Iterable
 
 from kerneldrift.collector.readers.amdgpu_syntax import LOCAL_SUFFIX, Definition, Module
 from kerneldrift.collector.readers.digests import Anonymous, Digester, Symbol
@@ -11,8 +12,8 @@ from kerneldrift.schema.results import ASSEMBLY
 _REFERENCE = re.compile(
     r'("[^"]*"?@?|(?<![\w.$@])(?![vs][\d\[_]\w*+(?![@.$]))[A-Za-z_.$][\w.$]*+@?)'
 )
-# Private symbols, and those that have no name in the IR.
-MADE_UP = (".L", ".str", "__unnamed_")
+# Private symbols, those that have no name in the IR, and the back end's tables of shared memory.
+MADE_UP = (".L", ".str", "__unnamed_", "llvm.amdgcn.")
 
 
 def ir_name(name: str) -> str:
@@ -25,8 +26,9 @@ class AmdgpuCode:
         self._module = module
         self._digester = Digester(_REFERENCE, self._resolve)
 
-    def of(self, name: str, function: Definition) -> str:
-        text = ";".join(function.body).replace(", ", ",")
+    def of(self, name: str, function: Definition, allotted: Iterable[str]) -> str:
+        """`allotted` are the lines of a kernel's descriptor that no other fact holds."""
+        text = ";".join([*function.body, *allotted]).replace(", ", ",")
         labels = set(function.labels)
         return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, labels)})
 

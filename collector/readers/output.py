@@ -7,6 +7,7 @@ from dataclasses import replace
 from kerneldrift.collector.readers.amdgpu import read_amdgpu
 from kerneldrift.collector.readers.ir_facts import read_ir
 from kerneldrift.collector.readers.ptx import read_ptx
+from kerneldrift.collector.readers.ptx_code import ir_name
 from kerneldrift.collector.readers.ptxas import read_ptxas
 from kerneldrift.collector.readers.spirv import read_spirv
 from kerneldrift.collector.readers.totals import add_totals
@@ -104,7 +105,7 @@ def _functions_in(assembly: Facts) -> Facts:
             is_kernel = has_descriptor or found.get("ptx-kind") == "entry"
             # Assembly does not show what was meant to be seen from outside, beyond its kernels.
             linkage = "external" if is_kernel else "internal"
-            facts[name] = {
+            facts[ir_name(name)] = {
                 "kind": found.get("kind", "function"),
                 "linkage": linkage,
                 "entry-point": str(is_kernel).lower(),

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 
-from kerneldrift.collector.readers.digests import abridged
+from kerneldrift.collector.readers.digests import abridged, short_digest
 from kerneldrift.collector.readers.instructions import Classifier
 from kerneldrift.collector.readers.ptx_code import PtxCode, is_made_up
 from kerneldrift.collector.readers.ptx_memory import ATOMIC_OPERATIONS, memory_facts
 from kerneldrift.collector.readers.ptx_syntax import Function, Variable, parse_ptx
-from kerneldrift.schema.code import CODE
+from kerneldrift.schema.code import CODE, DATA
 from kerneldrift.schema.results import MODULE, Facts
 
 _MNEMONIC = re.compile(r"(?:@\s*!?\s*[\w$%]+\s+)?([a-z]\w*(?:\s*\.[\w:]+)*)")
@@ -45,9 +45,13 @@ def read_ptx(text: str) -> Facts:
 
 
 def _variable_facts(variable: Variable) -> dict[str, str]:
-    facts = {"kind": "variable"}
-    if variable.initializer:
-        facts["initializer"] = abridged(" ".join(variable.initializer.split()))
+    data = " ".join(variable.initializer.split())
+    facts = {
+        "kind": "variable",
+        DATA: short_digest(f"{variable.qualifiers} {variable.size} {data}"),
+    }
+    if data:
+        facts["initializer"] = abridged(data)
     if variable.space == "shared":
         facts["resource:shared-memory"] = str(variable.size)
     return facts

@@ -13,7 +13,8 @@ _SPACES = ("global", "shared", "local", "const", "param")
 _SCOPES = ("cta", "cluster", "gpu", "sys")
 _ORDERINGS = ("relaxed", "acquire", "release", "acq_rel", "sc")
 _MEMBAR_SCOPES = {"cta": "cta", "gl": "gpu", "sys": "sys"}
-_TYPE = re.compile(r"(?:\.v(\d))?\.[bsuf](\d{1,3})$")
+_TYPE = re.compile(r"\.[bsuf](\d{1,3})\b")
+_VECTOR = re.compile(r"\.v(\d)\b")
 
 
 def memory_facts(mnemonics: Counter[str]) -> dict[str, str]:
@@ -33,7 +34,8 @@ def _access(mnemonic: str) -> str | None:
         return None
     if opcode == "ldu" or "nc" in modifiers:
         space = "readonly"
-    return f"accesses:{space}-{_DIRECTIONS[opcode]}:{int(match[1] or 1) * int(match[2])}"
+    lanes = int(vector[1]) if (vector := _VECTOR.search(mnemonic)) else 1
+    return f"accesses:{space}-{_DIRECTIONS[opcode]}:{lanes * int(match[1])}"
 
 
 @lru_cache(maxsize=4096)

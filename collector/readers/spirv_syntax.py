@@ -1,4 +1,4 @@
-"""Sorts the instructions of disassembled SPIR-V into a module's parts, without interpreting them."""
+"""Sorts the instructions of disassembled SPIR-V into a module's parts."""
 
 import re
 from collections import defaultdict

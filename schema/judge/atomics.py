@@ -32,12 +32,22 @@ def compare_atomics(
             after = after or _ways_of_substitutes(before, new, prefix)
         # Only a kernel's facts include its callees', so inlining adds to any other function's.
         is_clear = subject.noun == "kernels" or (before - after and after - before)
-        if is_clear and (items := _described(operation, before, after)):
+        if (
+            is_clear
+            and not _goes_with_its_loop(key, old, new)
+            and (items := _described(operation, before, after))
+        ):
             back_end = subject.cell.family if prefix == ASSEMBLY_ATOMICS else ""
             cause = Cause(f"{prefix}*", back_end, predicate=_PREDICATE)
             yield subject.finding(key, was, now, cause, items=items)
         else:
             yield subject.finding(key, was, now, _MINOR, Severity.INFO)
+
+
+def _goes_with_its_loop(key: str, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
+    """A loop of compare-and-swap starts with a load, of which a plain update has no need."""
+    swap = f"{ASSEMBLY_ATOMICS}cas"
+    return key == f"{ASSEMBLY_ATOMICS}load" and key not in new and swap in old.keys() - new.keys()
 
 
 def _ways_of_substitutes(own: _Ways, other_side: Mapping[str, str], prefix: str) -> _Ways:

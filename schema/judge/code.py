@@ -6,15 +6,32 @@ from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.code import CODE, DIGEST_CHARACTERS, Body, format_code, parse_code
 from kerneldrift.schema.judge.findings import Cause, Finding
 from kerneldrift.schema.judge.values import Subject
+from kerneldrift.schema.results import ASSEMBLY, IR, MODULE, Facts
 
 _CODE = Cause(CODE, predicate="have other code", values=(None, None))
+_ABSENT = Body("absent")
+
+
+def has_assembly(facts: Facts) -> bool:
+    """SPIR-V names no target, so only its functions show that there is any."""
+    in_functions = (ASSEMBLY in parse_code(found.get(CODE)) for found in facts.values())
+    return "assembly-target" in facts.get(MODULE, {}) or any(in_functions)
 
 
 def compare_code(
-    subject: Subject, old: str | None, new: str | None, renamed: Mapping[str, str]
+    subject: Subject,
+    old: str | None,
+    new: str | None,
+    renamed: Mapping[str, str],
+    *,
+    in_assembly: bool,
 ) -> Iterator[Finding]:
-    """An artifact that only one side has, as when a back end has failed, is not compared."""
+    """`in_assembly` says that both modules have assembly, so that to be missing from it counts."""
     before, after = parse_code(old), parse_code(new)
+    if in_assembly and IR in before and IR in after:
+        before, after = (
+            {**side, ASSEMBLY: side.get(ASSEMBLY, _ABSENT)} for side in (before, after)
+        )
     shared = [artifact for artifact in before if artifact in after]
     for artifact in shared:
         digest, symbols = before[artifact]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.knowledge import TABLES, Entry, matches
 
@@ -18,7 +19,8 @@ def attach_consequences(findings_of_one_cell: Sequence[Finding]) -> list[Finding
         entry = TABLES["consequences"][number]
         leaders: dict[str, Finding] = {}
         for finding in findings:
-            if _has_role(finding, number, "follow"):
+            is_too_mild = entry.get("only_above_info") and finding.change.severity == Severity.INFO
+            if _has_role(finding, number, "follow") and not is_too_mild:
                 leaders.setdefault(_scope(finding, entry), finding)
         for index, finding in enumerate(findings if leaders else ()):
             change, leader = finding.change, leaders.get(_scope(finding, entry))

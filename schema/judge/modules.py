@@ -1,7 +1,7 @@
 """Compares all that one cell emitted in two revisions."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.code import CODE
@@ -9,10 +9,11 @@ from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.accesses import compare_accesses, is_access_key
 from kerneldrift.schema.judge.atomics import compare_atomics, is_atomic_key
 from kerneldrift.schema.judge.calls import compare_calls, is_call_key
-from kerneldrift.schema.judge.code import compare_code
+from kerneldrift.schema.judge.code import compare_code, has_assembly
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.figures import Trust, compare_figures
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
+from kerneldrift.schema.judge.host_types import is_named_type, shared_with_device
 from kerneldrift.schema.judge.knowledge import symbol_family
 from kerneldrift.schema.judge.qualifiers import compare_qualifiers, is_qualifier_key
 from kerneldrift.schema.judge.renames import is_remangled
@@ -21,7 +22,7 @@ from kerneldrift.schema.judge.signatures import compare_signatures, is_signature
 from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
 from kerneldrift.schema.judge.unresolved import unresolved_calls
 from kerneldrift.schema.judge.values import compare_values
-from kerneldrift.schema.results import STATUS_KEYS, Facts, is_entry_point
+from kerneldrift.schema.results import MODULE, STATUS_KEYS, Facts, is_entry_point
 
 # Facts that mean something only together: how to tell their keys, and what compares them.
 _COMPARED_APART = [
@@ -31,11 +32,15 @@ _COMPARED_APART = [
     (is_access_key, compare_accesses),
 ]
 _INTERNAL_DATA = Cause("initializer", "internal", statement="Internal variables change")
+_HOST_TYPES = Cause("type", "host", statement="Types that no kernel is passed change")
 _INTERFACE_KEYS = ("symbol", "type", "initializer", "linkage")
 
 
 def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
     match = SymbolMatch(cell, old, new)
+    # Before LLVM 20, a cell for SPIR-V compiles and yet has no assembly.
+    in_assembly = has_assembly(old) and has_assembly(new)
+    shared_types = cache(lambda: shared_with_device(old) | shared_with_device(new))
     arrivals = {}
     for finding in match.findings():
         arrivals[finding.change.symbol] = finding = _in_family(finding, match)
@@ -50,10 +55,14 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             for key, _ in was.items() ^ now.items()
             if not match.differ_only_in_names(was.get(key), now.get(key))
         }.difference(STATUS_KEYS)
+        if not in_assembly and new_name != MODULE:
+            differing = {key for key in differing if not kind_of(key).is_back_end}
         findings: list[Finding] = []
         if CODE in differing:
             differing.remove(CODE)
-            findings += compare_code(subject, was.get(CODE), now.get(CODE), match.new_names)
+            findings += compare_code(
+                subject, was.get(CODE), now.get(CODE), match.new_names, in_assembly=in_assembly
+            )
         if plain := set(filter(_is_plain, differing)):
             plain |= READ_TOGETHER
             findings += compare_values(subject, _only(was, plain), _only(now, plain))
@@ -67,6 +76,8 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             findings += compare_figures(
                 subject, before, after, _trust(cell, old, old_name, new, new_name)
             )
+        if _is_plain_host_type(cell, new_name) and new_name not in shared_types():
+            findings = [_as_hosts_own(finding) for finding in findings]
         internal = is_internal(was) and is_internal(now)
         for finding in findings:
             # A runtime finds the contents of a section whatever their linkage.
@@ -75,6 +86,18 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
                 if finding.cause.key in ("type", "initializer") and not finding.cause.is_respelling:
                     finding = finding._replace(cause=_INTERNAL_DATA, items=())
             yield _in_family(match.with_renaming(finding), match)
+
+
+def _is_plain_host_type(cell: Cell, symbol: str) -> bool:
+    """As opposed to one of a runtime's interface."""
+    return cell.side == "host" and is_named_type(symbol) and not symbol_family(symbol, cell.side)
+
+
+def _as_hosts_own(finding: Finding) -> Finding:
+    if finding.cause.is_respelling:
+        return finding
+    change = finding.change._replace(severity=Severity.INFO)
+    return finding._replace(change=change, cause=_HOST_TYPES, items=(shorten(change.symbol),))
 
 
 def _trust(cell: Cell, old: Facts, old_name: str, new: Facts, new_name: str) -> Trust:
