@@ -26,7 +26,7 @@ class SpirvCode:
     def _text(self, instructions: Iterable[Instruction]) -> str:
         """Each with its decorations, which hold such things as its fast-math flags."""
         decorations = self._module.decorations
-        return ";".join(
+        return " ; ".join(
             " ".join([*instruction, *sorted(decorations.get(instruction.result, ()))])
             for instruction in instructions
         )
