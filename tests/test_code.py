@@ -162,6 +162,10 @@ def test_a_table_that_the_back_end_emits_wrongly_is_seen(outputs, target, patter
     assert grades(edited(outputs, target, pattern, r"\g<1>78")) == [("info", "data")]
 
 
+def test_zeros_that_ptx_fills_in_need_not_be_written(outputs):
+    assert edited(outputs, NVIDIA, r"\b93\}", "93, 0, 0, 0}") == []
+
+
 def test_a_function_that_drops_out_of_the_assembly_is_seen(outputs):
     events = edited(outputs, "spirv64", r"(?s)^ *%mix_up = OpFunction.*?OpFunctionEnd", "")
     assert "code" in {event.key for event in events}

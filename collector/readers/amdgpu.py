@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from kerneldrift.collector.readers.amdgpu_code import MADE_UP, AmdgpuCode, ir_name
 from kerneldrift.collector.readers.amdgpu_memory import access_facts, scope_facts
 from kerneldrift.collector.readers.amdgpu_syntax import Definition, parse_amdgpu
-from kerneldrift.collector.readers.digests import abridged, short_digest
+from kerneldrift.collector.readers.digests import abridged
 from kerneldrift.collector.readers.instructions import Classifier
 from kerneldrift.schema.code import CODE, DATA
 from kerneldrift.schema.results import MODULE, UNKNOWN, Facts
@@ -74,7 +74,7 @@ def read_amdgpu(text: str) -> Facts:
             facts[name] = {
                 "kind": "variable",
                 "initializer": abridged(data),
-                DATA: short_digest(data),
+                DATA: code.of(name, variable),
             }
     for kernel, descriptor in module.descriptors.items():
         for directive, operand in descriptor.items():

@@ -1,4 +1,4 @@
-"""The fact `code` of the functions in AMDGPU assembly."""
+"""The facts `code` and `data`, of the functions and variables in AMDGPU assembly."""
 
 import re
 from collections.abc import Iterable
@@ -26,10 +26,10 @@ class AmdgpuCode:
         self._module = module
         self._digester = Digester(_REFERENCE, self._resolve)
 
-    def of(self, name: str, function: Definition, allotted: Iterable[str]) -> str:
+    def of(self, name: str, definition: Definition, allotted: Iterable[str] = ()) -> str:
         """`allotted` are the lines of a kernel's descriptor that no other fact holds."""
-        text = ";".join([*function.body, *allotted]).replace(", ", ",")
-        labels = set(function.labels)
+        text = ";".join([*definition.body, *allotted]).replace(", ", ",")
+        labels = set(definition.labels)
         return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, labels)})
 
     def _resolve(self, reference: str) -> Symbol | Anonymous | None:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from kerneldrift.collector.readers.digests import abridged, short_digest
+from kerneldrift.collector.readers.digests import abridged
 from kerneldrift.collector.readers.instructions import Classifier
 from kerneldrift.collector.readers.ptx_code import PtxCode, is_made_up
 from kerneldrift.collector.readers.ptx_memory import ATOMIC_OPERATIONS, memory_facts
@@ -40,18 +40,14 @@ def read_ptx(text: str) -> Facts:
         facts[name] |= _header_facts(function) | _body_facts(function)
     for name, variable in module.variables.items():
         if not is_made_up(variable):
-            facts[name] = _variable_facts(variable)
+            facts[name] = _variable_facts(variable) | {DATA: code.of_variable(variable)}
     return facts
 
 
 def _variable_facts(variable: Variable) -> dict[str, str]:
-    data = " ".join(variable.initializer.split())
-    facts = {
-        "kind": "variable",
-        DATA: short_digest(f"{variable.qualifiers} {variable.size} {data}"),
-    }
-    if data:
-        facts["initializer"] = abridged(data)
+    facts = {"kind": "variable"}
+    if variable.initializer:
+        facts["initializer"] = abridged(" ".join(variable.initializer.split()))
     if variable.space == "shared":
         facts["resource:shared-memory"] = str(variable.size)
     return facts

@@ -1,4 +1,4 @@
-"""The fact `code` of the functions in PTX."""
+"""The facts `code` and `data`, of the functions and variables in PTX."""
 
 import re
 
@@ -35,10 +35,22 @@ class PtxCode:
         text = _SPACE_BY_PUNCTUATION.sub("", " ".join(text.split()))
         return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, local_names)})
 
+    def of_variable(self, variable: Variable) -> str:
+        body = self._digester.digest(ir_name(variable.name), _definition(variable))
+        return format_code({ASSEMBLY: body})
+
     def _resolve(self, name: str) -> Symbol | Anonymous | None:
         if name in self._module.aliases:
             return Anonymous(f"alias {self._module.aliases[name]}")
         variable = self._module.variables.get(name)
         if variable and is_made_up(variable):
-            return Anonymous(f"{variable.qualifiers} {variable.size} {variable.initializer}")
+            return Anonymous(_definition(variable))
         return Symbol(ir_name(name)) if variable or name in self._module.declared else None
+
+
+def _definition(variable: Variable) -> str:
+    """Less the zeros at the end of its initializer, which PTX fills in by itself."""
+    values = variable.initializer.removeprefix("{").removesuffix("}").split(",")
+    while values and values[-1].strip() == "0":
+        values.pop()
+    return f".{' .'.join(variable.qualifiers)} {variable.size} = {','.join(values)}"
