@@ -18,6 +18,8 @@ STORE = "kernel void store(global int *x) { x[0] = 1; }"
 NO_SUCH_PTX = """kernel void store(global int *x) {
 #ifdef BAD
   __asm__ volatile("frobnicate.u32;");
+#else
+  __asm__ volatile("pmevent 1;");
 #endif
   x[0] = 1;
 }"""
