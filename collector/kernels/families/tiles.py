@@ -1,0 +1,68 @@
+"""Kernels that keep just about as many values alive as an occupancy step or a launch bound allows."""
+
+from collections.abc import Iterator
+
+from kerneldrift.collector.kernels.families.source import Member, buffers
+
+# The element, the accumulators' rows and columns, and the launch bound, which limits registers.
+_PRODUCTS = (("f32", 6, 8, 1024), ("f64", 4, 6, 256), ("f16x2", 4, 4, 256), ("f32", 10, 10, 1024))
+_LIVE_VALUES = (("f32", 28), ("f32", 44), ("u64", 12))
+
+_UNROLL = '_Pragma("unroll")'
+
+
+def members() -> Iterator[Member]:
+    yield from (_outer_product(*shape) for shape in _PRODUCTS)
+    yield from (_recurrence(*shape) for shape in _LIVE_VALUES)
+    yield _stencil()
+
+
+def _outer_product(element: str, rows: int, columns: int, bound: int) -> Member:
+    each = f"{_UNROLL} for (u32 i = 0; i < {rows * columns}; i++)"
+    body = f"""
+        {element} tile[{rows * columns}];
+        {each} tile[i] = 0;
+        for (u32 k = 0; k < n; k++) {{
+          GLOBAL const {element} *row = a + (k * 64 + t) * {rows};
+          GLOBAL const {element} *column = b + (k * 64 + t) * {columns};
+          {each} tile[i] += row[i / {columns}] * column[i % {columns}];
+        }}
+        out += t * {rows * columns};
+        {each} out[i] = tile[i];
+    """
+    name = f"product_{rows}_by_{columns}_{element}"
+    parameters = f"{buffers(element, a=element, b=element)}, u16 n"
+    return Member(name, parameters, body, attributes=f"AT_MOST({bound})")
+
+
+def _recurrence(element: str, count: int) -> Member:
+    """Every value feeds another on each turn, so none can be dropped or loaded again."""
+    each = f"{_UNROLL} for (u32 i = 0; i < {count}; i++)"
+    body = f"""
+        {element} state[{count}], total = 0;
+        a += t;
+        {each} state[i] = a[i];
+        _Pragma("nounroll") for (u32 turn = 0; turn < n; turn++) {{
+          {each} state[i] = state[i] * state[(i + 5) % {count}] + 1;
+        }}
+        {each} total += state[i];
+        out[t] = total;
+    """
+    return Member(f"recurrence_{count}_{element}", f"{buffers(element, a=element)}, u16 n", body)
+
+
+def _stencil() -> Member:
+    body = f"""
+        SHARED f32 rows[5][68];
+        {_UNROLL} for (u32 y = 0; y < 5; y++) {{
+          rows[y][t] = a[y * 68 + t];
+          if (t < 4) rows[y][t + 64] = a[y * 68 + t + 64];
+        }}
+        BARRIER;
+        f32 sum = 0;
+        for (u32 y = 0; y < 5; y++) {{
+          for (u32 x = 0; x < 5; x++) sum += weights[y * 5 + x] * rows[y][t + x];
+        }}
+        out[t] = sum;
+    """
+    return Member("stencil", buffers("f32", a="f32", weights="f32"), body)
