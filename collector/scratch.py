@@ -18,8 +18,8 @@ from kerneldrift.schema.results import Outcome
 
 
 class CellFailed(Exception):
-    def __init__(self, outcome: Outcome, message: str) -> None:
-        self.outcome, self.message = outcome, message
+    def __init__(self, outcome: Outcome, message: str, stderr: str = "") -> None:
+        self.outcome, self.message, self.stderr = outcome, message, stderr
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Scratch:
         finished = run_confirmed(runnable, folder, self.limits, repeat_timeout=repeat_timeout)
         outcome, message = outcome_of(finished, step, self.limits)
         if outcome != Outcome.OK:
-            raise CellFailed(outcome, message.replace(str(self.root), "."))
+            raise CellFailed(outcome, message.replace(str(self.root), "."), finished.stderr)
         if not source:
             self.note_time(finished)
         return finished.stdout

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.packing import Failure, failures_in
 
 # Facts by symbol, then by key.
 Facts = dict[str, dict[str, str]]
@@ -93,6 +94,19 @@ class Result:
         """What each checker that was run said, by its name."""
         module = self.facts.get(MODULE, {})
         return {checker: module[key] for key, checker in STATUS_KEYS.items() if key in module}
+
+    @property
+    def left_out(self) -> dict[str, Failure]:
+        """The kernels of a packed file that fail, and without which the rest was compiled."""
+        return failures_in(self.message)
+
+    def of_kernel(self, name: str) -> "Result":
+        """The outcome and statuses that one kernel of a packed file has when it is alone."""
+        if not (failure := self.left_out.get(name)):
+            return self
+        if failure.kind in CHECKERS:
+            return Result(Outcome.OK, {MODULE: {f"{failure.kind}:status": failure.reason}})
+        return Result(Outcome(failure.kind), {MODULE: {}}, failure.reason)
 
 
 Results = Mapping[Cell, Result]

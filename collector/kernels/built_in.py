@@ -2,8 +2,12 @@
 
 import tomllib
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
+from kerneldrift.collector.compilers.flags import LANGUAGES
+from kerneldrift.collector.kernels import families
+from kerneldrift.collector.kernels.families.source import source_of
 from kerneldrift.collector.kernels.kernel import Kernel
 from kerneldrift.schema.cells import Target
 
@@ -23,6 +27,14 @@ def builtin_kernels(extra_targets: Sequence[str] = ()) -> list[Kernel]:
         targets = [index["targets"][alias] for alias in entry["targets"]]
         kinds = set(map(kind, targets))
         targets += [extra for extra in extra_targets if kind(extra) in kinds]
-        located = {"source": _FOLDER / entry["source"], "targets": list(dict.fromkeys(targets))}
-        kernels.append(Kernel(name=name, base=_FOLDER, **(entry | located)))
+        entry["targets"] = list(dict.fromkeys(targets))
+        if family := entry.pop("family", None):
+            entry["source"] = family + LANGUAGES[entry["language"]]["extensions"][0]
+            entry["content"] = _generated(family, entry["language"])
+        entry["source"] = _FOLDER / entry["source"]
+        kernels.append(Kernel(name=name, base=_FOLDER, **entry))
     return kernels
+
+
+def _generated(family: str, language: str) -> bytes:
+    return source_of(import_module(f"{families.__name__}.{family}").members(), language).encode()

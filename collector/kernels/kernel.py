@@ -14,6 +14,7 @@ class Kernel:
     """Relative paths in `flags` start at `base`.
 
     An empty `language` is told from the source, and empty `targets` from the language.
+    A generated file has its `content` here, and nothing at `source`.
     """
 
     name: str
@@ -30,3 +31,4 @@ class Kernel:
     sdk: Sdk | None = None
     parity_group: str | None = None
     launch: Mapping[str, Any] | None = None
+    content: bytes | None = None

@@ -97,6 +97,7 @@ class SourceReader:
         self._listed = listed or {}
         self._snapshots: dict[str, Snapshot] = {}
         self._by_inode: dict[tuple[int, int], SourceFile] = {}
+        self._generated: dict[str, SourceFile] = {}
         self.read = cache(self._read_once)
         self._found_in = cache(_found_in)
         self._included_by = cache(self._find_included)
@@ -108,12 +109,16 @@ class SourceReader:
 
     def _read_once(self, path: str) -> SourceFile:
         """A file with several names has one content, so that #pragma once can still tell."""
+        if path in self._generated:
+            return self._generated[path]
         file, status = read_source(path), os.stat(path)
         return self._by_inode.setdefault((status.st_dev, status.st_ino), file)
 
     def _take_snapshot(self, kernel: Kernel) -> Snapshot:
         # Not resolved: a header behind a symlink must keep the name by which it is included.
         source, base = normpath(kernel.source.absolute()), str(kernel.base.absolute())
+        if kernel.content is not None:
+            self._generated[source] = SourceFile(kernel.content)
         written_flags = list(plainly_spelt(expanded(kernel.flags, kernel.base)))
         flags = list(_located_flags(written_flags, base))
         folders = tuple(path for flag, path in flags if flag in _FOLDER_FLAGS and path)

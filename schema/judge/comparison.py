@@ -11,6 +11,7 @@ from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.figures import harm_rank, led_by_the_worst
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.knowledge import key_family
+from kerneldrift.schema.judge.left_out import compare_left_out, in_common
 from kerneldrift.schema.judge.modules import compare_modules
 from kerneldrift.schema.judge.outcomes import compare_outcomes, compare_violations
 from kerneldrift.schema.judge.policy import Policy
@@ -29,10 +30,10 @@ def compare(old: Results, new: Results, policy: Policy) -> list[Event]:
 def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding]:
     """The rules look across the cells of a kernel and target, so pass all of those or none."""
     cells = sorted(c for c in old.keys() & new.keys() if old[c].attempted and new[c].attempted)
-    by_cell = defaultdict(list)
-    before, after = (
-        check({cell: side[cell] for cell in cells}, policy.rules) for side in (old, new)
-    )
+    by_cell = {cell: list(compare_left_out(cell, old[cell], new[cell])) for cell in cells}
+    pairs = {cell: in_common(old[cell], new[cell]) for cell in cells}
+    old, new = ({cell: pair[side] for cell, pair in pairs.items()} for side in (0, 1))
+    before, after = check(old, policy.rules), check(new, policy.rules)
     for finding in compare_violations(before, after, old, new):
         by_cell[finding.change.cell].append(finding)
     for cell in cells:

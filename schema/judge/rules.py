@@ -12,7 +12,7 @@ from kerneldrift.schema.judge.policy import Policy, UserRule
 from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.judge.respellings import ABSENT, canonical
 from kerneldrift.schema.judge.statuses import refusal
-from kerneldrift.schema.results import MODULE, Facts, Outcome, Results, is_entry_point
+from kerneldrift.schema.results import MODULE, Facts, Outcome, Result, Results, is_entry_point
 
 BINARY_RULE = "makes-a-binary"
 RULES = {
@@ -81,11 +81,16 @@ def _failures(results: Results) -> Iterator[Violation]:
     An error before there is any IR is the source's own.
     """
     for cell, result in sorted(results.items(), key=lambda item: item[0]):
-        summaries = [refusal(c, status) for c, status in result.statuses.items() if status != "ok"]
-        if result.outcome in _FAILURES and (result.facts or result.outcome != Outcome.ERROR):
-            summaries.append(f"{_FAILURES[result.outcome]}: {reason_in(result.message)}")
-        for summary in summaries:
-            yield Violation(BINARY_RULE, cell, MODULE, "make no valid binary", summary)
+        for symbol in (MODULE, *result.left_out):
+            for why in _why_no_binary(result.of_kernel(symbol)):
+                summary = f"{why}, in {symbol}" if symbol else why
+                yield Violation(BINARY_RULE, cell, symbol, "make no valid binary", summary)
+
+
+def _why_no_binary(result: Result) -> Iterator[str]:
+    yield from (refusal(c, status) for c, status in result.statuses.items() if status != "ok")
+    if result.outcome in _FAILURES and (result.facts or result.outcome != Outcome.ERROR):
+        yield f"{_FAILURES[result.outcome]}: {reason_in(result.message)}"
 
 
 def _registered_kernels(host: Facts) -> set[str]:

@@ -1,0 +1,54 @@
+"""One run through a cell's steps, and what came of it."""
+
+from dataclasses import dataclass
+
+from kerneldrift.collector.binaries.ptxas import RunPtxas
+from kerneldrift.collector.binaries.spirv import ValidateSpirv
+from kerneldrift.collector.compilers.choice import compiler_for
+from kerneldrift.collector.compilers.late_arguments import LateArguments
+from kerneldrift.collector.compilers.toolchain import Toolchain
+from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.scratch import CellFailed, laid_out
+from kerneldrift.collector.sdks.sdk import Places
+from kerneldrift.collector.steps import Step
+from kerneldrift.schema.errors import JobError
+from kerneldrift.schema.results import BINARY, PTXAS, Outcome, Output
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`stderr` is all that a failed step printed, of which `message` is the part worth keeping."""
+
+    outcome: Outcome
+    message: str
+    stderr: str
+    output: Output
+    seconds: float
+
+
+def attempt(request: Request, toolchain: Toolchain, places: Places) -> Attempt:
+    """Raises JobError for a fault of the machine, which must never pass for a result."""
+    invocation = request.invocation
+    compiler = compiler_for(invocation.language, toolchain.programs)
+    steps = [*compiler.steps(invocation, toolchain.programs), *_checking_steps(request, places)]
+    late = LateArguments(toolchain, invocation.target, places)
+    outcome, message, stderr = Outcome.OK, "", ""
+    try:
+        with laid_out(request.sources, late) as scratch:
+            for step in steps:
+                step.run(scratch)
+    except CellFailed as failure:
+        outcome, message, stderr = failure.outcome, failure.message, failure.stderr
+    except (OSError, JobError) as error:
+        raise JobError(f"cannot compile {request.cell}: {error}") from error
+
+    commands = scratch.commands | {n: c for step in steps for n, c in step.commands.items()}
+    settled = {name: late.settle(command) for name, command in commands.items() if name != BINARY}
+    return Attempt(outcome, message, stderr, Output(settled, scratch.artifacts), scratch.seconds)
+
+
+def _checking_steps(request: Request, places: Places) -> list[Step]:
+    if tool := request.tool:
+        return [RunPtxas(tool.path) if tool.name == PTXAS else ValidateSpirv(tool.path)]
+    in_sdk = request.cell.side == "device" and "cuda" in request.invocation.sdk_parts
+    return [RunPtxas(f"{places.cuda}/bin/ptxas", is_of_sdk=True)] if in_sdk else []
