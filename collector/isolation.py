@@ -1,99 +1,102 @@
-"""Finds the kernels of a packed file that fail, and compiles the file without them.
+"""Compiles a packed file without those of its kernels that fail, so that they hide no other."""
 
-A kernel is blamed only if it fails alone. What a diagnostic names merely shortens the search.
-"""
-
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from kerneldrift.collector.attempts import Attempt
+from kerneldrift.collector.blame import blamed_by, failure_of
 from kerneldrift.collector.matrix import Request
-from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.schema import packing
-from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.packing import Failure
-from kerneldrift.schema.results import ASSEMBLY, CHECKERS, IR, Outcome, Output, Result
+from kerneldrift.schema.results import Outcome
 
-_FUNCTION = re.compile(r"(?:on function '@|[Ii]n function:? |declaration ')(\w+)")
-_LINE_OF_SOURCE = re.compile(r"^(?!kerneldrift)\S+:(\d+):\d+: error", re.MULTILINE)
-_LINE_OF_ASSEMBLY = re.compile(r"kerneldrift\.(?:s:|ptx, line )(\d+)[:;\d ]*(?:error|fatal)")
-_START_OF_FUNCTION = re.compile(r"-- Begin function (\w+)|^(?:\.\w+ )*\.entry (\w+)", re.MULTILINE)
-_PASS = re.compile(r"""Running pass ['"]([^'"<\n]+)""")
-# Addresses, and the numbers of nodes and registers.
-_VOLATILE = re.compile(r"\b0x[0-9a-f]{6,}\b|\bt\d+\b|(?<=%)\d+")
+# A compiler that fails on nearly everything, or hangs, must not take hours to say so.
+_MOST_ATTEMPTS = 60
+_MOST_TIMEOUTS = 8
+
+
+class _GaveUp(Exception):
+    pass
 
 
 def without_failing_kernels(request: Request, run: Callable[[Request], Attempt]) -> Attempt:
     """The whole file's attempt, unless leaving some of its kernels out makes the rest compile."""
     whole = run(request)
     by_line = packing.kernels_by_line(request.sources.files[request.sources.main])
-    search = _Search(request, run, by_line)
-    if not (by_line and search.failure_of(whole)) or search.failure_of(search.only(())):
+    try:
+        return _Search(request, run, by_line).rest_of(whole) if by_line else whole
+    except _GaveUp:
         return whole
-    kernels = list(dict.fromkeys(by_line.values()))
-    failures = dict(search.failures_among(kernels, whole))
-    if len(failures) in (0, len(kernels)):
-        return whole
-    failures = {name: failures[name] for name in kernels if name in failures}
-    rest = search.compiled_with(packing.flags_without(failures))
-    # Kernels that fail only together are the file's failure.
-    return whole if search.failure_of(rest) else replace(rest, message=packing.message_listing(failures))
 
 
+@dataclass
 class _Search:
-    def __init__(
-        self, request: Request, run: Callable[[Request], Attempt], by_line: dict[int, str]
-    ) -> None:
-        self._request, self._run, self._by_line = request, run, by_line
+    request: Request
+    run: Callable[[Request], Attempt]
+    by_line: dict[int, str]
+    cleared: set[str] = field(default_factory=set)
+    attempts: int = 0
+    timeouts: int = 0
+    has_tried_empty: bool = False
 
-    def compiled_with(self, flags: Sequence[str]) -> Attempt:
-        invocation = self._request.invocation
-        unit = invocation.unit._replace(flags=(*invocation.unit.flags, *flags))
-        return self._run(replace(self._request, invocation=replace(invocation, unit=unit)))
+    def rest_of(self, whole: Attempt) -> Attempt:
+        """A compiler stops at its first crash, so each round may bring more failures to light."""
+        kernels = list(dict.fromkeys(self.by_line.values()))
+        failures: dict[str, Failure] = {}
+        if not failure_of(made := whole):
+            return whole
+        while failure_of(made):
+            failures |= self._culprits([name for name in kernels if name not in failures], made)
+            if len(failures) == len(kernels):
+                raise _GaveUp
+            made = self._attempt(packing.flags_without(n for n in kernels if n in failures))
+        listed = {name: failures[name] for name in kernels if name in failures}
+        return replace(made, message=packing.message_listing(listed))
 
-    def only(self, kernels: Sequence[str]) -> Attempt:
-        return self.compiled_with(packing.flags_for_only(kernels))
-
-    def failures_among(self, kernels: list[str], made: Attempt) -> Iterator[tuple[str, Failure]]:
-        """`made` is the attempt at just these kernels."""
-        if not (failure := self.failure_of(made)):
-            return
+    def _culprits(
+        self, kernels: list[str], made: Attempt, beside: Sequence[str] = ()
+    ) -> dict[str, Failure]:
+        """At least one, if `made` failed. It is the attempt at `kernels` and those `beside`."""
+        if not (failure := failure_of(made)):
+            return {}
+        named = {k: why for k, why in blamed_by(made, self.by_line).items() if k in kernels}
+        if made.outcome == Outcome.CRASH and len(kernels) > 1:
+            named = dict(self._failing_alone(named))
+        if named:
+            return named
+        self._require_empty_file_compiles()
         if len(kernels) == 1:
-            yield kernels[0], failure
-            return
-        named = self._named_in(made)
-        parts = [[name] for name in kernels if name in named]
-        parts.append([name for name in kernels if name not in named])
-        if len(parts) == 1:
-            parts = [kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]]
-        for part in filter(None, parts):
-            yield from self.failures_among(part, self.only(part))
+            return {kernels[0]: failure}
+        first, second = kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]
+        found: dict[str, Failure] = {}
+        for half in (first, second):
+            tried = self._attempt(packing.flags_for_only([*beside, *half]))
+            found |= self._culprits(half, tried, beside)
+        if not found and made.outcome == Outcome.TIMEOUT:  # The machine may just have been busy.
+            raise _GaveUp
+        # Of kernels that fail only together, the last is left out.
+        return found or self._culprits(second, made, [*beside, *first])
 
-    def failure_of(self, made: Attempt) -> Failure | None:
-        if made.outcome != Outcome.OK:
-            # An error before there is any IR means that the release lacks a type or a builtin.
-            is_too_old = made.outcome == Outcome.ERROR and IR not in made.output.artifacts
-            return Failure(Outcome.UNSUPPORTED if is_too_old else made.outcome, _reason_for(made))
-        reports = {name: made.output.artifacts.get(name, b"") for name in CHECKERS}
-        checked = Result(made.outcome, read_facts(self._request.cell, Output({}, reports)))
-        return next((Failure(*said) for said in checked.statuses.items() if said[1] != "ok"), None)
+    def _failing_alone(self, suspects: Iterable[str]) -> Iterator[tuple[str, Failure]]:
+        """A pass may look at the whole module while a crash says that it is at the first kernel."""
+        for name in sorted(set(suspects) - self.cleared):
+            if failure := failure_of(self._attempt(packing.flags_for_only([name]))):
+                yield name, failure
+            else:
+                self.cleared.add(name)
 
-    def _named_in(self, made: Attempt) -> set[str | None]:
-        said = "\n".join([made.stderr, *map(made.output.text, CHECKERS)])
-        functions = _FUNCTION.findall(said)
-        assembly = made.output.text(ASSEMBLY).split("\n")
-        for line in _LINE_OF_ASSEMBLY.findall(said):
-            starts = _START_OF_FUNCTION.findall("\n".join(assembly[: int(line)]))
-            functions += map("".join, starts[-1:])
-        kernels = set(self._by_line.values())
-        named = {packing.owner_of(function, kernels) for function in functions}
-        return named | {self._by_line.get(int(line)) for line in _LINE_OF_SOURCE.findall(said)}
+    def _require_empty_file_compiles(self) -> None:
+        """Otherwise the fault is no kernel's, as with a processor that the compiler lacks."""
+        if not self.has_tried_empty and failure_of(self._attempt(packing.flags_for_only(()))):
+            raise _GaveUp
+        self.has_tried_empty = True
 
-
-def _reason_for(made: Attempt) -> str:
-    """A crash that says nothing is told from another by the pass in which it happens."""
-    passes = _PASS.findall(made.stderr)
-    if passes and made.message.startswith("PLEASE submit"):
-        return f"in the pass {passes[-1]}"
-    return reason_in(_VOLATILE.sub("…", made.message))
+    def _attempt(self, flags: Sequence[str]) -> Attempt:
+        if self.attempts >= _MOST_ATTEMPTS or self.timeouts >= _MOST_TIMEOUTS:
+            raise _GaveUp
+        invocation = self.request.invocation
+        unit = invocation.unit._replace(flags=(*invocation.unit.flags, *flags))
+        made = self.run(replace(self.request, invocation=replace(invocation, unit=unit)))
+        self.attempts += 1
+        self.timeouts += made.outcome == Outcome.TIMEOUT
+        return made

@@ -1,40 +1,55 @@
 """The kernels that come with Kerneldrift, listed in builtin/index.toml."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 
 from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.kernels import families
-from kerneldrift.collector.kernels.families.source import source_of
+from kerneldrift.collector.kernels.families.source import FLAGS, source_of
 from kerneldrift.collector.kernels.kernel import Kernel
 from kerneldrift.schema.cells import Target
 
 _FOLDER = Path(__file__).parent / "builtin"
+_LANGUAGE_OF_FAMILIES = {"amdgcn": "hip", "nvptx": "cuda", "spir": "opencl"}
 
 
 def builtin_kernels(extra_targets: Sequence[str] = ()) -> list[Kernel]:
     """An extra target goes to every kernel that is already compiled for its kind of device."""
-
-    def kind(target: str) -> str:
-        family = Target.parse(target).family
-        return "other" if family == "x86" else family
-
     index = tomllib.loads((_FOLDER / "index.toml").read_text("utf-8"))
+
+    def targets_of(aliases: Sequence[str]) -> list[str]:
+        targets = [index["targets"][alias] for alias in aliases]
+        kinds = set(map(_kind, targets))
+        return list(dict.fromkeys(targets + [t for t in extra_targets if _kind(t) in kinds]))
+
     kernels = []
     for name, entry in index["kernels"].items():
-        targets = [index["targets"][alias] for alias in entry["targets"]]
-        kinds = set(map(kind, targets))
-        targets += [extra for extra in extra_targets if kind(extra) in kinds]
-        entry["targets"] = list(dict.fromkeys(targets))
-        if family := entry.pop("family", None):
-            entry["source"] = family + LANGUAGES[entry["language"]]["extensions"][0]
-            entry["content"] = _generated(family, entry["language"])
-        entry["source"] = _FOLDER / entry["source"]
-        kernels.append(Kernel(name=name, base=_FOLDER, **entry))
+        located = {"source": _FOLDER / entry["source"], "targets": targets_of(entry["targets"])}
+        kernels.append(Kernel(name=name, base=_FOLDER, **(entry | located)))
+    for family, aliases in index["families"].items():
+        kernels += _generated(family, targets_of(aliases))
     return kernels
 
 
-def _generated(family: str, language: str) -> bytes:
-    return source_of(import_module(f"{families.__name__}.{family}").members(), language).encode()
+def _kind(target: str) -> str:
+    family = Target.parse(target).family
+    return "other" if family == "x86" else family
+
+
+def _generated(family: str, targets: Sequence[str]) -> Iterator[Kernel]:
+    members = list(import_module(f"{families.__name__}.{family}").members())
+    for kind, language in _LANGUAGE_OF_FAMILIES.items():
+        if own := [target for target in targets if _kind(target) == kind]:
+            yield Kernel(
+                name=f"{language}-family-{family}",
+                source=_FOLDER / f"family_{family}{LANGUAGES[language]['extensions'][0]}",
+                base=_FOLDER,
+                language=language,
+                targets=own,
+                flags=FLAGS[language],
+                levels=("O2",),
+                sides=("device",),
+                content=source_of(members, language).encode(),
+            )

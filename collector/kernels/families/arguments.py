@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kerneldrift.collector.kernels.families.source import OFFLOAD, OPENCL, Member, buffers
+from kerneldrift.collector.kernels.families.source import (
+    EVERY_LANGUAGE,
+    OFFLOAD,
+    OPENCL,
+    Member,
+    buffers,
+)
 
 
 class _Layout(NamedTuple):
@@ -16,7 +22,9 @@ class _Layout(NamedTuple):
 
 _LAYOUTS = {
     "bytes": _Layout("struct { u8 r, g, b; }", "v.r + v.g * v.b", "v.g = t"),
-    "padded": _Layout("struct { i8 tag; u64 wide; i16 end; }", "v.tag + v.wide + v.end", "v.end = t"),
+    "padded": _Layout(
+        "struct { i8 tag; u64 wide; i16 end; }", "v.tag + v.wide + v.end", "v.end = t"
+    ),
     "packed": _Layout(
         "struct __attribute__((packed)) { u8 tag; u32 word; u16 end; }",
         "v.tag + v.word + v.end",
@@ -52,7 +60,7 @@ def members() -> Iterator[Member]:
     yield _one_of_two("choose_table", _LAYOUTS["table"])
     yield _one_of_two("choose_overlay", _LAYOUTS["overlay"])
     for value in _VALUES:
-        yield Member(f"take_{value}", f"GLOBAL {value} *out, u8 at, {value} v", "out[t + at] = v;")
+        yield _taken(value)
         yield _returned(value)
     yield from map(_pointer, _POINTERS)
     yield _pointers_in_a_struct()
@@ -96,9 +104,18 @@ def _through_a_call(name: str, layout: _Layout) -> Member:
     return Member(name, f"GLOBAL u64 *out, {name}_t v", body, before)
 
 
+def _taken(value: str) -> Member:
+    # Every release declares a kernel's parameter as .u24, which PTX lacks.
+    languages = ("hip",) if value == "u24" else EVERY_LANGUAGE
+    parameters = f"GLOBAL {value} *out, u8 at, {value} v"
+    return Member(f"take_{value}", parameters, "out[t + at] = v;", languages=languages)
+
+
 def _returned(value: str) -> Member:
     name = f"return_{value}"
-    callee = f"CALLED {value} {name}_callee({value} x, u32 t, {value} y) {{ return t & 1 ? x : y; }}"
+    callee = (
+        f"CALLED {value} {name}_callee({value} x, u32 t, {value} y) {{ return t & 1 ? x : y; }}"
+    )
     body = f"out[t] = {name}_callee(a[t], t, a[t + 1]);"
     return Member(name, buffers(value, a=value), body, callee)
 

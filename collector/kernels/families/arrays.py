@@ -6,9 +6,23 @@ change in that choice is a large one in code size or speed.
 
 from collections.abc import Iterator
 
-from kerneldrift.collector.kernels.families.source import OFFLOAD, Member, bits_of, buffers, length_of
+from kerneldrift.collector.kernels.families.source import (
+    OFFLOAD,
+    Member,
+    bits_of,
+    buffers,
+    length_of,
+)
 
-_PRIVATE = (("u8", 16), ("u16", 24), ("f32", 8), ("f32", 32), ("u32", 96), ("f64", 12), ("f32x4", 4))
+_PRIVATE = (
+    ("u8", 16),
+    ("u16", 24),
+    ("f32", 8),
+    ("f32", 32),
+    ("u32", 96),
+    ("f64", 12),
+    ("f32x4", 4),
+)
 _SHARED = ("u8", "u16x3", "f32", "f32x4", "f64")
 _CONSTANT = ("u8", "u64")
 # An array's element and length, and the vector that is read from it at any element.

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from kerneldrift.collector.kernels.families.source import Member, bits_of, buffers, stores
+from kerneldrift.collector.kernels.families.source import (
+    EVERY_LANGUAGE,
+    OFFLOAD,
+    Member,
+    bits_of,
+    buffers,
+    stores,
+)
 
 # Each row has its types and its results. {T} is the type, {N} its width, and `by` is below {N}.
 _OPERATIONS = {
@@ -23,7 +30,8 @@ _OPERATIONS = {
         "i32 u32 i64",
         ["x >> 5 & 0x7ff", "x >> ({N} - 4) & 0xff", "(i8)(x >> 12)", "x >> by & 0xff"],
     ),
-    "reverse": ("u16 u32 u64", ["__builtin_bswap{N}(x)", "__builtin_bitreverse{N}(x)"]),
+    "reverse": ("u16 u32 u64", ["__builtin_bitreverse{N}(x)"]),
+    "swap": ("u16 u32 u64", ["__builtin_bswap{N}(x)"]),
     "count": (
         "u16 u64",
         ["__builtin_popcountl(x)", "x ? __builtin_clzl(x) : 64", "x ? __builtin_ctzl(x) : 64"],
@@ -50,7 +58,10 @@ def _operation(name: str, integer: str, results: list[str]) -> Member:
         {integer} x = a[t], y = b[t], by = y & ({integer}){mask};
         {stores([result.format(T=integer, N=width) for result in results])}
     """
-    return Member(f"{name}_{integer}", buffers(integer, a=integer, b=integer), body)
+    # SPIR-V reverses bits only with an extension.
+    languages = OFFLOAD if name == "reverse" else EVERY_LANGUAGE
+    parameters = buffers(integer, a=integer, b=integer)
+    return Member(f"{name}_{integer}", parameters, body, languages=languages)
 
 
 def _wide_product(narrow: str, wide: str) -> Member:

@@ -14,6 +14,11 @@ from kerneldrift.schema.packing import guarded
 
 OPENCL = ("opencl",)
 OFFLOAD = ("hip", "cuda")
+EVERY_LANGUAGE = (*OPENCL, *OFFLOAD)
+
+# So that one run names all the kernels that a release is too old for.
+_ALL_ERRORS = ("-ferror-limit=0", "-fno-caret-diagnostics")
+FLAGS = {"opencl": (*_ALL_ERRORS, "-cl-std=CL2.0"), "hip": _ALL_ERRORS, "cuda": _ALL_ERRORS}
 
 _OPENCL_MACROS = """\
 #pragma clang diagnostic ignored "-Wtypedef-redefinition"
@@ -28,6 +33,7 @@ _OPENCL_MACROS = """\
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define BITS_AS(type, value) __builtin_astype(value, type)
 #define HALF half
+#define I8 char
 """
 _OFFLOAD_MACROS = """\
 #define KERNEL extern "C" __global__ void
@@ -40,12 +46,13 @@ _OFFLOAD_MACROS = """\
 #define BARRIER __syncthreads()
 #define BITS_AS(type, value) __builtin_bit_cast(type, value)
 #define HALF _Float16
+#define I8 signed char
 """
 
 _SCALARS = {
     "b1": "bool",
     "u1": "unsigned _BitInt(1)",
-    "i8": "signed char",
+    "i8": "I8",
     "u8": "unsigned char",
     "i16": "short",
     "u16": "unsigned short",
@@ -81,7 +88,7 @@ class Member:
     body: str
     before: str = ""
     attributes: str = ""
-    languages: Collection[str] = (*OPENCL, *OFFLOAD)
+    languages: Collection[str] = EVERY_LANGUAGE
 
 
 def element_of(type_name: str) -> str:
