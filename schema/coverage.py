@@ -11,7 +11,8 @@ class Coverage:
     """Of the `cells`, those `covered` gave output on every side, and those `empty` held nothing.
 
     Among the covered, some are so `only_as_ir`, since a back end failed. Others are
-    `without_binary`, for want of a back end or of the program that checks it.
+    `without_binary`, for want of a back end or of the program that checks it. The `kernels_left_out`
+    belong to packed files that are covered, and gave no output on some side.
     """
 
     cells: int = 0
@@ -19,6 +20,7 @@ class Coverage:
     empty: int = 0
     only_as_ir: int = 0
     without_binary: int = 0
+    kernels_left_out: int = 0
     on_device: int = 0
     covered_on_device: int = 0
 
@@ -41,6 +43,7 @@ class Coverage:
             self.empty += 1
             return
         self.covered += 1
+        self.kernels_left_out += len({name for result in results for name in result.left_out})
         self.covered_on_device += cell.side == "device"
         if not all(result.outcome.compiled for result in results):
             self.only_as_ir += 1

@@ -95,7 +95,7 @@ def parity_document(differences: Iterable[Difference]) -> Document:
 
 
 def coverage_document(coverage: Coverage) -> Document:
-    names = ("cells", "covered", "empty", "only_as_ir", "without_binary")
+    names = ("cells", "covered", "empty", "only_as_ir", "without_binary", "kernels_left_out")
     return {"coverage": {name: getattr(coverage, name) for name in names}}
 
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
-from kerneldrift.schema.packing import Failure, failures_in
+from kerneldrift.schema.packing import Failure, failures_in, message_listing
 
 # Facts by symbol, then by key.
 Facts = dict[str, dict[str, str]]
@@ -86,7 +86,11 @@ class Result:
 
     @property
     def failed(self) -> bool:
-        """Whether the compiler failed, or a checker did on what it emitted."""
+        """Whether the compiler failed, or a checker did on what it emitted, on any kernel."""
+        return any(self.of_kernel(name).failed_as_a_whole for name in (MODULE, *self.left_out))
+
+    @property
+    def failed_as_a_whole(self) -> bool:
         return self.outcome.is_failure or any(s != "ok" for s in self.statuses.values())
 
     @property
@@ -99,6 +103,12 @@ class Result:
     def left_out(self) -> dict[str, Failure]:
         """The kernels of a packed file that fail, and without which the rest was compiled."""
         return failures_in(self.message)
+
+    def message_about(self, name: str) -> str:
+        """The message, less what it says of a packed file's other kernels."""
+        if not (left_out := self.left_out):
+            return self.message
+        return message_listing({name: left_out[name]}) if name in left_out else ""
 
     def of_kernel(self, name: str) -> "Result":
         """The outcome and statuses that one kernel of a packed file has when it is alone."""

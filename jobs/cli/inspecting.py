@@ -149,7 +149,7 @@ def _compare(
 
 def _say_json_with(document: Document, coverage: Coverage, scope: str) -> None:
     say_json(document | documents.coverage_document(coverage))
-    if coverage.covered < coverage.cells:
+    if coverage.covered < coverage.cells or coverage.kernels_left_out:
         note(scope)
 
 

@@ -97,7 +97,10 @@ def coverage_as_text(coverage: Coverage, verb: str) -> str:
     )
     reasons = _listed({"with no output": rest - coverage.empty, "empty": coverage.empty})
     cells = counted(coverage.cells, "cell")
-    return f"{coverage.covered:,} of {cells} {verb}{in_part}, {rest:,} not {verb}{reasons}."
+    text = f"{coverage.covered:,} of {cells} {verb}{in_part}, {rest:,} not {verb}{reasons}."
+    if coverage.kernels_left_out:
+        text += f" Left out of packed files: {counted(coverage.kernels_left_out, 'kernel')}."
+    return text
 
 
 def _listed(counts: Mapping[str, int]) -> str:
@@ -110,7 +113,9 @@ def facts_as_text(results: Results, build_log: str | None) -> Iterator[str]:
         yield from ("This revision does not build. Its log ends:", build_log)
     for cell, result in results.items():
         yield f"{cell}: {result.outcome}"
-        if result.outcome != Outcome.OK:
+        if result.left_out:
+            yield from (f"  | {line}" for line in result.message.splitlines())
+        elif result.outcome != Outcome.OK:
             yield from (f"  | {line}" for line in result.message.splitlines()[:6])
         for symbol, facts in sorted(result.facts.items()):
             name = demangled(symbol)

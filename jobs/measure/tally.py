@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.judge.reasons import reason_in
-from kerneldrift.schema.results import HINT, Outcome, Result
+from kerneldrift.schema.results import CHECKERS, HINT, Outcome, Result
 
 _LISTED = 10
 
@@ -36,4 +36,14 @@ def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
     if empty := sorted({cell.kernel for cell, r in verdicts.items() if r.outcome == Outcome.EMPTY}):
         more = f" and {len(empty) - _LISTED} more" if empty[_LISTED:] else ""
         lines.append(f"empty, with no kernel and no function: {', '.join(empty[:_LISTED])}{more}")
-    return "\n  ".join([*lines, *hints])
+    return "\n  ".join([*lines, *_left_out(verdicts), *hints])
+
+
+def _left_out(verdicts: Mapping[Cell, Result]) -> list[str]:
+    kinds = Counter(
+        "refused" if failure.kind in CHECKERS else failure.kind
+        for result in verdicts.values()
+        for failure in result.left_out.values()
+    )
+    tally = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items()))
+    return [f"kernels left out of packed files: {tally}"] if kinds else []

@@ -13,7 +13,7 @@ from kerneldrift.schema.results import MODULE, Facts, Result, is_entry_point
 
 def compare_left_out(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
     """Where the file as a whole now fails, that speaks for all of its kernels."""
-    if new.failed:
+    if new.failed_as_a_whole:
         return
     for kernel in sorted(old.left_out.keys() | new.left_out.keys()):
         was, now = old.of_kernel(kernel), new.of_kernel(kernel)

@@ -1,12 +1,13 @@
 """One change, with all that the compiler read and wrote on both sides of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.events import Change, RecordedEvent
 from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.judge.trials import RESULT, TIME
-from kerneldrift.schema.results import ASSEMBLY, IR, Outcome, Output
+from kerneldrift.schema.packing import flags_for_only
+from kerneldrift.schema.results import ASSEMBLY, IR, Outcome, Output, Result
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,29 @@ class Compilation:
 
     def text(self, step: str) -> str:
         return self.output.text(step)
+
+
+def narrowed(symbol: str, *sides: Compilation) -> list[Compilation]:
+    """If a side left that kernel out of a packed file, each as the compile of the kernel alone.
+
+    The artifacts stay those of the packed file, since no others were kept.
+    """
+    results = [Result(side.outcome, message=side.message) for side in sides]
+    if not any(symbol in result.left_out for result in results):
+        return list(sides)
+    return [
+        replace(
+            side,
+            outcome=result.of_kernel(symbol).outcome,
+            message=result.message_about(symbol),
+            output=replace(side.output, commands=_for_only(symbol, side.output.commands)),
+        )
+        for side, result in zip(sides, results, strict=True)
+    ]
+
+
+def _for_only(kernel: str, commands: dict[str, list[str]]) -> dict[str, list[str]]:
+    return {step: [*command, *flags_for_only([kernel])] for step, command in commands.items()}
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ _PRIVATE = (
 _SHARED = ("u8", "u16x3", "f32", "f32x4", "f64")
 _CONSTANT = ("u8", "u64")
 # An array's element and length, and the vector that is read from it at any element.
-_WINDOWS = (("u8", 32, "u8x8"), ("u8", 64, "u8x16"), ("u16", 32, "u16x8"), ("f32", 16, "f32x4"))
+_WINDOWS = (("u8", 32, "u8x4"), ("u8", 128, "u8x8"), ("u16", 64, "u16x8"), ("f32", 16, "f32x4"))
 _COPIES = (("u8", 23), ("u32", 40))
 
 

@@ -82,7 +82,8 @@ def _in_opencl() -> Iterator[Member]:
         for operation, element, atomic in (("add", "u32", "uint"), ("max", "i32", "int")):
             for scope, constant in _OPENCL_SCOPES.items():
                 at = f"(volatile {qualifier} atomic_{atomic} *){{}}"
-                call = f"atomic_fetch_{operation}_explicit({at}, a[t], memory_order_relaxed, {constant})"
+                how = f"memory_order_relaxed, {constant}"
+                call = f"atomic_fetch_{operation}_explicit({at}, a[t], {how})"
                 yield _update(f"{space}_{scope}_{operation}", space, element, call, OPENCL)
         call = "__atomic_fetch_add({}, a[t], __ATOMIC_ACQ_REL)"
         yield _update(f"{space}_builtin_add", space, "u32", call, OPENCL)

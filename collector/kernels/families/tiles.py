@@ -1,4 +1,4 @@
-"""Kernels that keep just about as many values alive as an occupancy step or a launch bound allows."""
+"""Kernels that keep about as many values alive as an occupancy step or a launch bound allows."""
 
 from collections.abc import Iterator
 

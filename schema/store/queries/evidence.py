@@ -8,8 +8,8 @@ from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event, RecordedEvent
 from kerneldrift.schema.history.baselines import Basis, comparable
 from kerneldrift.schema.judge.policy import CellFilter
-from kerneldrift.schema.reproducer.evidence import Compilation, Evidence
-from kerneldrift.schema.results import Outcome
+from kerneldrift.schema.reproducer.evidence import Compilation, Evidence, narrowed
+from kerneldrift.schema.results import Outcome, Result
 from kerneldrift.schema.store.queries import measurements, results
 from kerneldrift.schema.store.queries.archive import StoredArchive
 from kerneldrift.schema.store.tables import CellRow, EventRow, ResultRow
@@ -28,6 +28,7 @@ def load_evidence(
         )
         for revision, result in zip((row.before, row.after), result_rows, strict=True)
     )
+    old, new = narrowed(change.symbol, old, new)
     return Evidence(recorded, change, results.load_sources(session, cell_id), old, new)
 
 
@@ -35,8 +36,12 @@ def diagnostic_of(session: Session, row: EventRow, event: Event) -> str:
     """The compiler's message, for an event in which cells start or stop compiling."""
     if event.key != "outcome":
         return ""
-    old, new = _results_behind(session, row, event.changes[0].cell)[1]
-    return new.message or old.message
+    change = event.changes[0]
+    old, new = (
+        Result(Outcome(stored.outcome), message=stored.message).message_about(change.symbol)
+        for stored in _results_behind(session, row, change.cell)[1]
+    )
+    return new or old
 
 
 def most_telling(event: Event, cells: CellFilter | None = None) -> Change:
