@@ -20,17 +20,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# test_families.py has them, on the releases that matter to each.
+_FAMILIES = '{ kernel = "*-family-*" }'
 # To keep CI within its time. Every kernel and every target still has cells.
-_LIGHTER_MATRIX = """
-[matrix]
-exclude = [
-    { target = "*gfx90a", level = "O0" },
-    { target = "*gfx1100", level = "O0" },
-    { target = "spirv64", level = "O0" },
-    { target = "*gfx90a", kernel = "opencl-*" },
-    { target = "*-*", kernel = "timed-*" },
+_LEFT_OUT_OF_CI = [
+    '{ target = "*gfx90a", level = "O0" }',
+    '{ target = "*gfx1100", level = "O0" }',
+    '{ target = "spirv64", level = "O0" }',
+    '{ target = "*gfx90a", kernel = "opencl-*" }',
+    '{ target = "*-*", kernel = "timed-*" }',
 ]
-"""
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -72,12 +71,13 @@ def repository(tmp_path):
 
 @pytest.fixture(scope="session")
 def releases(tmp_path_factory):
-    """The built-in matrix on clang 11 to 23. $KERNELDRIFT_TEST_HISTORY keeps it between runs."""
+    """The written built-in kernels on clang 11 to 23. $KERNELDRIFT_TEST_HISTORY keeps them."""
     kept = os.environ.get("KERNELDRIFT_TEST_HISTORY")
     workspace = Workspace(Path(kept) if kept else tmp_path_factory.mktemp("releases"))
     listed = ", ".join(f'"{version}"' for version in RELEASES.values())
     listed = listed.replace('"22.1.5"', '{ clang = "22.1.5", flang = "22.1.0" }')
-    matrix = _LIGHTER_MATRIX if os.environ.get("CI") else ""
+    excluded = [_FAMILIES, *(_LEFT_OUT_OF_CI if os.environ.get("CI") else ())]
+    matrix = f"[matrix]\nexclude = [{', '.join(excluded)}]"
     workspace.configure(matrix, f"[tracks.releases]\nreleases = [{listed}]", builtin=True)
     workspace.run("collect")
     return workspace

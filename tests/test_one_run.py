@@ -46,8 +46,8 @@ def test_one_run_equals_two_on_each_release(workspace, monkeypatch, major):
     workspace.configure(builtin=True)
     with workspace.project() as project:
         requests = [r for r in project.matrix if r.invocation.has_assembly]
-    # For the sake of time, CI gives each release another share of the cells.
-    requests = requests[major % 6 :: 6] if os.environ.get("CI") else requests
+    if os.environ.get("CI"):  # For the sake of time, each release gets another share of the cells.
+        requests = [r for r in requests if "-family-" not in r.cell.kernel][major % 6 :: 6]
     once, twice = compiled_both_ways(requests, major, monkeypatch)
     assert sum(outcome == "ok" for outcome, _ in twice.values()) > 15
     assert [cell for cell in once if once[cell] != twice[cell]] == []

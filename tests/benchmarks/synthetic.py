@@ -31,6 +31,7 @@ _DEVICES = {"amdgcn": "Synthetic AMD GPU", "nvptx": "Synthetic NVIDIA GPU", "spi
 CONFIGURATION = """
 [matrix]
 extra_targets = ["amdgcn-amd-amdhsa:gfx942", "nvptx64-nvidia-cuda:sm_90"]
+exclude = [{ kernel = "*-family-*" }]
 
 [tracks.real]
 releases = ["22.1.5"]
