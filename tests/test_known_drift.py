@@ -66,6 +66,7 @@ def facts(workspace, major, kernel, target, level="O0", side="device"):
         (18, "abi", "code-object-version", "hip-saxpy *", "*5 (was 4)"),
         (20, "abi", CONVENTION, "cuda-saxpy *", "*ptx_kernel (was ccc)"),
         (20, "abi", CONVENTION, "opencl-saxpy nvptx*", "*ptx_kernel (was spir_kernel)"),
+        (20, "abi", "argument-qualifiers", "opencl-address-spaces nvptx*", "*none → .shared*"),
         (20, "broken", "rule:call-convention", "opencl-kernel-call nvptx*", "*spir_kernel calls*"),
         (20, "broken", "rule:kernel-does-work", "opencl-kernel-call nvptx*", "*unreachable*"),
         (21, "broken", "rule:call-convention", "opencl-saxpy nvptx*", "*ccc calls to ptx_kernel*"),
@@ -158,6 +159,12 @@ def test_check_finds_the_miscompiles_and_nothing_else(releases, major):
         "kernel-does-work opencl nvptx64": {20, 21},
         # The calls to __opencl_atomic_* are ccc, and their declarations spir_func.
         "call-convention opencl spir64": range(12, 19),
+        # ptxas refuses a call to an entry. Until 16, the back end also crashes at O0.
+        "makes-a-binary opencl nvptx64": range(11, 22),
+        # On gfx1100, the result of a v_mad_u64_u32 overlaps an operand.
+        "makes-a-binary hip amdgcn": {15},
+        # The assembler refuses the compiler's own v_writelane_b32 with both an SGPR and m0.
+        "makes-a-binary opencl amdgcn": {17, 18},
     }
     expected = {fault for fault, majors in known.items() if major in majors}
     found = releases.json("check", f"releases@{RELEASES[major]}", status=int(bool(expected)))
@@ -204,7 +211,9 @@ def test_debians_19_is_no_different_from_conda_forges(releases):
     local = f'{{ name = "19", clang = "{tool("clang-19")}", flang = "{tool("flang-new-19")}" }}'
     configured = releases.config.read_text()
     releases.write(releases.config.name, f"{configured}\n[tracks.local]\ninstalled = [{local}]")
-    assert releases.json("diff", "releases@19.1.7", "local@19") == {"events": []}
+    compared = releases.json("diff", "releases@19.1.7", "local@19")
+    assert compared["events"] == []
+    assert compared["coverage"]["covered"] > 0.9 * compared["coverage"]["cells"]
     differences = releases.json("parity", "local@19")["differences"]
     assert any(
         d["key"] == UNIFORM and d["values"].get("fortran-fill", "") is None for d in differences

@@ -56,8 +56,11 @@ def outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome, 
         if step in (IR, ASSEMBLY) and not finished.stdout.strip():
             return Outcome.ERROR, f"The compiler reported success but wrote no {step}."
         return Outcome.OK, ""
-    outcome, message = _kind_of_failure(finished), _message_in(finished.stderr)
-    return outcome, message or f"The compiler ended with status {finished.status}."
+    # A compiler that dies silently must not seem to have died of a warning.
+    message = _message_in(finished.stderr) if _errors_in(finished).strip() else ""
+    return _kind_of_failure(
+        finished
+    ), message or f"The compiler ended with status {finished.status}."
 
 
 def _kind_of_failure(finished: Finished) -> Outcome:

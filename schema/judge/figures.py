@@ -13,6 +13,7 @@ from kerneldrift.schema.judge.knowledge import TABLES, Entry, entries_for
 from kerneldrift.schema.judge.values import Subject
 
 _RESOURCES = "resource:*"
+_TOTAL = "instructions:total"
 _COUNTS = Cause("instructions:*", predicate="have other instruction counts")
 _MINOR = Cause(_RESOURCES, predicate="have small, unoptimised or unreliable moves in resources")
 _MAX_DIGITS = 18
@@ -81,6 +82,8 @@ def is_trusted(key: str, trust: Trust) -> bool:
 def compare_figures(
     subject: Subject, old: Mapping[str, str], new: Mapping[str, str], trust: Trust
 ) -> Iterator[Finding]:
+    if _TOTAL in new and _TOTAL not in old:  # There was no back end, so nothing was counted.
+        trust = Trust.NONE
     for key in sorted(old.keys() | new.keys()):
         was, now = old.get(key), new.get(key)
         if was == now:

@@ -87,12 +87,20 @@ def _kernels(cells: set[Cell], peers: Sequence[Cell]) -> str:
 
 
 def _items(findings: Sequence[Finding]) -> str:
+    findings = _worst_of_each_symbol(findings)
     counts = Counter(item for finding in findings for item in finding.items)
     weights = {item: finding.weight for finding in reversed(findings) for item in finding.items}
     shown = sorted(counts, key=lambda item: (-weights[item], -counts[item], item))[:_MAX_ITEMS]
     more = f" and {len(counts) - len(shown)} more" if len(counts) > len(shown) else ""
     separator = "; " if any("," in item for item in shown) else ", "
     return f": {separator.join(shown)}{more}" if shown else ""
+
+
+def _worst_of_each_symbol(findings: Sequence[Finding]) -> list[Finding]:
+    """Of those with a weight, so that one kernel on many processors does not fill the list."""
+    weighed = sorted((f for f in findings if f.weight), key=lambda f: (f.weight, f.items))
+    worst = {(f.change.cell.kernel, f.change.symbol): f for f in weighed}
+    return [*worst.values(), *(finding for finding in findings if not finding.weight)]
 
 
 def _join(words: Iterable[str]) -> str:

@@ -8,15 +8,20 @@ from tests.benchmarks import (
     beside_release,
     bisection,
     collecting,
+    demo,
     history,
     large_program,
+    releases,
     soak,
     verdicts,
 )
 
 BENCHMARKS = {
     m.__name__.rpartition(".")[2]: m
-    for m in (bisection, verdicts, collecting, large_program, history, beside_release, soak)
+    for m in (
+        *(bisection, verdicts, collecting, releases, demo),
+        *(large_program, history, beside_release, soak),
+    )
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
