@@ -1,0 +1,102 @@
+"""Compiles a packed file without those of its kernels that fail, so that they hide no other."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from kerneldrift.collector.attempts import Attempt
+from kerneldrift.collector.blame import blamed_by, failure_of
+from kerneldrift.collector.matrix import Request
+from kerneldrift.schema import packing
+from kerneldrift.schema.packing import Failure
+from kerneldrift.schema.results import Outcome
+
+# A compiler that fails on nearly everything, or hangs, must not take hours to say so.
+_MOST_ATTEMPTS = 60
+_MOST_TIMEOUTS = 8
+
+
+class _GaveUp(Exception):
+    pass
+
+
+def without_failing_kernels(request: Request, run: Callable[[Request], Attempt]) -> Attempt:
+    """The whole file's attempt, unless leaving some of its kernels out makes the rest compile."""
+    whole = run(request)
+    by_line = packing.kernels_by_line(request.sources.files[request.sources.main])
+    try:
+        return _Search(request, run, by_line).rest_of(whole) if by_line else whole
+    except _GaveUp:
+        return whole
+
+
+@dataclass
+class _Search:
+    request: Request
+    run: Callable[[Request], Attempt]
+    by_line: dict[int, str]
+    cleared: set[str] = field(default_factory=set)
+    attempts: int = 0
+    timeouts: int = 0
+    has_tried_empty: bool = False
+
+    def rest_of(self, whole: Attempt) -> Attempt:
+        """A compiler stops at its first crash, so each round may bring more failures to light."""
+        kernels = list(dict.fromkeys(self.by_line.values()))
+        failures: dict[str, Failure] = {}
+        if not failure_of(made := whole):
+            return whole
+        while failure_of(made):
+            failures |= self._culprits([name for name in kernels if name not in failures], made)
+            if len(failures) == len(kernels):
+                raise _GaveUp
+            made = self._attempt(packing.flags_without(n for n in kernels if n in failures))
+        listed = {name: failures[name] for name in kernels if name in failures}
+        return replace(made, message=packing.message_listing(listed))
+
+    def _culprits(
+        self, kernels: list[str], made: Attempt, beside: Sequence[str] = ()
+    ) -> dict[str, Failure]:
+        """At least one, if `made` failed. It is the attempt at `kernels` and those `beside`."""
+        if not (failure := failure_of(made)):
+            return {}
+        named = {k: why for k, why in blamed_by(made, self.by_line).items() if k in kernels}
+        if made.outcome == Outcome.CRASH and len(kernels) > 1:
+            named = dict(self._failing_alone(named))
+        if named:
+            return named
+        self._require_empty_file_compiles()
+        if len(kernels) == 1:
+            return {kernels[0]: failure}
+        first, second = kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]
+        found: dict[str, Failure] = {}
+        for half in (first, second):
+            tried = self._attempt(packing.flags_for_only([*beside, *half]))
+            found |= self._culprits(half, tried, beside)
+        if not found and made.outcome == Outcome.TIMEOUT:  # The machine may just have been busy.
+            raise _GaveUp
+        # Of kernels that fail only together, the last is left out.
+        return found or self._culprits(second, made, [*beside, *first])
+
+    def _failing_alone(self, suspects: Iterable[str]) -> Iterator[tuple[str, Failure]]:
+        """A pass may look at the whole module while a crash says that it is at the first kernel."""
+        for name in sorted(set(suspects) - self.cleared):
+            if failure := failure_of(self._attempt(packing.flags_for_only([name]))):
+                yield name, failure
+            else:
+                self.cleared.add(name)
+
+    def _require_empty_file_compiles(self) -> None:
+        """Otherwise the fault is no kernel's, as with a processor that the compiler lacks."""
+        if not self.has_tried_empty and failure_of(self._attempt(packing.flags_for_only(()))):
+            raise _GaveUp
+        self.has_tried_empty = True
+
+    def _attempt(self, flags: Sequence[str]) -> Attempt:
+        if self.attempts >= _MOST_ATTEMPTS or self.timeouts >= _MOST_TIMEOUTS:
+            raise _GaveUp
+        invocation = self.request.invocation
+        unit = invocation.unit._replace(flags=(*invocation.unit.flags, *flags))
+        made = self.run(replace(self.request, invocation=replace(invocation, unit=unit)))
+        self.attempts += 1
+        self.timeouts += made.outcome == Outcome.TIMEOUT
+        return made
