@@ -6,10 +6,11 @@ from flask.typing import ResponseReturnValue
 from pydantic_core import to_json
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 
-from kerneldrift.dashboard import templating
+from kerneldrift.dashboard import parameters, templating
 from kerneldrift.dashboard.charts.rendering import PLOTLY_JS
 from kerneldrift.dashboard.settings import Settings
 from kerneldrift.dashboard.views import (
+    cell,
     compare,
     event,
     events,
@@ -33,6 +34,7 @@ _VIEWS = (
     triage,
     track,
     facts,
+    cell,
     compare,
     parity,
     revision,
@@ -57,8 +59,16 @@ class _FastJson(DefaultJSONProvider):
         return to_json(obj).decode()
 
 
+class _App(Flask):
+    def make_response(self, rv: ResponseReturnValue) -> Response:
+        """Data names the filters that it could not apply, as pages do."""
+        if isinstance(rv, dict) and (ignored := parameters.ignored_filters()):
+            rv = rv | {"ignored_filters": ignored}
+        return super().make_response(rv)
+
+
 def create_app(settings: Settings) -> Flask:
-    app = Flask(__package__)
+    app = _App(__package__)
     app.json = _FastJson(app)
     app.config.update(KERNELDRIFT=settings, MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES)
     templating.install(app.jinja_env)
@@ -77,6 +87,7 @@ def _explain(error: HTTPException) -> ResponseReturnValue:
     status = error.code or 500
     if request.path.startswith("/api/"):
         return jsonify(error=error.description), status
+    g.is_error = True
     return render_template("error.html", error=error), status
 
 

@@ -53,10 +53,10 @@ def readings(samples: Samples) -> list[ValueCounts | None]:
     return found
 
 
-def lines(lanes: Mapping[Lane, Samples]) -> dict[str, list[int | None]]:
+def lines(lanes: Mapping[Lane, Samples]) -> dict[Cell, list[int | None]]:
     """A line for each cell: optimised ones first, then those that moved most."""
     by_slot: dict[tuple[str, str, str, Side], list[int | None]] = {}
-    names = {}
+    cells = {}
     largest = cache(_largest)
     for samples in lanes.values():
         # Only where the lane's values are others than in the column before.
@@ -68,14 +68,14 @@ def lines(lanes: Mapping[Lane, Samples]) -> dict[str, list[int | None]]:
             line = [figures[number] for number in places]
             if other := by_slot.get(cell.slot):  # Another version of the kernel.
                 line = [a if b is None else b for a, b in zip(other, line, strict=True)]
-            by_slot[cell.slot], names[cell.slot] = line, cell.brief
+            by_slot[cell.slot], cells[cell.slot] = line, cell
     spreads = {
         slot: max(known) - min(known)
         for slot, line in by_slot.items()
         if (known := [figure for figure in set(line) if figure is not None])
     }
     ranked = sorted(spreads, key=lambda s: (s[2] == "O0", by_slot[s][-1] is None, -spreads[s], s))
-    return {names[slot]: by_slot[slot] for slot in ranked}
+    return {cells[slot]: by_slot[slot] for slot in ranked}
 
 
 def _largest(*values: str | None) -> int | None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from pydantic_core import to_json
 
-from kerneldrift.dashboard.request_state import here, number
+from kerneldrift.dashboard.addresses import here
+from kerneldrift.dashboard.request_state import number
 from kerneldrift.schema.documents import Document
 
 MAX_LIMIT = 1000
@@ -39,10 +40,10 @@ class Page:
     def previous(self) -> str | None:
         return here(offset=max(self.offset - self.limit, 0)) if self.offset else None
 
-    def document(self, name: str, items: Iterable[Document]) -> Document:
-        """`items` are those of the window."""
+    def document(self, name: str, items: Iterable[Document], beside: object = None) -> Document:
+        """`items` are those of the window. What goes `beside` them takes up some of their room."""
         kept: list[Document] = []
-        size = 0
+        size = len(to_json(beside))
         for item in items:
             size += len(to_json(item))
             if kept and size > MAX_BYTES:

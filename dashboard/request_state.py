@@ -2,18 +2,15 @@
 
 from collections.abc import Collection
 
-from flask import abort, current_app, g, request, url_for
+from flask import abort, current_app, g, request
 from sqlalchemy.orm import Session
 
 from kerneldrift.dashboard.settings import Settings
 from kerneldrift.schema.errors import InputError, suggest
-from kerneldrift.schema.events import Severity, State
 from kerneldrift.schema.store.queries import browsing, events
-from kerneldrift.schema.store.queries.browsing import EventFilter
 from kerneldrift.schema.store.queries.timeline import MAX_POSITION
 from kerneldrift.schema.store.tables import EventRow, RevisionRow, TrackRow
 
-OPEN = "open"
 _MAX_PARAMETER_CHARACTERS = 500
 
 
@@ -51,28 +48,16 @@ def choice(name: str, choices: Collection[str]) -> str | None:
     return value and value.lower()
 
 
-def event_filter(track: str | None = None) -> EventFilter:
-    state = choice("state", [OPEN, *State])
-    states = (State.NEW, State.BUG) if state == OPEN else (State(state),) if state else ()
-    track = track or text("track")
-    return EventFilter(
-        track=track and track_named(track).name,
-        language=(text("language") or "").lower() or None,
-        target=(text("target") or "").lower() or None,
-        severity=Severity(choice("severity", list(Severity)) or Severity.INFO),
-        states=states,
-        text=text("q"),
-        key=text("key"),
-        first=number("from", 0),
-        last=number("to", MAX_POSITION),
-    )
-
-
 def tracks() -> list[TrackRow]:
     if "tracks" not in g:
         g.tracks = browsing.tracks(session(), list(settings().tracks))
     found: list[TrackRow] = g.tracks
     return found
+
+
+def track_names() -> list[str]:
+    """With the configured tracks that have no measurement yet."""
+    return list(dict.fromkeys([*settings().tracks, *(row.name for row in tracks())]))
 
 
 def track_named(name: str) -> TrackRow:
@@ -100,11 +85,3 @@ def event_numbered(event_id: int) -> EventRow:
         return events.find(session(), event_id)
     except InputError as error:
         abort(404, str(error)[0].upper() + str(error)[1:])
-
-
-def here(**changed: object) -> str:
-    """This page's address with some parameters changed. None removes one."""
-    assert request.endpoint
-    # Flask reads names that start with "_", and "endpoint", as instructions.
-    kept = {k: v for k, v in request.args.items() if v and k[:1] != "_" and k != "endpoint"}
-    return url_for(request.endpoint, **(kept | changed | (request.view_args or {})))  # type: ignore[arg-type]

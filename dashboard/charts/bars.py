@@ -43,4 +43,4 @@ def event_bars(
         )
     whole_numbers = {"dtick": 1} if max(map(len, by_column), default=0) < 6 else {}
     y_axis = {"title": {"text": "events"}, "rangemode": "tozero"} | whole_numbers
-    return render(traces, columns, 230, barmode="stack", yaxis=y_axis)
+    return render(traces, columns, 210, barmode="stack", yaxis=y_axis)

@@ -21,10 +21,18 @@ class Tile(NamedTuple):
     link: str = ""
 
 
+class GridRow(NamedTuple):
+    """`cells` is the query that picks the row's cells."""
+
+    label: str
+    cells: str
+    tiles: Sequence[Tile | None]
+
+
 def grid(
     columns: Sequence[Column],
     links: Sequence[str],
-    rows: Sequence[tuple[str, Sequence[Tile | None]]],
+    rows: Sequence[GridRow],
     colours: Mapping[str, str],
     unnamed: Collection[str] | None = None,
 ) -> str:
@@ -32,7 +40,7 @@ def grid(
 
     With `unnamed`, each run of tiles of any other kind has that kind written across it.
     """
-    used = {tile.kind for _, tiles in rows for tile in tiles if tile}
+    used = {tile.kind for _, _, tiles in rows for tile in tiles if tile}
     colours = {kind: colour for kind, colour in colours.items() if kind in used} or {"": "#888"}
     levels = {kind: level for level, kind in enumerate(colours)}
     scale = [
@@ -43,19 +51,20 @@ def grid(
 
     heat_map = {
         "type": "heatmap",
-        "z": [[levels[tile.kind] if tile else None for tile in tiles] for _, tiles in rows],
+        "z": [[levels[tile.kind] if tile else None for tile in tiles] for _, _, tiles in rows],
         "zmin": -0.5,
         "zmax": len(colours) - 0.5,
         "colorscale": scale,
         "showscale": False,
         "xgap": 0 if unnamed else 2 if len(columns) < 50 else 1,
         "ygap": 2,
-        "hovertext": [[tile.hover if tile else "" for tile in tiles] for _, tiles in rows],
+        "hovertext": [[tile.hover if tile else "" for tile in tiles] for _, _, tiles in rows],
         "hoverinfo": "text",
         "hoverongaps": False,
-        "customdata": [[tile.link if tile else "" for tile in tiles] for _, tiles in rows],
+        "meta": [row.cells for row in rows],
+        "customdata": [[tile.link if tile else "" for tile in tiles] for _, _, tiles in rows],
     }
-    texts = [(y, *text) for y, (_, tiles) in enumerate(rows) for text in _texts(tiles, unnamed)]
+    texts = [(y, *text) for y, row in enumerate(rows) for text in _texts(row.tiles, unnamed)]
     inks = {kind: _ink_on(colour) for kind, colour in colours.items()}
     labels = {
         "type": "scatter",
@@ -69,13 +78,13 @@ def grid(
     }
     y_axis = {
         "tickvals": list(range(len(rows))),
-        "ticktext": [plain(label) + " " for label, _ in rows],
+        "ticktext": [plain(label) + " " for label, _, _ in rows],
         "range": [len(rows) - 0.5, -0.5],
         "showgrid": False,
         "ticks": "",
     }
     traces = [heat_map, labels, *legend(colours.items())]
-    return render(traces, columns, 110 + _ROW_PIXELS * len(rows), yaxis=y_axis, meta=links)
+    return render(traces, columns, 70 + _ROW_PIXELS * len(rows), yaxis=y_axis, meta=links)
 
 
 def _texts(

@@ -1,6 +1,8 @@
 """What all figures share: colours, axes and the way to the browser.
 
-On a click, the page's script follows the point's `customdata`, or else its column's link in `meta`.
+On a click, the page's script follows the point's `customdata`, or else its column's link in the
+layout's `meta`. If that leads to cells, the trace's `meta` narrows it to those of its line or row.
+The script lays the same links out as a table, under the figure's `headings`.
 """
 
 import html
@@ -41,7 +43,10 @@ _HOVER_WIDTH = 70
 
 
 class Flag(NamedTuple):
+    """`text` stands for it in the table."""
+
     colour: str
+    text: str
     hover: str
     link: str = ""
 
@@ -95,6 +100,7 @@ def flags(name: str, symbol: str, found: Mapping[int, Flag]) -> Trace:
             "size": 12 if len(found) < 30 else 7,
             "color": [flag.colour for flag in found.values()],
         },
+        "text": [flag.text for flag in found.values()],
         "hovertext": [flag.hover for flag in found.values()],
         "hoverinfo": "text",
         "customdata": [flag.link for flag in found.values()],
@@ -113,6 +119,7 @@ def render(traces: Sequence[Trace], columns: Sequence[Column], height: int, **la
         "showgrid": False,
         "zeroline": False,
     }
+    headings = [_heading(column) for column in columns]
     breaks = [
         {
             **{"type": "line", "x0": index - 0.5, "x1": index - 0.5},
@@ -121,18 +128,26 @@ def render(traces: Sequence[Trace], columns: Sequence[Column], height: int, **la
         }
         for index in sorted({*baseline_breaks(columns), *layout.pop("breaks", ())})
     ]
+    margin = {"l": 8, "r": 8 if len(columns) < _MAX_TICKS else 40, "t": 8, "b": 8}
+    return figure(traces, headings, height, xaxis=x_axis, shapes=breaks, margin=margin, **layout)
+
+
+def figure(traces: Sequence[Trace], headings: Sequence[str], height: int, **layout: Any) -> str:
     still = {"fixedrange": True, "automargin": True}
     shared = {
         "height": height,
-        "margin": {"l": 8, "r": 8 if len(columns) < _MAX_TICKS else 40, "t": 8, "b": 8},
+        "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
         "hovermode": "closest",
         "hoverlabel": {"align": "left"},
         "showlegend": True,
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "traceorder": "normal"},
-        "shapes": breaks,
-        "xaxis": still | x_axis,
+        "xaxis": still | layout.pop("xaxis"),
         "yaxis": still | {"gridcolor": FAINT, "zeroline": False} | layout.pop("yaxis", {}),
     }
-    return str(to_json_plotly({"data": traces, "layout": shared | layout}))
+    return str(to_json_plotly({"data": traces, "layout": shared | layout, "headings": headings}))
+
+
+def _heading(column: Column) -> str:
+    return f"{'to ' * (len(column) > 1)}{short_name(column[-1].name)}"

@@ -1,23 +1,23 @@
 """The events between any two measured revisions."""
 
+from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from flask import Blueprint, abort, render_template
 
+from kerneldrift.dashboard import parameters, speed_answers
+from kerneldrift.dashboard.event_documents import bounded_document
+from kerneldrift.dashboard.filters import cell_choice, event_filter
+from kerneldrift.dashboard.measured_cells import RevisionPair, recent_refs, requested_pair
 from kerneldrift.dashboard.paging import Page
-from kerneldrift.dashboard.request_state import (
-    event_filter,
-    revision_named,
-    session,
-    settings,
-    text,
-)
-from kerneldrift.dashboard.views.event import bounded_document
-from kerneldrift.dashboard.views.revision import built_manifest, recent_refs
+from kerneldrift.dashboard.request_state import number, session, settings, text
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.documents import Document
-from kerneldrift.schema.events import Event, RecordedEvent
-from kerneldrift.schema.history import baselines
+from kerneldrift.schema.events import Change, Event, RecordedEvent
 from kerneldrift.schema.history.baselines import Basis
 from kerneldrift.schema.history.comparing import Comparer
 from kerneldrift.schema.history.flips import Flips
@@ -26,93 +26,108 @@ from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.store.database import Database
 from kerneldrift.schema.store.queries import trials
 from kerneldrift.schema.store.queries.archive import StoredArchive
+from kerneldrift.schema.store.queries.event_filter import EventFilter
 from kerneldrift.schema.store.queries.events import as_revision
-from kerneldrift.schema.store.tables import RevisionRow
 from kerneldrift.schema.wording import counted
 
 blueprint = Blueprint("compare", __name__)
+parameters.declare(blueprint, (*parameters.CELLS, "severity", "q", "key"), ("a", "b", "event"))
+
+_SHOWN_CHANGES = 8
 
 
-_OTHER_RECIPES = (
-    "They were built by different recipes, whose effect would look like drift, so nothing was "
-    "compared. 'kerneldrift collect' with both REFs builds them by today's."
-)
-_OTHER_KERNELS = (
-    "They were measured with different kernels, so nothing was compared. 'kerneldrift collect' "
-    "with both REFs measures them with today's."
-)
+class _Found(NamedTuple):
+    """`number` is its place among all the comparison's events, from 1."""
+
+    number: int
+    event: Event
+    cells: frozenset[Cell]
+
+    def changes(self) -> Iterator[Change]:
+        """Those that pass the filters."""
+        return (change for change in self.event.changes if cell_choice().admits(change.cell))
 
 
 class _Compared(NamedTuple):
-    """`shared` counts the cells that both revisions have."""
+    """`total` also counts the events that the filters leave out."""
 
-    events: list[RecordedEvent]
-    shared: int
+    pair: RevisionPair
+    found: list[_Found]
+    total: int
     warning: str | None
 
 
 @blueprint.get("/compare")
 def page() -> str:
-    found, shared, warning = _compared() if text("a") or text("b") else (None, 0, None)
-    window = Page.requested(len(found or ()), 50)
+    if not (text("a") or text("b")):
+        return render_template("compare.html", compared=None, refs=recent_refs())
+    compared = _compared()
+    if text("event"):
+        changes = list(compared.found[0].changes())
+        window = Page.requested(len(changes), 100)
+        listed = [(compared.found[0], changes[window.window])]
+    else:
+        window = Page.requested(len(compared.found), 50)
+        shown = compared.found[window.window]
+        room = _SHOWN_CHANGES if len(shown) <= 100 else 1
+        listed = [(found, list(islice(found.changes(), room))) for found in shown]
     return render_template(
-        "compare.html", found=found, shared=shared, warning=warning, page=window, refs=recent_refs()
+        "compare.html",
+        compared=compared,
+        listed=listed,
+        speeds=Counter(answer.verdict for answer in speed_answers.answers(compared.pair)),
+        page=window,
+        refs=recent_refs(),
     )
 
 
 @blueprint.get("/api/v1/compare")
 def api() -> Document:
-    found, shared, warning = _compared()
+    pair, found, _, warning = _compared()
     window = Page.requested(len(found))
-    listed = window.document("events", map(bounded_document, found[window.window]))
-    return listed | {"shared_cells": shared, "warning": warning}
+    ends = as_revision(pair.before), as_revision(pair.after)
+    shown = (bounded_document(RecordedEvent(own.event, *ends)) for own in found[window.window])
+    about = {"shared_cells": len(pair.shared), "coverage": pair.coverage.document()}
+    return window.document("events", shown) | about | {"warning": warning}
 
 
 def _compared() -> _Compared:
-    """With the events that pass the filters."""
-    if not ((a := text("a")) and (b := text("b"))):
-        abort(400, "Give two revisions, as a=TRACK@NAME&b=TRACK@NAME.")
-    before, after, chosen = revision_named(a), revision_named(b), event_filter()
-    archive = StoredArchive(session())
-    if (bases := _bases(archive, before, after)) is None:
-        return _Compared([], 0, _OTHER_RECIPES)
-    comparer = Comparer(archive, settings().policy)
-    old, new = map(comparer.snapshot_of, bases)
-    state = settings().database, settings().policy, trials.newest_run(session())
-    found = _judged(*state, bases, old.flips | new.flips)
-    words = (chosen.text or "").lower().split()
-    shown = [
-        RecordedEvent(event, as_revision(before), as_revision(after))
-        for event in found
-        if event.severity.rank <= chosen.severity.rank
-        and all(word in f"{event.summary} {event.key}".lower() for word in words)
-        and any(chosen.admits(change.cell.lane) for change in event.changes)
-    ]
-    shared = len(old.pointers.keys() & new.pointers.keys())
-    return _Compared(shown, shared, _varying(old.flips | new.flips) if shared else _OTHER_KERNELS)
+    pair, chosen = requested_pair(), event_filter()
+    if pair.bases is None or pair.obstacle:
+        found, flips = [], Flips()
+    else:
+        old, new = map(
+            Comparer(StoredArchive(session()), settings().policy).snapshot_of, pair.bases
+        )
+        flips = old.flips | new.flips
+        state = settings().database, settings().policy, trials.newest_run(session())
+        found = _judged(*state, pair.bases, flips)
+    if text("event"):
+        if (wanted := number("event", 1, 1)) > len(found):
+            abort(404, f"There is no event {wanted}: the comparison has {len(found)}.")
+        passing = [found[wanted - 1]]
+    else:
+        passing = [own for own in found if _passes(own, chosen)]
+    return _Compared(pair, passing, len(found), pair.obstacle or _varying(flips))
 
 
-def _bases(
-    archive: StoredArchive, before: RevisionRow, after: RevisionRow
-) -> tuple[Basis, Basis] | None:
-    """Two tracks are meant to differ in how they are built, and two revisions of one are not."""
-    for row in (before, after):
-        built_manifest(row)
-    earlier, later = archive.measurements(before.id), archive.measurements(after.id)
-    if before.track_id == after.track_id:
-        return baselines.comparable(earlier, later)
-    return baselines.newest(earlier), baselines.newest(later)
+def _passes(found: _Found, chosen: EventFilter) -> bool:
+    event = found.event
+    if event.severity.rank > chosen.severity.rank or chosen.key not in (None, event.key):
+        return False
+    if chosen.text:
+        searched = f"{event.summary} {readable(event.summary)} {event.key}".lower()
+        if not all(word in searched for word in chosen.text.lower().split()):
+            return False
+    return any(map(chosen.cells.admits, found.cells))
 
 
 def _varying(flips: Flips) -> str | None:
     if not flips:
         return None
-    cells, keys = (
-        counted(len({cell for cell, _ in flips}), "cell"),
-        sorted({key for _, key in flips}),
-    )
-    named = shorten(", ".join(keys), 200)
-    return f"Not compared, since it varies from run to run in {cells}: {named}."
+    cells = counted(len({cell for cell, _ in flips}), "cell")
+    keys = shorten(", ".join(sorted({key for _, key in flips})), 200)
+    return f"Not compared, since it varies from run to run in {cells}: {keys}."
 
 
 @lru_cache(maxsize=4)
@@ -122,7 +137,10 @@ def _judged(
     _timing_run: int | None,
     bases: tuple[Basis, Basis],
     _flips: Flips,
-) -> list[Event]:
+) -> list[_Found]:
     """Kept for filtering and paging, until timings or flips arrive. No manifest ever changes."""
     comparer = Comparer(StoredArchive(session()), policy)
-    return comparer.events(*map(comparer.snapshot_of, bases))
+    return [
+        _Found(place, event, frozenset(change.cell for change in event.changes))
+        for place, event in enumerate(comparer.events(*map(comparer.snapshot_of, bases)), start=1)
+    ]

@@ -2,68 +2,88 @@
 
 import io
 import zipfile
+from dataclasses import replace
 
-from flask import Blueprint, Response, abort, render_template, send_file, url_for
+from flask import Blueprint, Response, abort, render_template, send_file
 
-from kerneldrift.dashboard.paging import MAX_BYTES, Page
+from kerneldrift.dashboard import parameters
+from kerneldrift.dashboard.filters import cell_choice
+from kerneldrift.dashboard.outputs import requested_lines, text_of, views_of
+from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import choice, event_numbered, number, session, text
 from kerneldrift.dashboard.side_by_side import side_by_side
-from kerneldrift.schema.documents import (
-    Document,
-    brief_event_document,
-    change_document,
-    event_document,
-)
+from kerneldrift.schema.documents import Document, brief_event_document, change_document
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Event, RecordedEvent
 from kerneldrift.schema.reproducer.folder import SCRIPT, compose
-from kerneldrift.schema.store.queries import events, fact_history
+from kerneldrift.schema.results import ASSEMBLY, IR
+from kerneldrift.schema.store.queries import commit_ranges, events, fact_history
+from kerneldrift.schema.store.queries.commit_ranges import RankedCommit
 from kerneldrift.schema.store.queries.evidence import load_evidence, most_telling
+from kerneldrift.schema.store.tables import EventRow
 
 blueprint = Blueprint("event", __name__)
+parameters.declare(blueprint, parameters.CELLS, ("change", "view", "at"))
 
-# About what a change takes as JSON, beside its own text.
-_CHANGE_BYTES = 200
+_SHOWN_COMMITS = 20
 
 
 @blueprint.get("/events/<int:event_id>")
 def page(event_id: int) -> str:
-    row = event_numbered(event_id)
-    recorded = events.as_recorded(session(), row)
-    change = _chosen_change(recorded.event)
-    view = choice("view", ["ir", "assembly"])
-    try:
-        evidence = load_evidence(session(), row, recorded, change)
-    except InputError as error:
-        shown: Document = {"missing": str(error)}
-    else:
-        view = view or evidence.step
-        outputs = side_by_side(evidence.old.text(view), evidence.new.text(view), change)
-        shown = {"evidence": evidence, "view": view, "outputs": outputs}
+    row, recorded = _loaded(event_id)
+    passing = _passing(recorded.event)
+    listed = passing or dict(enumerate(recorded.event.changes))
+    change = _chosen_change(recorded.event, listed)
+    window = Page.requested(len(listed), 25)
+    commits = commit_ranges.commits_of(session(), row)
     return render_template(
         "event.html",
         recorded=recorded,
         change=change,
+        changes=list(listed.items())[window.window],
+        passing=len(passing),
+        commits=commits[:_SHOWN_COMMITS],
+        listed_commits=len(commits),
+        range_size=_range_size(recorded, commits),
         related=events.following_from(session(), row),
         has_history=row.key in fact_history.known_keys(session()),
-        page=Page.requested(len(recorded.event.changes), 25),
-        **shown,
+        page=window,
+        **_outputs(row, recorded, change),
     )
 
 
 @blueprint.get("/api/v1/events/<int:event_id>")
 def api(event_id: int) -> Document:
-    recorded = events.as_recorded(session(), event_numbered(event_id))
-    window = Page.requested(len(recorded.event.changes), 1000)
-    changes = map(change_document, recorded.event.changes[window.window])
-    return brief_event_document(recorded) | window.document("changes", changes)
+    row, recorded = _loaded(event_id)
+    passing = list(_passing(recorded.event).values())
+    window = Page.requested(len(passing), 1000)
+    size = _range_size(recorded, commit_ranges.commits_of(session(), row))
+    changes = window.document("changes", map(change_document, passing[window.window]))
+    return brief_event_document(recorded) | {"range_size": size} | changes
+
+
+@blueprint.get("/events/<int:event_id>/commits")
+def commits_page(event_id: int) -> str:
+    row = event_numbered(event_id)
+    commits = commit_ranges.commits_of(session(), row)
+    window = Page.requested(len(commits), 500)
+    (recorded,) = events.without_changes([row])
+    shown = commits[window.window]
+    return render_template("commits.html", recorded=recorded, commits=shown, page=window)
+
+
+@blueprint.get("/api/v1/events/<int:event_id>/commits")
+def commits_api(event_id: int) -> Document:
+    commits = commit_ranges.commits_of(session(), event_numbered(event_id))
+    window = Page.requested(len(commits), 1000)
+    return window.document("commits", (commit._asdict() for commit in commits[window.window]))
 
 
 @blueprint.get("/events/<int:event_id>/reproducer.zip")
 def reproducer(event_id: int) -> Response:
-    row = event_numbered(event_id)
-    recorded = events.as_recorded(session(), row)
-    files = compose(load_evidence(session(), row, recorded, _chosen_change(recorded.event)))
+    row, recorded = _loaded(event_id)
+    listed = _passing(recorded.event) or dict(enumerate(recorded.event.changes))
+    files = compose(load_evidence(session(), row, recorded, _chosen_change(recorded.event, listed)))
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, data in files.items():
@@ -74,22 +94,44 @@ def reproducer(event_id: int) -> Response:
     return send_file(content, as_attachment=True, download_name=f"event-{event_id}.zip")
 
 
-def bounded_document(recorded: RecordedEvent) -> Document:
-    """An event too large for one answer says where its other changes are."""
-    size = 0
-    for index, change in enumerate(recorded.event.changes):
-        texts = (change.symbol, change.key, change.old, change.new, change.cell.kernel)
-        size += _CHANGE_BYTES + sum(len(text or "") for text in texts)
-        if size > MAX_BYTES:
-            rest = recorded.id and url_for("event.api", event_id=recorded.id, offset=index)
-            shown = [change_document(kept) for kept in recorded.event.changes[:index]]
-            return brief_event_document(recorded) | {"changes": shown, "more_changes": rest or True}
-    return event_document(recorded)
+def _loaded(event_id: int) -> tuple[EventRow, RecordedEvent]:
+    row = event_numbered(event_id)
+    parameters.note_tracks_shown(row.track.name)
+    return row, events.as_recorded(session(), row)
 
 
-def _chosen_change(event: Event) -> Change:
+def _passing(event: Event) -> dict[int, Change]:
+    """The changes that pass the filters, by their index."""
+    cells = set(filter(cell_choice().admits, {change.cell for change in event.changes}))
+    return {index: change for index, change in enumerate(event.changes) if change.cell in cells}
+
+
+def _chosen_change(event: Event, listed: dict[int, Change]) -> Change:
     if text("change") is None:
-        return most_telling(event)
+        return most_telling(replace(event, changes=tuple(listed.values())))
     if (index := number("change", 0)) >= len(event.changes):
         abort(404, f"The event has {len(event.changes)} changes, counted from 0.")
     return event.changes[index]
+
+
+def _outputs(row: EventRow, recorded: RecordedEvent, change: Change) -> Document:
+    try:
+        evidence = load_evidence(session(), row, recorded, change)
+    except InputError as error:
+        return {"missing": str(error)}
+    sides = evidence.old.output, evidence.new.output
+    views = views_of(*sides)
+    view = choice("view", {IR, ASSEMBLY, *views}) or evidence.step
+    old, new = (text_of(output, view) for output in sides)
+    outputs = side_by_side(old, new, change.symbol, change.key, requested_lines())
+    return {"evidence": evidence, "view": view, "views": views, "outputs": outputs}
+
+
+def _range_size(recorded: RecordedEvent, commits: list[RankedCommit]) -> int | None:
+    """In commits. Positions tell it before any run has listed them."""
+    before, after = recorded.before, recorded.after
+    if commits or recorded.is_one_commit:
+        return len(commits) or 1
+    if after.parent and after.position and before.position:
+        return after.position - before.position or None
+    return None

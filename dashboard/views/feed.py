@@ -1,20 +1,28 @@
-"""The newest events as an Atom feed, under the same filters as their list."""
+"""The latest events as an Atom feed, under the same filters as their list."""
 
 import re
 from dataclasses import replace
+from urllib.parse import urlencode
+from uuid import UUID, uuid5
 
 from flask import Blueprint, Response, render_template
+from sqlalchemy import func
 
-from kerneldrift.dashboard.request_state import event_filter, session, text
+from kerneldrift.dashboard import parameters
+from kerneldrift.dashboard.filters import event_filter
+from kerneldrift.dashboard.request_state import session, text
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.store.tables import EventRow, now
 from kerneldrift.schema.wording import move_of, origin_of
 
 blueprint = Blueprint("feed", __name__)
+parameters.declare(blueprint, parameters.FILTERS)
 
 _ENTRIES = 100
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# Readers know an entry by its id, so this must never change.
+_NAMESPACE = UUID("5d0c7a4e-2f61-4b8a-9c37-e1b6a0d84f52")
 
 
 @blueprint.get("/feed.atom")
@@ -22,17 +30,25 @@ def atom() -> Response:
     chosen = event_filter()
     if text("severity") is None:
         chosen = replace(chosen, severity=Severity.PERFORMANCE)
-    query = chosen.query().where(EventRow.silenced.is_(None))
-    rows = (
-        session().scalars(query.order_by(None).order_by(EventRow.id.desc()).limit(_ENTRIES)).all()
-    )
-    found = events.without_changes(rows)
-    entries = [(recorded, row.found_at) for recorded, row in zip(found, rows, strict=True)]
+    query = chosen.query(session()).where(EventRow.silenced.is_(None)).order_by(None)
+    latest = func.coalesce(EventRow.revised_at, EventRow.found_at).desc(), EventRow.id.desc()
+    rows = session().scalars(query.order_by(*latest).limit(_ENTRIES)).all()
+    entries = [
+        (recorded, _urn(f"{row.id} {row.found_at}"), row.found_at, row.revised_at or row.found_at)
+        for recorded, row in zip(events.without_changes(rows), rows, strict=True)
+    ]
+    # When the first event was found tells this history from any other, wherever it is served.
+    first = session().get(EventRow, 1)
     feed = render_template(
         "feed.xml",
         entries=entries,
-        updated=max((when for _, when in entries), default=now()),
+        feed_id=_urn(f"{first and first.found_at} {urlencode(parameters.given_filters())}"),
+        updated=max((entry[-1] for entry in entries), default=now()),
         move_of=move_of,
         origin_of=origin_of,
     )
     return Response(_NOT_XML.sub("?", feed), mimetype="application/atom+xml")
+
+
+def _urn(name: str) -> str:
+    return uuid5(_NAMESPACE, name).urn

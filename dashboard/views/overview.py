@@ -7,18 +7,21 @@ from datetime import datetime, timedelta
 
 from flask import Blueprint, render_template
 
-from kerneldrift.dashboard import marking
+from kerneldrift.dashboard import marking, parameters
 from kerneldrift.dashboard.charts.bars import event_bars
-from kerneldrift.dashboard.request_state import event_filter, session, tracks
+from kerneldrift.dashboard.filters import event_filter
+from kerneldrift.dashboard.newest_revision import Newest, newest_document, newest_of
+from kerneldrift.dashboard.request_state import session, settings, track_named, track_names
 from kerneldrift.dashboard.views.facts import FEATURED
 from kerneldrift.schema.documents import Document, brief_event_document, moment_document
 from kerneldrift.schema.events import RecordedEvent, Severity, State
-from kerneldrift.schema.store.queries import browsing, events, runs, timeline
-from kerneldrift.schema.store.queries.browsing import Mark
+from kerneldrift.schema.store.queries import events, runs, timeline
+from kerneldrift.schema.store.queries.event_filter import Mark, count, count_by_severity, marks
 from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.store.tables import EventRow, TrackRow, now
 
 blueprint = Blueprint("overview", __name__)
+parameters.declare(blueprint, parameters.FILTERS)
 
 _SHOWN_EVENTS = 8
 # A nightly may end some hours later one day than the last.
@@ -27,21 +30,41 @@ _STALE_AFTER = timedelta(hours=36)
 
 @dataclass(frozen=True)
 class Summary:
+    """`pressing` counts the events that need attention, and `reverted` those that no longer do."""
+
     track: TrackRow
+    is_configured: bool
     columns: list[Column]
+    newest: Newest | None
     marks: list[list[Mark]]
     open_counts: Counter[str]
     silenced: int
     attention: list[RecordedEvent]
+    pressing: int
+    reverted: int
     succeeded_at: datetime | None
     is_stale: bool
     last_run: runs.Run | None
     undone: list[Document]
 
     @property
+    def built(self) -> int:
+        return sum(bool(point.manifest_id) for column in self.columns for point in column)
+
+    @property
+    def is_all_clear(self) -> bool:
+        """Whether the lack of events can be taken at its word."""
+        is_covered = self.newest is not None and not self.newest.is_alarming
+        is_followed = self.is_configured and not (self.is_stale or self.undone)
+        return is_covered and is_followed and not parameters.given_filters()
+
+    @property
     def chart(self) -> str:
-        def link(column: Column, marks: Sequence[Mark]) -> str:
-            return marking.link_to(self.track.name, column, marks)
+        links = marking.MarkLinks(self.track.name)
+
+        def link(column: Column, found: Sequence[Mark]) -> str:
+            mildest = {"severity": found[0].severity} if len(found) > 1 else {}
+            return links.to(column, found, **mildest)
 
         return event_bars(self.columns, self.marks, link)
 
@@ -59,37 +82,45 @@ def api() -> Document:
 
 def _summaries() -> list[Summary]:
     only = event_filter().track
-    return [_summary(track) for track in tracks() if only in (None, track.name)]
+    return [_summary(track_named(name)) for name in track_names() if only in (None, name)]
 
 
 def _summary(track: TrackRow) -> Summary:
     chosen = event_filter(track.name)
     still_open = replace(chosen, states=chosen.states or (State.NEW, State.BUG))
-    heard = still_open.query().where(EventRow.silenced.is_(None))
-    serious = heard.where(EventRow.severity != Severity.INFO).limit(_SHOWN_EVENTS)
-    rows = session().scalars(serious).all()
+    heard = still_open.query(session()).where(EventRow.silenced.is_(None))
+    serious = heard.where(EventRow.severity != Severity.INFO)
+    pressing = serious.where(EventRow.undone_by.is_(None))
     columns = timeline.columns(session(), track.id, chosen.first, chosen.last)
+    is_configured = track.name in settings().tracks
     succeeded_at = runs.last_success(session(), track.name)
     has_nightly = any(track.name in run.troubles for run in runs.newest_first(session(), 30))
+    is_late = now() - succeeded_at > _STALE_AFTER if succeeded_at else has_nightly
     last_run = runs.last_finished(session(), track.name)
     return Summary(
-        track,
-        columns,
-        marking.by_column(columns, browsing.marks(session(), chosen)),
-        browsing.count_by_severity(session(), heard),
-        browsing.count(session(), chosen.query().where(EventRow.silenced.is_not(None))),
-        events.without_changes(rows),
-        succeeded_at,
-        now() - succeeded_at > _STALE_AFTER if succeeded_at else has_nightly,
-        last_run,
-        last_run.undone_on(track.name) if last_run else [],
+        track=track,
+        is_configured=is_configured,
+        columns=columns,
+        newest=newest_of(track.name, columns),
+        marks=marking.by_column(columns, marks(session(), chosen)),
+        open_counts=count_by_severity(session(), heard),
+        silenced=count(session(), chosen.query(session()).where(EventRow.silenced.is_not(None))),
+        attention=events.without_changes(session().scalars(pressing.limit(_SHOWN_EVENTS))),
+        pressing=count(session(), pressing),
+        reverted=count(session(), serious.where(EventRow.undone_by.is_not(None))),
+        succeeded_at=succeeded_at,
+        is_stale=is_late,
+        last_run=last_run,
+        undone=last_run.undone_on(track.name) if last_run else [],
     )
 
 
 def _document(summary: Summary) -> Document:
     return {
         "name": summary.track.name,
-        "kind": summary.track.kind,
+        "kind": summary.track.kind or None,
+        "configured": summary.is_configured,
+        "newest": newest_document(summary.newest),
         "open": {severity.value: summary.open_counts[severity] for severity in Severity},
         "silenced": summary.silenced,
         "attention": [brief_event_document(recorded) for recorded in summary.attention],
@@ -97,7 +128,7 @@ def _document(summary: Summary) -> Document:
         "stale": summary.is_stale,
         "undone": summary.undone,
         "columns": [
-            marking.column_document(column) | {"events": Counter(m.severity for m in marks)}
-            for column, marks in zip(summary.columns, summary.marks, strict=True)
+            marking.column_document(column) | {"events": Counter(m.severity for m in found)}
+            for column, found in zip(summary.columns, summary.marks, strict=True)
         ],
     }

@@ -1,57 +1,59 @@
 """One revision: its commit, its events, and the cells or build that failed."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
-from flask import Blueprint, abort, render_template
+from flask import Blueprint, render_template
 
+from kerneldrift.dashboard import parameters
+from kerneldrift.dashboard.filters import event_filter
+from kerneldrift.dashboard.measured_cells import cells_of, coverage_of, manifest_of
 from kerneldrift.dashboard.paging import Page
-from kerneldrift.dashboard.request_state import event_filter, revision_named, session, tracks
-from kerneldrift.schema.cells import Cell
+from kerneldrift.dashboard.request_state import revision_named, session
 from kerneldrift.schema.documents import Document, cell_document, moment_document
-from kerneldrift.schema.results import Outcome, Pointers, Verdict
-from kerneldrift.schema.revisions import short_name
-from kerneldrift.schema.store.queries import browsing, events, measurements, results
+from kerneldrift.schema.results import Outcome
+from kerneldrift.schema.store.queries import events, measurements
+from kerneldrift.schema.store.queries.event_filter import count
 from kerneldrift.schema.store.tables import EventRow, RevisionRow
 
 blueprint = Blueprint("revision", __name__)
+parameters.declare(blueprint, (*parameters.CELLS, *parameters.EVENTS))
 
-_SUGGESTED_REVISIONS = 30
 _SHOWN_EVENTS = 100
-_SHOWN_MESSAGES = 100
 
 
 @blueprint.get("/revisions/<ref>")
 def page(ref: str) -> str:
-    row = revision_named(ref)
-    measurement = measurements.current(session(), row)
-    cells = _cells(measurement.pointers)
+    row = _named(ref)
+    manifest_id = manifest_of(row)
     by_message = defaultdict(list)
-    for cell, result in sorted(cells, key=lambda found: found[1].outcome == Outcome.UNSUPPORTED):
-        if result.outcome != Outcome.OK:
-            by_message[result.outcome, result.message].append(cell)
-    brought = events.listed().where((EventRow.step_id == row.id) | (EventRow.after_id == row.id))
-    rows = session().scalars(brought.limit(_SHOWN_EVENTS)).all()
+    for own in sorted(cells_of(manifest_id), key=lambda own: not own.outcome.is_failure):
+        if own.outcome != Outcome.OK:
+            by_message[own.outcome, own.message].append(own.cell)
+    window = Page.requested(len(by_message), 50, 100)
+    passing = event_filter(row.track.name).query(session())
+    brought = passing.where((EventRow.step_id == row.id) | (EventRow.after_id == row.id))
     return render_template(
         "revision.html",
         revision=row,
         previous=session().get(RevisionRow, row.previous_id) if row.previous_id else None,
-        measurement=measurement,
-        outcomes=Counter(result.outcome for _, result in cells),
-        messages=list(by_message.items())[:_SHOWN_MESSAGES],
-        message_count=len(by_message),
-        found=events.without_changes(rows),
+        measurement=measurements.current(session(), row),
+        coverage=coverage_of(manifest_id),
+        messages=list(by_message.items())[window.window],
+        page=window,
+        found=events.without_changes(session().scalars(brought.limit(_SHOWN_EVENTS))),
+        event_count=count(session(), brought),
     )
 
 
 @blueprint.get("/api/v1/revisions/<ref>")
 def api(ref: str) -> Document:
-    row = revision_named(ref)
-    measurement = measurements.current(session(), row)
-    cells = _cells(measurement.pointers)
+    row = _named(ref)
+    measurement, manifest_id = measurements.current(session(), row), manifest_of(row)
+    cells = cells_of(manifest_id)
     window = Page.requested(len(cells), 1000)
     listed = (
-        cell_document(cell) | {"outcome": result.outcome, "message": result.message}
-        for cell, result in cells[window.window]
+        cell_document(own.cell) | {"outcome": own.outcome, "message": own.message}
+        for own in cells[window.window]
     )
     return {
         **vars(events.as_revision(row)),
@@ -60,26 +62,12 @@ def api(ref: str) -> Document:
         "compiler": measurement.compiler,
         "built": measurement.build_log is None,
         "build_log": measurement.build_log,
+        "coverage": coverage_of(manifest_id).document(),
         **window.document("cells", listed),
     }
 
 
-def built_manifest(row: RevisionRow) -> int:
-    manifest_id = measurements.history(session(), row)[-1].manifest_id
-    if manifest_id is None:
-        abort(404, f"{row.track.name}@{short_name(row.name)} does not build, so it has no facts.")
-    return manifest_id
-
-
-def recent_refs() -> list[str]:
-    return [
-        f"{track.name}@{short_name(row.name)}"
-        for track in tracks()
-        for row in browsing.latest_revisions(session(), track, _SUGGESTED_REVISIONS)
-    ]
-
-
-def _cells(pointers: Pointers) -> list[tuple[Cell, Verdict]]:
-    chosen, cells = event_filter(), results.load_cells(session(), pointers)
-    found = ((cells[i], row) for i, row in results.load_verdicts(session(), pointers).items())
-    return sorted((pair for pair in found if chosen.admits(pair[0].lane)), key=lambda p: p[0])
+def _named(ref: str) -> RevisionRow:
+    row = revision_named(ref)
+    parameters.note_tracks_shown(row.track.name)
+    return row

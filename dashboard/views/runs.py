@@ -2,6 +2,7 @@
 
 from flask import Blueprint, abort, render_template
 
+from kerneldrift.dashboard import parameters
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import session
 from kerneldrift.schema.documents import Document, moment_document
@@ -9,6 +10,7 @@ from kerneldrift.schema.store.queries import runs
 from kerneldrift.schema.store.queries.runs import Run
 
 blueprint = Blueprint("runs", __name__)
+parameters.declare(blueprint)
 
 
 @blueprint.get("/runs")

@@ -1,66 +1,96 @@
-"""Kernel times along a track, one chart for each device."""
+"""Kernel times along a track, one chart for each device, and the verdict between two revisions."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
 
-from flask import Blueprint, render_template, url_for
+from flask import Blueprint, render_template
 
-from kerneldrift.dashboard import marking
-from kerneldrift.dashboard.charts.medians import timing_lines
+from kerneldrift.dashboard import marking, parameters, speed_answers
+from kerneldrift.dashboard.addresses import cell_query
+from kerneldrift.dashboard.charts.medians import TimingLine, timing_lines
 from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, Flag, hover
+from kerneldrift.dashboard.filters import event_filter
+from kerneldrift.dashboard.measured_cells import recent_refs, requested_pair
+from kerneldrift.dashboard.newest_revision import newest_of
 from kerneldrift.dashboard.paging import Page
-from kerneldrift.dashboard.request_state import choice, chosen_track, event_filter, session, text
+from kerneldrift.dashboard.request_state import choice, chosen_track, session, settings, text
+from kerneldrift.dashboard.timing_ratios import Ratio, against_the_first, chained
 from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.trials import RESULT, TIME, duration
-from kerneldrift.schema.store.queries import browsing, events, timeline, timing_history
-from kerneldrift.schema.store.queries.browsing import Mark
+from kerneldrift.schema.store.database import Database
+from kerneldrift.schema.store.queries import events, timeline, timing_history, trials
+from kerneldrift.schema.store.queries.event_filter import Mark, marks
 from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.store.queries.timing_history import Median
-from kerneldrift.schema.store.tables import EventRow
+from kerneldrift.schema.store.tables import EventRow, TrackRow
+from kerneldrift.schema.wording import counted
 
 blueprint = Blueprint("timings", __name__)
+parameters.declare(
+    blueprint, (*parameters.CELLS, *parameters.SPAN, "severity", "state", "q"), ("scale", "a", "b")
+)
 
 _MAX_DEVICES = 3
 _MAX_LINES = 12
 _SHOWN_EVENTS = 20
+_SHOWN_ANSWERS = 200
 
-_Series = dict[Cell, list[Median | None]]
+
+@dataclass(frozen=True)
+class _Series:
+    """One cell on one device, by column."""
+
+    cell: Cell
+    medians: list[Median | None]
+    ratios: list[Ratio | None]
+
+    @property
+    def spread(self) -> float:
+        values = [ratio.value for ratio in self.ratios if ratio]
+        return max(values) / min(values) if values else 1
+
+    @property
+    def newest(self) -> tuple[int, Median]:
+        return max((x, median) for x, median in enumerate(self.medians) if median)
+
+    @property
+    def seconds(self) -> list[Ratio | None]:
+        return [
+            Ratio(0, m.median, m.low or 0, m.high or 0) if m and m.median else None
+            for m in self.medians
+        ]
 
 
 @blueprint.get("/timings")
 def page() -> str:
     track, (columns, by_device) = chosen_track(), _history()
-    chosen = event_filter(track.name if track else None)
     relative = choice("scale", ["absolute", "relative"]) != "absolute"
-    marks = [
-        m for key in (RESULT, TIME) for m in browsing.marks(session(), replace(chosen, key=key))
-    ]
     window = Page.requested(len(by_device), _MAX_DEVICES, _MAX_DEVICES)
-    links = marking.column_links(track.name, columns) if track else []
-    charts = []
-    for device, series in list(by_device.items())[window.window]:
-        own = marking.by_column(columns, [mark for mark in marks if device.name in mark.summary])
-        flags = {x: _flag(columns[x], found) for x, found in enumerate(own) if found}
-        shown = sorted(sorted(series, key=lambda c: (-_spread(series[c]), c))[:_MAX_LINES])
-        lines = {_label(cell, list(series)): series[cell] for cell in shown}
-        newest = {
-            str(cell): next(r for r in reversed(series[cell]) if r) for cell in sorted(series)
-        }
-        charts.append(
-            (device, timing_lines(columns, links, lines, flags, relative=relative), newest)
-        )
-    query = chosen.query().where(EventRow.key.in_([RESULT, TIME])).limit(_SHOWN_EVENTS)
-    found = events.without_changes(session().scalars(query))
+    pair = requested_pair() if text("a") or text("b") else None
+    answers = speed_answers.answers(pair) if pair else []
+    query = event_filter(track.name if track else None).query(session())
+    query = query.where(EventRow.key.in_([RESULT, TIME])).limit(_SHOWN_EVENTS)
+    shown = dict(list(by_device.items())[window.window])
     return render_template(
         "timings.html",
         track=track,
-        charts=charts,
+        columns=columns,
+        newest=newest_of(track.name, columns) if track else None,
+        series=shown,
+        charts=_charts(track, columns, shown, relative=relative) if track else {},
+        pair=pair,
+        answers=answers[:_SHOWN_ANSWERS],
+        verdicts=Counter(answer.verdict for answer in answers),
+        refs=recent_refs(),
         page=window,
         relative=relative,
-        found=found,
+        found=events.without_changes(session().scalars(query)),
         most_lines=_MAX_LINES,
         duration=duration,
     )
@@ -69,50 +99,110 @@ def page() -> str:
 @blueprint.get("/api/v1/timings")
 def api() -> Document:
     columns, by_device = _history()
-    lines = [(d, *line) for d, series in by_device.items() for line in sorted(series.items())]
+    lines = [(device, series) for device, own in by_device.items() for series in own]
     window = Page.requested(len(lines), 50)
     documents = (
-        cell_document(cell)
+        cell_document(series.cell)
         | {"device": device.name, "device_type": device.type}
-        | {"points": [reading and _point(reading) for reading in readings]}
-        for device, cell, readings in lines[window.window]
+        | {"points": list(map(_point, series.medians, series.ratios))}
+        for device, series in lines[window.window]
     )
-    return marking.columns_document(columns) | window.document("series", documents)
+    found = marking.columns_document(columns) | window.document("series", documents)
+    if text("a") or text("b"):
+        found["verdicts"] = [own.document() for own in speed_answers.answers(requested_pair())]
+    return found
 
 
-def _flag(column: Column, marks: Sequence[Mark]) -> Flag:
-    """A column of several revisions and events opens out instead of leading to one."""
-    worst, more = marks[0], [f"and {len(marks) - 1} more"] * (len(marks) > 1)
-    link = "" if more and len(column) > 1 else url_for("event.page", event_id=worst.id)
-    text = hover(f"{worst.severity}: {worst.summary}", *more)
-    return Flag(SEVERITY_COLOURS[Severity(worst.severity)], text, link)
-
-
-def _history() -> tuple[list[Column], dict[Device, _Series]]:
-    track, chosen, kernel = chosen_track(), event_filter(), text("kernel") or ""
+def _history() -> tuple[list[Column], dict[Device, list[_Series]]]:
+    track, chosen = chosen_track(), event_filter()
     columns = timeline.columns(session(), track.id, chosen.first, chosen.last) if track else []
+    ratios = _ratios(settings().database, trials.newest_run(session()))
+
+    def series(device: Device, cell: Cell, medians: list[Median | None]) -> _Series:
+        placed = [
+            ratios[m.baseline[0], device.name][m.binary_id] if m and m.median else None
+            for m in medians
+        ]
+        return _Series(cell, medians, against_the_first(placed))
+
     by_device = {
-        device: {
-            c: line for c, line in series.items() if chosen.admits(c.lane) and kernel in c.kernel
-        }
-        for device, series in timing_history.along(session(), columns).items()
+        device: [series(device, c, lines[c]) for c in sorted(lines) if chosen.cells.admits(c)]
+        for device, lines in timing_history.along(session(), columns).items()
     }
-    return columns, {device: series for device, series in by_device.items() if series}
+    return columns, {device: own for device, own in by_device.items() if own}
 
 
-def _point(reading: Median) -> Document:
-    interval = [reading.low, reading.high]
+@lru_cache(maxsize=1)
+def _ratios(_database: Database, _run: int | None) -> dict[tuple[int, str], dict[int, Ratio]]:
+    """By cell and device, then by binary. Kept until another run arrives."""
     return {
-        "status": reading.status,
-        "median_seconds": reading.median,
-        "interval_seconds": interval,
+        (cell_id, device): {
+            b: r._replace(group=(cell_id, r.group)) for b, r in chained(runs).items()
+        }
+        for (cell_id, device), runs in timing_history.paired_samples(session()).items()
     }
 
 
-def _spread(readings: Sequence[Median | None]) -> float:
-    medians = [reading.median for reading in readings if reading and reading.median]
-    return max(medians) / min(medians) if medians else 1
+def _charts(
+    track: TrackRow,
+    columns: list[Column],
+    by_device: dict[Device, list[_Series]],
+    *,
+    relative: bool,
+) -> dict[Device, str]:
+    chosen = event_filter(track.name)
+    found = [m for key in (RESULT, TIME) for m in marks(session(), replace(chosen, key=key))]
+    links, to_events = marking.column_links(track, columns), marking.MarkLinks(track.name)
+    charts = {}
+    for device, series in by_device.items():
+        own = marking.by_column(columns, [mark for mark in found if device.name in mark.summary])
+        flags = {
+            x: _flag(placed, to_events.unless_wide(columns[x], placed, **_words(device, placed)))
+            for x, placed in enumerate(own)
+            if placed
+        }
+        shown = sorted(sorted(series, key=lambda s: -s.spread)[:_MAX_LINES], key=lambda s: s.cell)
+        kernels = Counter(each.cell.kernel for each in series)
+        lines = [
+            TimingLine(
+                each.cell.brief if kernels[each.cell.kernel] > 1 else each.cell.kernel,
+                cell_query(each.cell),
+                each.ratios if relative else each.seconds,
+            )
+            for each in shown
+        ]
+        charts[device] = timing_lines(
+            columns, links, lines, flags, _breaks(shown), relative=relative
+        )
+    return charts
 
 
-def _label(cell: Cell, others: Sequence[Cell]) -> str:
-    return cell.brief if sum(other.kernel == cell.kernel for other in others) > 1 else cell.kernel
+def _words(device: Device, placed: Sequence[Mark]) -> dict[str, str]:
+    return {"q": device.name[:400]} if len(placed) > 1 else {}
+
+
+def _flag(placed: Sequence[Mark], link: str) -> Flag:
+    worst, more = placed[0], [f"and {len(placed) - 1} more"] * (len(placed) > 1)
+    said = hover(f"{worst.severity}: {worst.summary}", *more)
+    return Flag(
+        SEVERITY_COLOURS[Severity(worst.severity)], counted(len(placed), "event"), said, link
+    )
+
+
+def _breaks(shown: Sequence[_Series]) -> set[int]:
+    """Where a kernel or a driver changes."""
+    known = ([(x, m.baseline) for x, m in enumerate(each.medians) if m] for each in shown)
+    return {x for line in known for (_, was), (x, now) in pairwise(line) if was != now}
+
+
+def _point(median: Median | None, ratio: Ratio | None) -> Document | None:
+    if median is None:
+        return None
+    return {
+        "status": median.status,
+        "median_seconds": median.median,
+        "interval_seconds": [median.low, median.high],
+        "ratio": ratio and round(ratio.value, 5),
+        "ratio_interval": ratio and [round(ratio.low, 5), round(ratio.high, 5)],
+        "group": ratio and ratio.group,
+    }

@@ -4,45 +4,64 @@ The token travels in each request and never in a cookie, so another site cannot 
 """
 
 import hmac
-from collections.abc import Sequence
+from collections.abc import Mapping
+from urllib.parse import parse_qsl, urlencode
 
-from flask import Blueprint, abort, redirect, request, url_for
+from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field, ValidationError
-from werkzeug import Response
 
 from kerneldrift.dashboard.request_state import event_numbered, settings
+from kerneldrift.dashboard.triage_conflicts import changes_since, token_of
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.events import State
+from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.store.records.events import record_triage
 
 blueprint = Blueprint("triage", __name__)
 
 
-class _Verdict(BaseModel):
-    ids: list[int] = Field(min_length=1, max_length=1000)
+class _Seen(BaseModel):
     state: State
     note: str | None = None
 
 
+class _Verdict(BaseModel):
+    ids: list[int] = Field(min_length=1, max_length=1000)
+    state: State | None = None
+    note: str | None = None
+    seen: dict[int, _Seen] = {}
+
+
 @blueprint.post("/triage")
-def form() -> Response:
+def form() -> ResponseReturnValue:
     _authorise(request.form.get("token", ""))
-    fields = request.form
+    fields, is_single = request.form, "single" in request.form
     if not (ids := fields.getlist("id")):
         abort(400, "Tick at least one event.")
     # In bulk, an empty note leaves each event its own.
-    note = fields.get("note") if "single" in fields else fields.get("note") or None
-    changed = _apply({"ids": ids, "state": fields.get("state"), "note": note})
-    if "single" in fields:
-        return redirect(url_for("event.page", event_id=changed[0]), 303)
-    filters = "".join(filter(str.isprintable, fields.get("filters", "")))
-    return redirect(f"{url_for('events.page')}?{filters}", 303)
+    note = fields.get("note") if is_single else fields.get("note") or None
+    verdict = _parsed({"ids": ids, "state": fields.get("state") or None, "note": note})
+    seen = {i: fields[f"seen-{i}"] for i in verdict.ids if f"seen-{i}" in fields}
+    if conflicts := _apply(verdict, seen):
+        current = {i: seen.get(i) for i in verdict.ids}
+        current |= {c["id"]: token_of(c["state"], c["note"]) for c in conflicts}
+        shown = {"conflicts": conflicts, "verdict": verdict, "current": current}
+        return render_template("conflict.html", **shown), 409
+    page = url_for("event.page", event_id=verdict.ids[0]) if is_single else url_for("events.page")
+    query = urlencode(parse_qsl(fields.get("filters", "")))
+    return redirect(f"{page}{query and '?'}{query}", 303)
 
 
 @blueprint.post("/api/v1/triage")
-def api() -> Document:
+def api() -> ResponseReturnValue:
     _authorise(request.authorization.token or "" if request.authorization else "")
-    return {"ids": _apply(request.get_json())}
+    verdict = _parsed(request.get_json())
+    seen = {i: token_of(own.state, own.note) for i, own in verdict.seen.items() if i in verdict.ids}
+    if conflicts := _apply(verdict, seen):
+        error = "Nothing was saved, since someone else has triaged meanwhile."
+        return {"error": error, "conflicts": conflicts}, 409
+    return {"ids": verdict.ids}
 
 
 def _authorise(token: str) -> None:
@@ -57,14 +76,28 @@ def _authorise(token: str) -> None:
         abort(403, "This site cannot write to its database. Its owner can triage by command.")
 
 
-def _apply(fields: object) -> Sequence[int]:
+def _parsed(fields: object) -> _Verdict:
     try:
         verdict = _Verdict.model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]
         abort(400, f"{'.'.join(map(str, problem['loc'])) or 'The body'}: {problem['msg']}.")
+    if verdict.state is None and verdict.note is None:
+        abort(400, "Give a state, a note or both.")
     for event_id in verdict.ids:
         event_numbered(event_id)
+    return verdict
+
+
+def _apply(verdict: _Verdict, seen: Mapping[int, str]) -> list[Document]:
+    """Saves all or none. Returns the events whose triage is no longer what the sender saw."""
     with settings().database.writing() as session:
-        record_triage(session, verdict.ids, verdict.state, verdict.note)
-    return verdict.ids
+        rows = [events.find(session, event_id) for event_id in seen]
+        conflicts = [
+            {"id": r.id, "summary": r.summary, "state": r.state, "note": r.note, "changes": changes}
+            for r in rows
+            if (changes := changes_since(seen[r.id], r.state, r.note))
+        ]
+        if not conflicts:
+            record_triage(session, verdict.ids, verdict.state, verdict.note)
+    return conflicts

@@ -122,7 +122,7 @@ def _user_rule(rule: UserRule, cell: Cell, facts: Facts) -> Iterator[Violation]:
     # By meaning, so that a rule written for one release survives a respelling in the next.
     wanted = canonical({rule.key: rule.equals or ""})
     for name, symbol in facts.items():
-        if not _applies(rule, name, symbol):
+        if not applies_to(rule, name, symbol):
             continue
         spelt = canonical(symbol)
         found = {key: spelt.get(key, ABSENT).meaning for key in wanted}
@@ -139,7 +139,7 @@ def _user_rule(rule: UserRule, cell: Cell, facts: Facts) -> Iterator[Violation]:
             yield Violation(rule.name, cell, name, f'break the rule "{rule.name}"', summary)
 
 
-def _applies(rule: UserRule, name: str, symbol: Mapping[str, str]) -> bool:
+def applies_to(rule: UserRule, name: str, symbol: Mapping[str, str]) -> bool:
     if rule.symbol is not None:
         return name != MODULE and fnmatchcase(name, rule.symbol)
     return name == MODULE if kind_of(rule.key).of_module else is_entry_point(symbol)

@@ -6,7 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from pydantic_core import from_json
-from sqlalchemy import ARRAY, ColumnElement, Select, any_, bindparam, func, insert, select
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Select,
+    SQLColumnExpression,
+    any_,
+    bindparam,
+    func,
+    insert,
+    select,
+)
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.cells import digest_of_bytes
@@ -34,14 +44,13 @@ def rows_among(
     return list(connection.execute(query.where(among(session, column, values))).all())
 
 
-def among(session: Session, column: Any, values: Iterable[object]) -> ColumnElement[bool]:
+def among(
+    session: Session, column: SQLColumnExpression[Any], values: Iterable[object]
+) -> ColumnElement[bool]:
     """An IN with one parameter for the whole list, since binding hundreds is slow."""
-    found: ColumnElement[bool]
     if session.connection().dialect.name == "sqlite":
-        found = column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
-    else:
-        found = column == any_(bindparam(None, list(values), ARRAY(column.type)))
-    return found
+        return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value")))
+    return column == any_(bindparam(None, list(values), ARRAY(column.label(None).type)))
 
 
 def as_json(document: object) -> bytes:

@@ -61,6 +61,22 @@ def _points(session: Session, track_id: int) -> list[Point]:
     return points
 
 
+def built_before(session: Session, track_id: int, position: int) -> Point | None:
+    points = _points(session, track_id)
+    earlier = range(bisect_left(points, position, key=attrgetter("position")))
+    return next((points[i] for i in reversed(earlier) if points[i].manifest_id), None)
+
+
+def share_a_baseline(session: Session, track_id: int, old: Point, new: Point) -> bool:
+    """Whether one recipe has built both, now or before."""
+    if old.baseline == new.baseline:
+        return True
+    built = select(MeasurementRow.baseline).join(RevisionRow)
+    built = built.where(RevisionRow.track_id == track_id, MeasurementRow.manifest_id.is_not(None))
+    was, now = (session.scalars(built.where(RevisionRow.name == p.name)).all() for p in (old, new))
+    return not set(was).isdisjoint(now)
+
+
 def has_build(column: Column) -> bool:
     return any(point.manifest_id for point in column)
 

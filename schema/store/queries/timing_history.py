@@ -25,6 +25,7 @@ class Median(NamedTuple):
     low: float | None
     high: float | None
     baseline: tuple[int, int]
+    binary_id: int
 
 
 def timings_of(session: Session, revision_id: int) -> list[Document]:
@@ -80,6 +81,28 @@ def along(
     return {device: series[name] for name, device in models.items() if name in series}
 
 
+def paired_samples(session: Session) -> dict[tuple[int, str], list[dict[int, list[float]]]]:
+    """By cell and device's name: for each run, oldest first, each right binary's samples."""
+    fields = TimingRow.cell_id, DeviceRow.name, TimingRow.run_id, TimingRow.binary_id
+    query = select(*fields, TimingRow.samples_id).join(DeviceRow).where(TimingRow.status == "ok")
+    rows = session.connection().execute(query.order_by(TimingRow.id)).all()
+    samples = blobs.get_all_json(session, (row.samples_id for row in rows))
+    runs: dict[tuple[int, str], dict[int, dict[int, list[float]]]] = defaultdict(dict)
+    for cell_id, device, run_id, binary_id, samples_id in rows:
+        runs[cell_id, device].setdefault(run_id, {})[binary_id] = samples[samples_id]
+    return {place: list(own.values()) for place, own in runs.items()}
+
+
+def devices_by_cell(session: Session) -> dict[int, dict[str, Device]]:
+    """For each cell that has been timed: the models of device, by name."""
+    devices = {row.id: trials.as_device(row) for row in session.scalars(select(DeviceRow))}
+    found: dict[int, dict[str, Device]] = defaultdict(dict)
+    used = select(TimingRow.cell_id, TimingRow.device_id).distinct().order_by(TimingRow.device_id)
+    for cell_id, device_id in session.execute(used):
+        found[cell_id][devices[device_id].name] = devices[device_id]
+    return dict(found)
+
+
 def _medians(
     session: Session, binary_ids: set[int], devices: Mapping[int, Device]
 ) -> dict[tuple[int, int], dict[str, Median]]:
@@ -89,7 +112,7 @@ def _medians(
     rows = blobs.rows_among(session, query.order_by(TimingRow.id), TimingRow.binary_id, binary_ids)
     medians: dict[tuple[int, int], dict[str, Median]] = defaultdict(dict)
     for cell_id, binary_id, device_id, status, middle, low, high in rows:
-        median = Median(status, middle, low, high, (cell_id, device_id))
+        median = Median(status, middle, low, high, (cell_id, device_id), binary_id)
         known, name = medians[cell_id, binary_id], devices[device_id].name
         # An anchor is timed again under each new driver, but its place is with the first.
         if known.get(name, median).baseline == median.baseline:
