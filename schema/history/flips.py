@@ -8,9 +8,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.code import CODE
 from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event, Severity
 from kerneldrift.schema.history.archive import Archive, Disagreement
 from kerneldrift.schema.judge.comparison import find_changes
+from kerneldrift.schema.judge.compile_time import are_alike
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.policy import Policy
@@ -48,7 +50,17 @@ def tally(results: Sequence[Result]) -> Tally:
     if len(alike) > 1 and alike[0] == [0] and results[0].failed:
         del alike[0]
     standing = max(alike, key=lambda kind: (not results[kind[0]].failed, len(kind)))
-    return Tally(standing[0], [kind[0] for kind in alike if kind is not standing])
+    others = [kind[0] for kind in alike if kind is not standing]
+    return Tally(_with_true_time(results, standing), others)
+
+
+def _with_true_time(results: Sequence[Result], alike: Sequence[int]) -> int:
+    """A busy machine only ever adds to a compile's time, so the quickest fresh run has it right."""
+    first = results[alike[0]].seconds
+    timed = [(seconds, i) for i in alike if i and (seconds := results[i].seconds) is not None]
+    if first is None or not timed or are_alike(first, min(timed)[0]):
+        return alike[0]
+    return min(timed)[1]
 
 
 def _agree(one: Result, other: Result) -> bool:
@@ -59,7 +71,7 @@ def without_flips(findings: list[Finding], flips: Flips) -> list[Finding]:
     """Timings go too where the code varies, since they may be those of a lucky compile."""
     if not flips:
         return findings
-    unsteady = {cell for cell, key in flips if kind_of(key).is_back_end}
+    unsteady = {cell for cell, key in flips if key == CODE or kind_of(key).is_back_end}
     muted = flips | {(cell, key) for cell in unsteady for key in (TIME, RESULT)}
     return with_a_leader([f for f in findings if (f.change.cell, f.change.key) not in muted])
 
