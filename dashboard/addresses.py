@@ -38,3 +38,7 @@ def slot_of(cell: Cell) -> dict[str, str]:
 
 def cell_query(cell: Cell) -> str:
     return urlencode(slot_of(cell))
+
+
+def without_filters() -> str:
+    return here(**dict.fromkeys(given_filters()), offset=None)

@@ -8,6 +8,7 @@ from kerneldrift.dashboard.outputs import text_of
 from kerneldrift.dashboard.request_state import session
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.results import Facts, Output
+from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.queries import measurements, results
 from kerneldrift.schema.store.tables import RevisionRow
 
@@ -29,6 +30,13 @@ class CellEvidence:
     @property
     def ref(self) -> str:
         return ref_of(self.revision)
+
+    @property
+    def name(self) -> str:
+        return f"{self.revision.track.name}@{short_name(self.revision.name)}"
+
+    def has_text(self, view: str, path: str | None = None) -> bool:
+        return bool(self.text(view, path) if view == SOURCE else self.output.artifacts.get(view))
 
     def text(self, view: str, path: str | None = None) -> str:
         """Of an artifact, or of a source file. Empty if the cell has no such thing."""

@@ -1,9 +1,11 @@
-"""Counts the cells that a page's answer rests on, and those that it says nothing about."""
+"""Counts the cells that a page's answer rests on, as commands do, but from their outcomes alone."""
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from kerneldrift.schema.coverage import Coverage
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.results import Outcome
 from kerneldrift.schema.wording import counted
@@ -13,57 +15,70 @@ _WORST_FIRST = (FAILING, ON_ONE_SIDE, UNSUPPORTED, EMPTY)
 _GAPS = {Outcome.OK: None, Outcome.EMPTY: EMPTY, Outcome.UNSUPPORTED: UNSUPPORTED}
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Yield(NamedTuple):
+    """What one compile gave. It has IR even if its back end failed."""
+
+    outcome: Outcome
+    has_ir: bool
+
+
+# A cell's side, and its yield at each revision. None where it was not measured.
+Tallied = tuple[str, tuple[Yield | None, ...]]
+
+
+@dataclass
+class PageCoverage(Coverage):
     """`gaps` counts the cells that were not covered, by reason."""
 
-    verb: str
-    covered: int
-    gaps: dict[str, int]
-
-    @property
-    def cells(self) -> int:
-        return self.covered + sum(self.gaps.values())
+    verb: str = ""
+    gaps: Counter[str] = field(default_factory=Counter)
 
     @property
     def is_alarming(self) -> bool:
         """Most compilers leave some cells unsupported, so those alone are no cause for alarm."""
-        return not self.covered or FAILING in self.gaps
+        return self.saw_nothing or FAILING in self.gaps or bool(self.only_as_ir)
 
     def __str__(self) -> str:
         if not self.cells:
             return f"no cell passes the filters, so none was {self.verb}"
-        rest = ", ".join(f"{count:,} {reason}" for reason, count in self.gaps.items())
-        return (
-            f"{self.covered:,} of {counted(self.cells, 'cell')} {self.verb}{rest and f' ({rest})'}"
-        )
+        said = f"{self.covered:,} of {counted(self.cells, 'cell')} {self.verb}"
+        if self.only_as_ir:
+            said += f" ({self.only_as_ir:,} only as IR)"
+        if self.gaps:
+            reasons = (f"{self.gaps[gap]:,} {gap}" for gap in _WORST_FIRST if gap in self.gaps)
+            said += f", {self.gaps.total():,} not {self.verb} ({', '.join(reasons)})"
+        return said
 
     def document(self) -> Document:
-        return {"cells": self.cells, "covered": self.covered, "gaps": self.gaps}
+        counts = {"cells": self.cells, "covered": self.covered, "empty": self.empty}
+        return counts | {"only_as_ir": self.only_as_ir, "gaps": self.gaps}
 
 
-def gap_of(outcome: Outcome | None) -> str | None:
-    """None for a cell that gave output. No outcome means that it was not measured."""
-    return ON_ONE_SIDE if outcome is None else _GAPS.get(outcome, FAILING)
+def gap_of(outcome: Outcome) -> str | None:
+    """None for a cell that compiled to something."""
+    return _GAPS.get(outcome, FAILING)
 
 
-def of_revision(outcomes: Iterable[Outcome]) -> Coverage:
-    return _tallied("compiled", Counter(map(gap_of, outcomes)))
+def tally(verb: str, cells: Iterable[Tallied]) -> PageCoverage:
+    found = PageCoverage(verb=verb)
+    for (side, yields), count in Counter(cells).items():
+        on_device = count if side == "device" else 0
+        found.cells += count
+        found.on_device += on_device
+        if gap := _worst_gap(yields):
+            found.gaps[gap] += count
+            continue
+        found.covered += count
+        found.covered_on_device += on_device
+        if not all(own and own.outcome.compiled for own in yields):
+            found.only_as_ir += count
+    found.empty = found.gaps[EMPTY]
+    return found
 
 
-def of_comparison(pairs: Iterable[tuple[Outcome | None, Outcome | None]]) -> Coverage:
-    reasons: Counter[str | None] = Counter()
-    for (old, new), count in Counter(pairs).items():
-        gaps = {gap_of(old), gap_of(new)}
-        # Symbols that come or go with an empty side are compared like any others.
-        worst = (
-            None if gaps == {None, EMPTY} else next((g for g in _WORST_FIRST if g in gaps), None)
-        )
-        reasons[worst] += count
-    return _tallied("compared", reasons)
-
-
-def _tallied(verb: str, reasons: Counter[str | None]) -> Coverage:
-    return Coverage(
-        verb, reasons[None], {gap: reasons[gap] for gap in _WORST_FIRST if reasons[gap]}
-    )
+def _worst_gap(yields: tuple[Yield | None, ...]) -> str | None:
+    if all(own and own.outcome == Outcome.EMPTY for own in yields):
+        return EMPTY
+    lacking = (own for own in yields if not (own and own.has_ir))
+    gaps = {gap_of(own.outcome) if own else ON_ONE_SIDE for own in lacking}
+    return next((gap for gap in _WORST_FIRST if gap in gaps), None)

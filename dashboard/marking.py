@@ -19,7 +19,7 @@ from kerneldrift.schema.store.tables import TrackRow
 
 
 class MarkLinks:
-    """Leads from marks to their events. It builds each address itself, since Flask is slow at it."""
+    """Leads from marks to their events. It builds addresses itself, since Flask is slow at it."""
 
     def __init__(self, track: str, **filters: str | None) -> None:
         """The list of several events gets the page's filters, as changed by `filters`."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flask import abort
 
 from kerneldrift.dashboard import coverage, parameters
-from kerneldrift.dashboard.coverage import Coverage
+from kerneldrift.dashboard.coverage import PageCoverage, Yield
 from kerneldrift.dashboard.filters import cell_choice
 from kerneldrift.dashboard.request_state import revision_named, session, settings, text, tracks
 from kerneldrift.schema.cells import Cell
@@ -36,8 +36,12 @@ class MeasuredCell(NamedTuple):
     cell: Cell
     cell_id: int
     result_id: int
-    outcome: Outcome
+    gave: Yield
     message: str
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.gave.outcome
 
 
 class CellPair(NamedTuple):
@@ -55,6 +59,10 @@ class CellPair(NamedTuple):
     @property
     def is_shared(self) -> bool:
         return bool(self.old and self.new and self.old.cell_id == self.new.cell_id)
+
+    @property
+    def is_comparable(self) -> bool:
+        return self.is_shared and all(own and own.gave.has_ir for own in self)
 
 
 @dataclass(frozen=True)
@@ -79,12 +87,11 @@ class RevisionPair:
         pairs = self.cells if self.bases else ()
         return [(old, new) for old, new in pairs if old and new and old.cell_id == new.cell_id]
 
-    @property
-    def coverage(self) -> Coverage:
-        unshared = [(None, None)] * (len(self.cells) - len(self.shared))
-        return coverage.of_comparison(
-            [*((o.outcome, n.outcome) for o, n in self.shared), *unshared]
-        )
+    @cached_property
+    def coverage(self) -> PageCoverage:
+        shared = [(new.cell.side, (old.gave, new.gave)) for old, new in self.shared]
+        others = [(p.cell.side, (None,)) for p in self.cells if not (self.bases and p.is_shared)]
+        return coverage.tally("compared", [*shared, *others])
 
     @property
     def obstacle(self) -> str | None:
@@ -149,8 +156,8 @@ def cells_of(manifest_id: int | None) -> list[MeasuredCell]:
     return [measured for measured in every if cell_choice().admits(measured.cell)]
 
 
-def coverage_of(manifest_id: int | None) -> Coverage:
-    return coverage.of_revision(measured.outcome for measured in cells_of(manifest_id))
+def coverage_of(manifest_id: int | None) -> PageCoverage:
+    return coverage.tally("compiled", ((m.cell.side, (m.gave,)) for m in cells_of(manifest_id)))
 
 
 def _archive() -> StoredArchive:
@@ -165,10 +172,15 @@ def _manifest(_database: Database, manifest_id: int) -> Mapping[int, MeasuredCel
         results.load_cells(session(), pointers),
         results.load_verdicts(session(), pointers),
     )
-    return {
-        i: MeasuredCell(cells[i], i, pointers[i], Outcome(verdicts[i].outcome), verdicts[i].message)
-        for i in sorted(cells, key=lambda cell_id: cells[cell_id].slot)
-    }
+    failed = {i: pointers[i] for i, verdict in verdicts.items() if not verdict.compiled}
+    without_ir = failed.keys() - results.with_output(session(), failed)
+
+    def measured(cell_id: int) -> MeasuredCell:
+        verdict = verdicts[cell_id]
+        gave = Yield(Outcome(verdict.outcome), cell_id not in without_ir)
+        return MeasuredCell(cells[cell_id], cell_id, pointers[cell_id], gave, verdict.message)
+
+    return {i: measured(i) for i in sorted(cells, key=lambda cell_id: cells[cell_id].slot)}
 
 
 @lru_cache(maxsize=4)

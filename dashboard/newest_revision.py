@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kerneldrift.dashboard.coverage import Coverage
+from kerneldrift.dashboard.coverage import PageCoverage
 from kerneldrift.dashboard.measured_cells import coverage_of
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.store.queries.timeline import Column
@@ -15,7 +15,7 @@ class Newest:
 
     track: str
     name: str
-    coverage: Coverage | None
+    coverage: PageCoverage | None
 
     @property
     def is_alarming(self) -> bool:

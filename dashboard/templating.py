@@ -1,5 +1,6 @@
 """The filters and functions that templates may use."""
 
+import shlex
 from datetime import datetime
 
 from jinja2 import Environment
@@ -21,7 +22,10 @@ def install(environment: Environment) -> None:
         "demangled": demangled,
         "duration": _duration,
         "moment": _moment,
+        "numbered": enumerate,
         "readable": readable,
+        "sentence": lambda words: words[:1].upper() + words[1:],
+        "shell": shlex.join,
         "short": short_name,
         "shortened": shorten,
         "value": wording.value_of,
@@ -40,6 +44,7 @@ def install(environment: Environment) -> None:
         "severities": list(Severity),
         "states": list(State),
         "tracks": request_state.tracks,
+        "without_filters": addresses.without_filters,
     }
 
 

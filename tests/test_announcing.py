@@ -160,7 +160,8 @@ def test_a_renamed_track_keeps_its_events_and_a_removed_one_can_return(workspace
     hidden = workspace.run("track", "remove", "mine").out.split("track rename ")[1].split()[0]
     assert workspace.json("events")["events"] == []
     with site(workspace) as client:
-        assert client.get("/api/v1/overview").json["tracks"] == []
+        (configured,) = client.get("/api/v1/overview").json["tracks"]
+        assert (configured["name"], configured["columns"]) == ("mine", [])
     workspace.run("track", "rename", hidden, "mine")
     assert night() == [] and workspace.events() == renamed
     assert "Did you mean 'mine'" in workspace.run("track", "remove", "mien", status=2).err

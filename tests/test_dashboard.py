@@ -29,8 +29,17 @@ PAGES = [
     "/facts?key=calling-convention",
     "/facts?key=resource:vgprs&kernel=saxpy",
     "/compare?a=releases@20&b=releases",
+    "/compare?a=releases@20&b=releases&event=1",
+    "/cell",
+    "/cell?a=releases@20&language=hip",
+    "/cell?kernel=hip-saxpy&target=amdgcn-amd-amdhsa:gfx906&level=O2&b=releases@20",
+    "/cell?kernel=hip-saxpy&target=amdgcn-amd-amdhsa:gfx906&level=O2&a=releases@20&b=releases",
+    "/events/1/commits",
+    "/resources",
+    "/resources?b=releases@20&sort=-registers",
     "/parity",
     "/timings",
+    "/timings?a=releases@20&b=releases",
     "/revisions/releases@20.1.8",
     "/runs",
 ]
@@ -57,7 +66,7 @@ def test_each_page_has_valid_figures_its_data_and_links_under_the_prefix(client,
     page = client.get(path, base_url="http://localhost/drift")
     assert page.status_code == 200
     for figure in figures(page):
-        assert Figure(figure).data
+        assert Figure(figure["data"], figure["layout"]).data
     addresses = re.findall(r'(?:href|src|action)="([^"#]+)', page.text)
     assert all(address.startswith("/drift/") for address in addresses)
     (data,) = (html.unescape(address) for address in addresses if "/api/v1/" in address)
@@ -98,12 +107,15 @@ def test_fact_history_follows_a_value_in_each_lane(client):
     assert values == [[(0, "5"), (1, "6")]]
 
 
-@pytest.mark.parametrize(("key", "named"), [("code-object-version", True), ("argument:0", False)])
-def test_a_change_in_a_lane_leads_to_events(client, key, named):
+@pytest.mark.parametrize("key", ["code-object-version", "argument:0"])
+def test_a_change_in_a_lane_leads_to_the_events_that_hold_it(client, key):
     (figure,) = figures(client.get(f"/facts?key={key}"))
     addresses = [link for row in figure["data"][0]["customdata"] for link in row if link]
-    assert addresses and all(client.get(f"/api/v1{link}").json["events"] for link in addresses)
-    assert any("q=" in link for link in addresses) == named
+    assert addresses
+    for link in addresses:
+        found = client.get(f"/api/v1{link}").json
+        events = found.get("events", [found])
+        assert events and all(any(c["key"] == key for c in e["changes"]) for e in events)
 
 
 @pytest.mark.parametrize(
@@ -163,6 +175,8 @@ def test_an_empty_database_says_what_to_run(workspace):
             "/tracks/releases",
             "/facts?key=x",
             "/compare",
+            "/cell",
+            "/resources",
             "/parity",
             "/timings",
         ):
@@ -224,7 +238,7 @@ def test_the_heat_map_tells_unbuildable_failing_and_unchanged_apart(workspace, r
     workspace.run("collect", *(f"main@{commit}" for commit in commits))
     with site(workspace) as client:
         (row,) = client.get("/api/v1/tracks/main").json["rows"]
-        assert row["states"] == ["unchanged", "does not build", "unchanged", "broken", "failing"]
+        assert row["states"] == ["not compared", "does not build", "unchanged", "broken", "failing"]
         assert "this commit is broken" in client.get(f"/revisions/main@{commits[1][:7]}").text
         assert "frobnication" in client.get("/revisions/main").text
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, column_label, hover, render
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.events import Severity
-from kerneldrift.schema.store.queries.browsing import Mark
+from kerneldrift.schema.store.queries.event_filter import Mark
 from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.wording import counted
 

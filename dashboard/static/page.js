@@ -2,33 +2,6 @@
 
 const TOKEN_KEY = "kerneldrift-triage-token";
 
-function drawCharts(charts) {
-  const style = getComputedStyle(document.body);
-  for (const element of charts) {
-    const { data, layout } = JSON.parse(element.nextElementSibling.textContent);
-    layout.font = { color: style.color, family: style.fontFamily, size: 12 };
-    Plotly.react(element, data, layout, { displayModeBar: false, responsive: true });
-  }
-}
-
-// Plotly is large, so only pages with a chart load it.
-function startCharts(charts) {
-  const script = document.createElement("script");
-  script.src = document.body.dataset.plotly;
-  script.onload = () => {
-    drawCharts(charts);
-    for (const element of charts) {
-      element.on("plotly_click", ({ points }) => {
-        const link = points[0].customdata || element.layout.meta?.[Math.round(points[0].x)];
-        if (link) location.assign(link);
-      });
-      element.parentElement.scrollLeft = element.scrollWidth;
-    }
-    matchMedia("(prefers-color-scheme: dark)").onchange = () => drawCharts(charts);
-  };
-  document.head.append(script);
-}
-
 function openAtTheChange(row) {
   const frame = row.closest(".outputs");
   frame.scrollTop = row.offsetTop - frame.clientHeight / 4;
@@ -55,8 +28,14 @@ function dropEmptyFields(form) {
   });
 }
 
-const charts = [...document.querySelectorAll(".chart")];
-if (charts.length) startCharts(charts);
+// On a phone, the filters would push the answer off the first screen.
+function unfoldOnClick(button) {
+  button.addEventListener("click", () => {
+    button.ariaExpanded = String(button.ariaExpanded !== "true");
+  });
+}
+
+document.querySelectorAll(".unfolds").forEach(unfoldOnClick);
 document.querySelectorAll("#focus").forEach(openAtTheChange);
 document.querySelectorAll("input[name=token]").forEach(rememberToken);
 document.querySelectorAll("[data-ticks]").forEach(tickAll);

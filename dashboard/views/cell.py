@@ -1,27 +1,21 @@
 """One cell at one revision, or at two side by side. Wider filters list the cells that they pick."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from flask import Blueprint, Response, abort, render_template
 
 from kerneldrift.dashboard import parameters
 from kerneldrift.dashboard.addresses import link, slot_of
 from kerneldrift.dashboard.cell_evidence import SOURCE, CellEvidence, fact_rows, load_evidence
-from kerneldrift.dashboard.coverage import Coverage
-from kerneldrift.dashboard.filters import event_filter
+from kerneldrift.dashboard.filters import cell_choice, event_filter
 from kerneldrift.dashboard.measured_cells import (
     CellPair,
-    RevisionPair,
-    cells_of,
-    coverage_of,
-    manifest_of,
-    pair_of,
     recent_refs,
-    ref_of,
 )
 from kerneldrift.dashboard.outputs import requested_lines, views_of
 from kerneldrift.dashboard.paging import Page
-from kerneldrift.dashboard.request_state import choice, chosen_track, revision_named, session, text
+from kerneldrift.dashboard.request_state import choice, session, text
+from kerneldrift.dashboard.selection import Selection, requested_selection
 from kerneldrift.dashboard.side_by_side import side_by_side
 from kerneldrift.schema.cell_choice import CellChoice
 from kerneldrift.schema.cells import Cell
@@ -29,9 +23,8 @@ from kerneldrift.schema.documents import Document, brief_event_document, cell_do
 from kerneldrift.schema.events import RecordedEvent
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.results import ASSEMBLY, IR
-from kerneldrift.schema.store.queries import events, revisions
+from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.store.queries.event_filter import count
-from kerneldrift.schema.store.tables import RevisionRow
 
 blueprint = Blueprint("cell", __name__)
 parameters.declare(
@@ -45,50 +38,17 @@ _SHOWN_EVENTS = 20
 _MAX_INLINE_BYTES = 60_000
 
 
-@dataclass(frozen=True)
-class _Request:
-    """`cells` are those that the filters pick, at `after` and, with a `pair`, before it."""
-
-    after: RevisionRow
-    pair: RevisionPair | None
-    cells: list[CellPair]
-
-    @property
-    def refs(self) -> dict[str, str]:
-        return self.pair.refs if self.pair else {"b": ref_of(self.after)}
-
-    @property
-    def coverage(self) -> Coverage:
-        return self.pair.coverage if self.pair else coverage_of(manifest_of(self.after))
-
-    @property
-    def only(self) -> CellPair | None:
-        """A kernel, target and level that are given with no side mean the device's."""
-        cells = self.cells
-        if (
-            all(map(text, ("kernel", "target", "level")))
-            and len({c.cell.slot[:3] for c in cells}) == 1
-        ):
-            return cells[0]
-        return cells[0] if len(cells) == 1 else None
-
-    def evidence(self, cells: CellPair) -> list[CellEvidence]:
-        """The old side, if there is one, and the new."""
-        old = [load_evidence(self.pair.before, cells.old)] if self.pair else []
-        return [*old, load_evidence(self.after, cells.new)]
-
-
 @blueprint.get("/cell")
 def page() -> str:
-    if (asked := _requested()) is None:
+    if (asked := requested_selection()) is None:
         return render_template("cells.html", asked=None)
-    if (cells := asked.only) is None:
-        window = Page.requested(len(asked.cells), 100)
+    if (cells := _only(asked)) is None:
+        window = Page.requested(len(asked.cells), 100, 500)
         listed = sorted(asked.cells, key=_urgency)[window.window]
         return render_template(
             "cells.html", asked=asked, listed=listed, page=window, refs=recent_refs()
         )
-    sides = asked.evidence(cells)
+    sides = _evidence(asked, cells)
     old, new = sides[0], sides[-1]
     views = views_of(old.output, new.output) | {SOURCE: "Source"}
     view, path = _chosen_view(views), _chosen_file(sides)
@@ -101,6 +61,8 @@ def page() -> str:
         asked=asked,
         cell=cells.cell,
         is_edited=bool(cells.old and cells.new and not cells.is_shared),
+        is_compared=cells.is_comparable,
+        is_between=_positions(asked) is not None,
         sides=sides,
         views=views,
         view=view,
@@ -118,13 +80,13 @@ def page() -> str:
 
 @blueprint.get("/api/v1/cell")
 def api() -> Document:
-    if (asked := _requested()) is None:
+    if (asked := requested_selection()) is None:
         abort(404, "Nothing has been measured yet. 'kerneldrift collect' measures.")
-    if (cells := asked.only) is None:
+    if (cells := _only(asked)) is None:
         window = Page.requested(len(asked.cells))
         listed = window.document("cells", map(_listed_document, asked.cells[window.window]))
         return listed | {"coverage": asked.coverage.document()}
-    sides = asked.evidence(cells)
+    sides = _evidence(asked, cells)
     facts = fact_rows(sides[0].facts, sides[-1].facts, text("symbol"))
     window = Page.requested(len(facts), 1000)
     rows = (row._asdict() | ({} if asked.pair else {"old": None}) for row in facts[window.window])
@@ -138,7 +100,7 @@ def api() -> Document:
 
 @blueprint.get("/cell/text")
 def whole_text() -> Response:
-    if (asked := _requested()) is None or (cells := asked.only) is None:
+    if (asked := requested_selection()) is None or (cells := _only(asked)) is None:
         abort(400, "Name one cell, by its kernel, target, level and side.")
     side = load_evidence(asked.after, cells.new)
     view = _chosen_view(views_of(side.output) | {SOURCE: "Source"})
@@ -147,19 +109,20 @@ def whole_text() -> Response:
     return Response(content, mimetype="text/plain")
 
 
-def _requested() -> _Request | None:
-    """None if there is no revision to default to."""
-    if b := text("b"):
-        after: RevisionRow | None = revision_named(b)
-    else:
-        after = revisions.newest(session(), track.name) if (track := chosen_track()) else None
-    if after is None:
+def _only(asked: Selection) -> CellPair | None:
+    """A kernel, target and level name one cell: by default, the device's."""
+    if len(asked.cells) == 1:
+        return asked.cells[0]
+    chosen = cell_choice()
+    if not (chosen.kernels and len(chosen.kernels) == 1 and chosen.level):
         return None
-    if a := text("a"):
-        pair = pair_of(revision_named(a), after)
-        return _Request(after, pair, pair.cells)
-    parameters.note_tracks_shown(after.track.name)
-    return _Request(after, None, [CellPair(None, own) for own in cells_of(manifest_of(after))])
+    return next((pair for pair in asked.cells if pair.cell.target == chosen.target), None)
+
+
+def _evidence(asked: Selection, cells: CellPair) -> list[CellEvidence]:
+    """The old side, if there is one, and the new."""
+    old = [load_evidence(asked.pair.before, cells.old)] if asked.pair else []
+    return [*old, load_evidence(asked.after, cells.new)]
 
 
 def _urgency(cells: CellPair) -> tuple[bool, bool]:
@@ -188,21 +151,28 @@ def _chosen_file(sides: list[CellEvidence]) -> str | None:
     return path
 
 
-def _events(asked: _Request, cell: Cell) -> tuple[list[RecordedEvent], int]:
+def _events(asked: Selection, cell: Cell) -> tuple[list[RecordedEvent], int]:
     """The first few, and the number of all. Between two revisions of a track, only those."""
     slot = CellChoice(frozenset([cell.kernel]), None, cell.target, cell.level, cell.side)
     chosen = replace(event_filter(asked.after.track.name), cells=slot)
-    if asked.pair and asked.pair.before.track_id == asked.after.track_id:
-        ends = sorted(filter(None, (asked.pair.before.position, asked.after.position)))
-        chosen = replace(chosen, first=ends[0] + 1, last=ends[1]) if len(ends) == 2 else chosen
+    if ends := _positions(asked):
+        chosen = replace(chosen, first=ends[0] + 1, last=ends[1])
     query = chosen.query(session())
     rows = session().scalars(query.limit(_SHOWN_EVENTS))
     return events.without_changes(rows), count(session(), query)
 
 
+def _positions(asked: Selection) -> list[int] | None:
+    """In order, if the two revisions are on the line of one track."""
+    if not (asked.pair and asked.pair.before.track_id == asked.after.track_id):
+        return None
+    old, new = asked.pair.before.position, asked.after.position
+    return None if old is None or new is None else sorted([old, new])
+
+
 def _listed_document(cells: CellPair) -> Document:
     old, new = cells
-    differs = old.result_id != new.result_id if old and new and cells.is_shared else None
+    differs = old.result_id != new.result_id if old and new and cells.is_comparable else None
     outcomes = {"a": old and old.outcome, "b": new and new.outcome}
     return cell_document(cells.cell) | {"outcomes": outcomes, "differs": differs}
 

@@ -25,7 +25,7 @@ from kerneldrift.schema.store.tables import EventRow
 blueprint = Blueprint("event", __name__)
 parameters.declare(blueprint, parameters.CELLS, ("change", "view", "at"))
 
-_SHOWN_COMMITS = 20
+_SHOWN_COMMITS = 300
 
 
 @blueprint.get("/events/<int:event_id>")

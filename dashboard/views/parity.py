@@ -100,6 +100,7 @@ def page() -> str:
         refs=recent_refs(),
         coverage=coverage_of(built_manifest(row)),
         shown=shown,
+        chosen_level=cell_choice().level,
         groups={
             g: (sorted({k for d in found for k in d.values}), found) for g, found in groups.items()
         },

@@ -16,7 +16,14 @@ from kerneldrift.dashboard.filters import event_filter
 from kerneldrift.dashboard.measured_cells import recent_refs, requested_pair
 from kerneldrift.dashboard.newest_revision import newest_of
 from kerneldrift.dashboard.paging import Page
-from kerneldrift.dashboard.request_state import choice, chosen_track, session, settings, text
+from kerneldrift.dashboard.request_state import (
+    choice,
+    chosen_track,
+    revision_named,
+    session,
+    settings,
+    text,
+)
 from kerneldrift.dashboard.timing_ratios import Ratio, against_the_first, chained
 from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.cells import Cell
@@ -69,7 +76,7 @@ class _Series:
 
 @blueprint.get("/timings")
 def page() -> str:
-    track, (columns, by_device) = chosen_track(), _history()
+    track, (columns, by_device) = _track(), _history()
     relative = choice("scale", ["absolute", "relative"]) != "absolute"
     window = Page.requested(len(by_device), _MAX_DEVICES, _MAX_DEVICES)
     pair = requested_pair() if text("a") or text("b") else None
@@ -113,8 +120,14 @@ def api() -> Document:
     return found
 
 
+def _track() -> TrackRow | None:
+    """The filter's, or else that of the revision that is asked about."""
+    ref = text("b")
+    return revision_named(ref).track if ref and not text("track") else chosen_track()
+
+
 def _history() -> tuple[list[Column], dict[Device, list[_Series]]]:
-    track, chosen = chosen_track(), event_filter()
+    track, chosen = _track(), event_filter()
     columns = timeline.columns(session(), track.id, chosen.first, chosen.last) if track else []
     ratios = _ratios(settings().database, trials.newest_run(session()))
 

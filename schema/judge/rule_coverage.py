@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.policy import UserRule
-from kerneldrift.schema.judge.rules import RULES, applies_to
+from kerneldrift.schema.judge.rules import BINARY_RULE, RULES, applies_to
 from kerneldrift.schema.results import MODULE, Outcome, Result, Results, is_entry_point
 
 _OF_KERNELS = ("kernel-does-work", "entry-point-marked")
@@ -24,6 +24,7 @@ def rule_coverage(results: Results, user_rules: Sequence[UserRule]) -> dict[str,
     device = {cell: result for cell, result in results.items() if cell.side == "device"}
     found = {name: _reach(results, lambda result: bool(result.facts)) for name in RULES}
     found |= dict.fromkeys(_OF_KERNELS, _reach(device, _has_kernels))
+    found[BINARY_RULE] = _reach(device, lambda result: bool(result.statuses))
     found["registered-kernel-exists"] = _registration_reach(results, device)
     for rule in user_rules:
         found[rule.name] = _user_reach(rule, results)

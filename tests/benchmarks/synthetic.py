@@ -59,7 +59,9 @@ class SyntheticTrack:
                 for i, result_id in self.pointers.items()
             }
         self._on_amd = [
-            i for i, c in self.cells.items() if c.family == "amdgcn" and c.side == "device"
+            i
+            for i, c in self.cells.items()
+            if c.family == "amdgcn" and c.side == "device" and self.compiled[i][0].facts
         ]
         self._timed = [
             i for i, (_, output) in self.compiled.items() if "binary" in output.artifacts
