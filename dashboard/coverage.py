@@ -32,11 +32,12 @@ class PageCoverage(Coverage):
 
     verb: str = ""
     gaps: Counter[str] = field(default_factory=Counter)
+    has_failures: bool = False
 
     @property
     def is_alarming(self) -> bool:
         """Most compilers leave some cells unsupported, so those alone are no cause for alarm."""
-        return self.saw_nothing or FAILING in self.gaps or bool(self.only_as_ir)
+        return self.saw_nothing or self.has_failures
 
     def __str__(self) -> str:
         if not self.cells:
@@ -65,6 +66,7 @@ def tally(verb: str, cells: Iterable[Tallied]) -> PageCoverage:
         on_device = count if side == "device" else 0
         found.cells += count
         found.on_device += on_device
+        found.has_failures |= any(own and own.outcome.is_failure for own in yields)
         if gap := _worst_gap(yields):
             found.gaps[gap] += count
             continue

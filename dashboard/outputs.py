@@ -6,9 +6,9 @@ from flask import abort
 
 from kerneldrift.dashboard.request_state import text
 from kerneldrift.schema.diffing import Pair
-from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, Output
+from kerneldrift.schema.results import ASSEMBLY, BINARY, CHECKERS, IR, Output
 
-_LABELS = {IR: "IR", ASSEMBLY: "Assembly"}
+_LABELS = {IR: "IR", ASSEMBLY: "Assembly"} | {name: f"Report of {name}" for name in CHECKERS}
 
 
 def views_of(*outputs: Output) -> dict[str, str]:

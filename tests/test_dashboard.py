@@ -107,7 +107,7 @@ def test_fact_history_follows_a_value_in_each_lane(client):
     assert values == [[(0, "5"), (1, "6")]]
 
 
-@pytest.mark.parametrize("key", ["code-object-version", "argument:0"])
+@pytest.mark.parametrize("key", ["code-object-version", "argument:1"])
 def test_a_change_in_a_lane_leads_to_the_events_that_hold_it(client, key):
     (figure,) = figures(client.get(f"/facts?key={key}"))
     addresses = [link for row in figure["data"][0]["customdata"] for link in row if link]

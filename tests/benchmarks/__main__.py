@@ -9,6 +9,8 @@ from tests.benchmarks import (
     bisection,
     collecting,
     history,
+    large_diff,
+    large_pages,
     large_program,
     soak,
     verdicts,
@@ -16,7 +18,17 @@ from tests.benchmarks import (
 
 BENCHMARKS = {
     m.__name__.rpartition(".")[2]: m
-    for m in (bisection, verdicts, collecting, large_program, history, beside_release, soak)
+    for m in (
+        bisection,
+        verdicts,
+        collecting,
+        large_program,
+        large_pages,
+        large_diff,
+        history,
+        beside_release,
+        soak,
+    )
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,24 +1,20 @@
 """Recording, growth and pages on a synthetic history of 10,000 revisions, and LNT beside them."""
 
 import random
-import re
 import shutil
-import subprocess
 import time
-from pathlib import Path
-from statistics import mean, median, quantiles
-from urllib.request import urlopen
+from statistics import mean, median
 
 from sqlalchemy import text
 
 from kerneldrift.jobs import cli
 from tests.benchmarks import beside_lnt
+from tests.benchmarks.pages import serving, table
 from tests.benchmarks.synthetic import CHANGE_EVERY, CONFIGURATION, TRACK, SyntheticTrack, name_of
 from tests.support.workspace import Workspace
 
 REVISIONS = 10_000
 MEASURED = 100
-REQUESTS = 40
 
 
 def run(folder):
@@ -43,20 +39,10 @@ def run(folder):
         yield f"Growth for a revision with no change: {_quiet_growth(tracks[1]):.0f} bytes."
         reports = beside_lnt.reports(tracks[0], 20)
 
-    with subprocess.Popen(
-        long.command("serve", "--port", "0"), stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            site = re.search(r"http://\S+(?=/ )", server.stdout.readline())[0]
-            yield from _pages(site)
-            adjacent = [
-                _compare(p - 1, p) for p in range(5000, 5000 + 20 * CHANGE_EVERY, CHANGE_EVERY)
-            ]
-            comparing = median(_get(site + path)[0] for path in adjacent)
-            status = Path(f"/proc/{server.pid}/status").read_text()
-            yield f"Server's peak memory: {int(re.search(r'VmHWM:[^0-9]*([0-9]+)', status)[1]) // 1024} MB."
-        finally:
-            server.terminate()
+    with serving(long) as server:
+        yield from table(server, pages())
+        changes = range(5000, 5000 + 20 * CHANGE_EVERY, CHANGE_EVERY)
+        comparing = median(server.get(f"/compare?{_pair(p - 1, p)}").seconds for p in changes)
     shutil.rmtree(folder / "lnt", ignore_errors=True)
     lnt_recording, lnt_comparing = beside_lnt.measure(folder / "lnt", reports)
     for name, ours, theirs in (
@@ -87,51 +73,40 @@ def _quiet_growth(track):
     return mean(growth)
 
 
-def _get(address):
-    began = time.perf_counter()
-    with urlopen(address) as answer:
-        size = len(answer.read())
-    return time.perf_counter() - began, size
+def _pair(old, new):
+    return f"a={TRACK}@{name_of(old)}&b={TRACK}@{name_of(new)}"
 
 
-def _compare(old, new):
-    return f"/compare?a={TRACK}@{name_of(old)}&b={TRACK}@{name_of(new)}"
-
-
-def _pages(site):
+def pages():
     generator = random.Random(0)
 
     def anywhere():
         return generator.randrange(101, REVISIONS)
 
+    def any_two():
+        return _pair(anywhere(), anywhere())
+
     lane = "language=opencl&target=amdgcn-amd-amdhsa:gfx906"
-    pages = {
+    return {
         "overview": lambda: "/",
         "events": lambda: f"/events?offset={generator.randrange(900)}",
+        "events of a kernel": lambda: "/events?kernel=opencl-s*&level=O2&q=kernel",
         "event": lambda: f"/events/{generator.randrange(1, 900)}",
         "track": lambda: f"/tracks/{TRACK}",
         "track, single cells": lambda: f"/tracks/{TRACK}?{lane}",
         "track, a triple's cells": lambda: f"/tracks/{TRACK}?{lane.rpartition(':')[0]}",
         "fact, by value": lambda: f"/facts?track={TRACK}&key=attribute:amdgpu-ieee",
         "fact, a number": lambda: f"/facts?track={TRACK}&key=resource:vgprs",
-        "compare, 100 apart": lambda: _compare((place := anywhere()) - 100, place),
-        "compare, any two": lambda: _compare(anywhere(), anywhere()),
+        "compare, 100 apart": lambda: f"/compare?{_pair((place := anywhere()) - 100, place)}",
+        "compare, any two": lambda: f"/compare?{any_two()}",
+        "cells": lambda: f"/cell?{any_two()}",
+        "cell": lambda: f"/cell?kernel=opencl-saxpy&{lane}&level=O2&{any_two()}",
+        "resources": lambda: f"/resources?{any_two()}",
         "parity": lambda: f"/parity?ref={TRACK}@{name_of(anywhere())}",
         "revision": lambda: f"/revisions/{TRACK}@{name_of(anywhere())}",
         "timings": lambda: f"/timings?track={TRACK}",
+        "timings, with verdicts": lambda: f"/timings?{any_two()}",
         "runs": lambda: f"/runs?offset={generator.randrange(900)}",
         "run": lambda: f"/runs/{generator.randrange(100, 900)}",
         "feed": lambda: "/feed.atom",
     }
-    yield "| View | Page, ms at the 95th percentile | API | Largest answer, KB |"
-    yield "| --- | --- | --- | --- |"
-    for name, path in pages.items():
-        roots = ("",) if name == "feed" else ("", "/api/v1")
-        answers = [[_get(site + root + path()) for _ in range(REQUESTS)] for root in roots]
-        page, api, *_ = *(f"{_slow_end(found) * 1000:.0f}" for found in answers), ""
-        largest = max(size for found in answers for _, size in found)
-        yield f"| {name} | {page} | {api} | {largest // 1000} |"
-
-
-def _slow_end(answers):
-    return quantiles((seconds for seconds, _ in answers), n=20, method="inclusive")[-1]

@@ -13,10 +13,22 @@ FILES, HEADERS, KERNELS_IN_A_FILE = 1000, 200, 8
 
 def run(folder):
     workspace = Workspace(folder)
+    size = write_program(workspace)
+    yield f"{FILES:,} files and {HEADERS} headers, {size >> 20} MB in all: {4 * FILES:,} cells."
+    for versions in (["22.1.5"], ["22.1.5", "23.1.3"]):
+        configure(workspace, *versions)
+        seconds, megabytes = collect(workspace)
+        yield f"Measuring {' and comparing '.join(versions)}: {seconds:.0f} s, {megabytes} MB."
+    again = [collect(workspace, "r@23.1.3") for _ in range(5)]
+    yield f"Already measured: {median(s for s, _ in again):.2f} s, {max(mb for _, mb in again)} MB."
+
+
+def write_program(workspace):
+    """Returns its size in bytes."""
     size = sum(workspace.write(name, text).stat().st_size for name, text in _files())
     commands = [
         {
-            "directory": str(folder),
+            "directory": str(workspace.folder),
             "file": name,
             "command": f"ccache hipcc -Iinclude -DNDEBUG -O3 --offload-arch=gfx90a -c {name} -o {name}.o",
         }
@@ -24,14 +36,12 @@ def run(folder):
         if name.startswith("src")
     ]
     workspace.write("compile_commands.json", json.dumps(commands))
+    return size
+
+
+def configure(workspace, *versions):
     program = '[[kernels]]\nname = "app"\ncompile_commands = "compile_commands.json"'
-    yield f"{FILES:,} files and {HEADERS} headers, {size >> 20} MB in all: {4 * FILES:,} cells."
-    for versions in (["22.1.5"], ["22.1.5", "23.1.3"]):
-        workspace.configure(releases(*versions), program)
-        seconds, megabytes = collect(workspace)
-        yield f"Measuring {' and comparing '.join(versions)}: {seconds:.0f} s, {megabytes} MB."
-    again = [collect(workspace, "r@23.1.3") for _ in range(5)]
-    yield f"Already measured: {median(s for s, _ in again):.2f} s, {max(mb for _, mb in again)} MB."
+    workspace.configure(releases(*versions), program)
 
 
 def _files():
