@@ -94,7 +94,10 @@ function fitToPhone({ data, layout, headings }) {
 function labelAboveRows([grid, texts], layout, columns) {
   const { yaxis } = layout;
   yaxis.showticklabels = false;
-  yaxis.range[1] -= 0.3;
+  yaxis.range[1] -= 0.4;
+  // The foot of a tall map is screens away.
+  layout.xaxis.side = "top";
+  Object.assign(layout.legend, { yref: "container", yanchor: "top" });
   grid.ygap = LABEL_PIXELS;
   layout.height += LABEL_PIXELS * grid.z.length;
   layout.annotations = yaxis.ticktext.map((text, y) => (

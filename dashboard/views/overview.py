@@ -41,7 +41,7 @@ class Summary:
     silenced: int
     attention: list[RecordedEvent]
     pressing: int
-    reverted: int
+    reverted: Counter[str]
     succeeded_at: datetime | None
     is_stale: bool
     last_run: runs.Run | None
@@ -89,8 +89,7 @@ def _summary(track: TrackRow) -> Summary:
     chosen = event_filter(track.name)
     still_open = replace(chosen, states=chosen.states or (State.NEW, State.BUG))
     heard = still_open.query(session()).where(EventRow.silenced.is_(None))
-    serious = heard.where(EventRow.severity != Severity.INFO)
-    pressing = serious.where(EventRow.undone_by.is_(None))
+    pressing = heard.where(EventRow.severity != Severity.INFO, EventRow.undone_by.is_(None))
     columns = timeline.columns(session(), track.id, chosen.first, chosen.last)
     is_configured = track.name in settings().tracks
     succeeded_at = runs.last_success(session(), track.name)
@@ -107,7 +106,7 @@ def _summary(track: TrackRow) -> Summary:
         silenced=count(session(), chosen.query(session()).where(EventRow.silenced.is_not(None))),
         attention=events.without_changes(session().scalars(pressing.limit(_SHOWN_EVENTS))),
         pressing=count(session(), pressing),
-        reverted=count(session(), serious.where(EventRow.undone_by.is_not(None))),
+        reverted=count_by_severity(session(), heard.where(EventRow.undone_by.is_not(None))),
         succeeded_at=succeeded_at,
         is_stale=is_late,
         last_run=last_run,
