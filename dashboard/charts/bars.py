@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, column_label, hover, render
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.events import Severity
-from kerneldrift.schema.store.queries.browsing import Mark
+from kerneldrift.schema.store.queries.event_filter import Mark
 from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.wording import counted
 
@@ -43,4 +43,4 @@ def event_bars(
         )
     whole_numbers = {"dtick": 1} if max(map(len, by_column), default=0) < 6 else {}
     y_axis = {"title": {"text": "events"}, "rangemode": "tozero"} | whole_numbers
-    return render(traces, columns, 230, barmode="stack", yaxis=y_axis)
+    return render(traces, columns, 210, barmode="stack", yaxis=y_axis)

@@ -10,6 +10,8 @@ from tests.benchmarks import (
     collecting,
     demo,
     history,
+    large_diff,
+    large_pages,
     large_program,
     releases,
     soak,
@@ -19,8 +21,17 @@ from tests.benchmarks import (
 BENCHMARKS = {
     m.__name__.rpartition(".")[2]: m
     for m in (
-        *(bisection, verdicts, collecting, releases, demo),
-        *(large_program, history, beside_release, soak),
+        bisection,
+        verdicts,
+        collecting,
+        releases,
+        demo,
+        large_program,
+        large_pages,
+        large_diff,
+        history,
+        beside_release,
+        soak,
     )
 }
 
