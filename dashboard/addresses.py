@@ -11,14 +11,14 @@ from kerneldrift.schema.cells import Cell
 
 def link(endpoint: str, **changed: Any) -> str:
     """None removes a filter."""
-    carried = {name: value for name, value in given_filters().items() if name in CELLS}
+    carried: dict[str, Any] = {n: value for n, value in given_filters().items() if n in CELLS}
     return url_for(endpoint, **(carried | changed))
 
 
 def here(**changed: Any) -> str:
     """This page's address with some parameters changed. None removes one."""
     assert request.endpoint
-    kept = {name: value for name, value in request.args.items() if value}
+    kept: dict[str, Any] = {name: value for name, value in request.args.items() if value}
     return url_for(request.endpoint, **(kept | changed | (request.view_args or {})))
 
 

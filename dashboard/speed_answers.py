@@ -74,7 +74,8 @@ def _answers(pair: RevisionPair) -> Iterator[Answer]:
         }
         if not (timed_on or old or new):
             continue
-        for device in list(timed_on.values()) or [None]:
+        asked: list[Device | None] = [*timed_on.values()] or [None]
+        for device in asked:
             if not (pair.bases and cells.is_shared):
                 yield Answer(cells.cell, device, NOT_COMPARED, "Its source or recipe differs.")
             elif not (old and new):

@@ -11,8 +11,8 @@ class Coverage:
     """Of the `cells`, those `covered` gave output on every side, and those `empty` held nothing.
 
     Among the covered, some are so `only_as_ir`, since a back end failed. Others are
-    `without_binary`, for want of a back end or of the program that checks it. The `kernels_left_out`
-    belong to packed files that are covered, and gave no output on some side.
+    `without_binary`, for want of a back end or of the program that checks it. The
+    `kernels_left_out` belong to packed files that are covered, and gave no output on some side.
     """
 
     cells: int = 0

@@ -51,8 +51,8 @@ def members() -> Iterator[Member]:
         yield Member(f"quotient_{real}", buffers(real, a=real, b=real), "out[t] = a[t] / b[t];")
     for name, calls in _FUNCTIONS.items():
         for real, suffix in _SUFFIXES.items():
-            results = [f"__builtin_{call.format(suffix)}" for call in calls]
-            body = f"{real} x = a[t], y = b[t];\n{stores(results)}"
+            values = [f"__builtin_{call.format(suffix)}" for call in calls]
+            body = f"{real} x = a[t], y = b[t];\n{stores(values)}"
             yield Member(f"{name}_{real}", buffers(real, a=real, b=real), body)
 
 
