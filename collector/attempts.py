@@ -1,5 +1,6 @@
 """One run through a cell's steps, and what came of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kerneldrift.collector.binaries.ptxas import RunPtxas
@@ -28,10 +29,15 @@ class Attempt:
 
 def attempt(request: Request, toolchain: Toolchain, places: Places) -> Attempt:
     """Raises JobError for a fault of the machine, which must never pass for a result."""
-    invocation = request.invocation
-    compiler = compiler_for(invocation.language, toolchain.programs)
-    steps = [*compiler.steps(invocation, toolchain.programs), *_checking_steps(request, places)]
-    late = LateArguments(toolchain, invocation.target, places)
+    compiler = compiler_for(request.invocation.language, toolchain.programs)
+    steps = compiler.steps(request.invocation, toolchain.programs)
+    return run_steps([*steps, *checking_steps(request, places)], request, toolchain, places)
+
+
+def run_steps(
+    steps: Sequence[Step], request: Request, toolchain: Toolchain, places: Places
+) -> Attempt:
+    late = LateArguments(toolchain, request.invocation.target, places)
     outcome, message, stderr = Outcome.OK, "", ""
     try:
         with laid_out(request.sources, late) as scratch:
@@ -47,7 +53,7 @@ def attempt(request: Request, toolchain: Toolchain, places: Places) -> Attempt:
     return Attempt(outcome, message, stderr, Output(settled, scratch.artifacts), scratch.seconds)
 
 
-def _checking_steps(request: Request, places: Places) -> list[Step]:
+def checking_steps(request: Request, places: Places) -> list[Step]:
     if tool := request.tool:
         return [RunPtxas(tool.path) if tool.name == PTXAS else ValidateSpirv(tool.path)]
     in_sdk = request.cell.side == "device" and "cuda" in request.invocation.sdk_parts

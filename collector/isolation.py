@@ -94,9 +94,7 @@ class _Search:
     def _attempt(self, flags: Sequence[str]) -> Attempt:
         if self.attempts >= _MOST_ATTEMPTS or self.timeouts >= _MOST_TIMEOUTS:
             raise _GaveUp
-        invocation = self.request.invocation
-        unit = invocation.unit._replace(flags=(*invocation.unit.flags, *flags))
-        made = self.run(replace(self.request, invocation=replace(invocation, unit=unit)))
+        made = self.run(self.request.with_flags(flags))
         self.attempts += 1
         self.timeouts += made.outcome == Outcome.TIMEOUT
         return made

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from os.path import dirname
 from typing import Any
@@ -38,6 +38,9 @@ class Request:
     sdk: Sdk | None = None
     tool: Tool | None = None
     launch: Mapping[str, Any] | None = None
+
+    def with_flags(self, more: Sequence[str]) -> "Request":
+        return replace(self, invocation=self.invocation.with_flags(more))
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ def _run(command: Sequence[str], folder: Path | None, limits: Limits, errors_to:
             seconds = None if exceeded else _wait(process, deadline)
         finally:
             _running.discard(process)
-            _kill_group(process)
+            kill_group(process)
     return Finished(
         process.returncode,
         stdout.decode(errors="replace"),
@@ -109,7 +109,7 @@ def _run(command: Sequence[str], folder: Path | None, limits: Limits, errors_to:
 def stop_compilers() -> None:
     """Ctrl-C does not reach them, since each has a session of its own."""
     for process in _running.copy():
-        _kill_group(process)
+        kill_group(process)
 
 
 def run_logged(
@@ -145,7 +145,7 @@ def _limit(process: "subprocess.Popen[bytes]", kind: int, most: int) -> None:
             resource.prlimit(process.pid, kind, (most, most))
 
 
-def _kill_group(process: "subprocess.Popen[bytes]") -> None:
+def kill_group(process: "subprocess.Popen[bytes]") -> None:
     """Ends a process that leads its own session, with everything that it started."""
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

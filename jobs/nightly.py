@@ -1,4 +1,4 @@
-"""One unattended run: fetch, collect, time, bisect, mail."""
+"""One unattended run: fetch, collect, time, explain, bisect, mail."""
 
 import traceback
 from collections.abc import Callable, Iterator
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from filelock import FileLock, Timeout
 
 from kerneldrift.jobs.bisection.bisector import Bisector
+from kerneldrift.jobs.explain.recorded import OpenEvents
 from kerneldrift.jobs.mail import posting
 from kerneldrift.jobs.measure.catching_up import catch_up
 from kerneldrift.jobs.measure.collector import Collector
@@ -59,9 +60,9 @@ def run_nightly(project: Project, echo: Callable[[str], None]) -> Night:
 
         project.report, project.journal.save = report, save
         collector = Collector(project)
-        timer = Timer(collector)
+        timer, explainer = Timer(collector), OpenEvents(collector)
         for name in names:
-            _follow_track(collector, timer, name, night)
+            _follow_track(collector, timer, explainer, name, night)
             _note_unfinished_events(project, name, night)
         _mail(project, night)
         report("failed" if night.faults else "done")
@@ -71,7 +72,9 @@ def run_nightly(project: Project, echo: Callable[[str], None]) -> Night:
     return night
 
 
-def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -> None:
+def _follow_track(
+    collector: Collector, timer: Timer, explainer: OpenEvents, name: str, night: Night
+) -> None:
     project, earlier_faults = collector.project, len(night.faults)
     project.report(f"{name}: starting")
     trouble = None
@@ -88,6 +91,8 @@ def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -
             timer.time_recent(name)
     with _contained(project, night, "bisection", name):
         if track := project.track(name).bisectable:
+            with _contained(project, night, "explanation", name):
+                explainer.explain(name)  # A pass's name is a hint for the search.
             bisector = Bisector(collector, track, timer=timer)
             bisector.note_suspects()
             bisector.run(track.max_builds)
@@ -95,6 +100,8 @@ def _follow_track(collector: Collector, timer: Timer, name: str, night: Night) -
             if bisector.ran_out_of_builds:
                 reason = f"It needs more builds than max_builds = {track.max_builds} allows a run."
                 project.journal.leave(Undone("bisection", name, reason))
+    with _contained(project, night, "explanation", name):
+        explainer.leave_undone(name, explainer.explain(name))
 
 
 def _note_unfinished_events(project: Project, name: str, night: Night) -> None:

@@ -68,6 +68,7 @@ def brief_event_document(recorded: RecordedEvent) -> Document:
         "split_from": recorded.split_from,
         "reverts": recorded.reverts,
         "undone_by": recorded.undone_by,
+        "explanation": recorded.explanation and recorded.explanation.document(),
     }
 
 

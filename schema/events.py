@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.explanations import Explanation
 from kerneldrift.schema.revisions import Revision, claims_no_change
 
 NONDETERMINISTIC = "nondeterministic"
@@ -95,6 +96,7 @@ class RecordedEvent:
     suspects: tuple[dict[str, str], ...] = ()
     obstacle: str | None = None
     confirmation: Confirmation = Confirmation.DONE
+    explanation: Explanation | None = None
 
     @property
     def is_nondeterminism(self) -> bool:

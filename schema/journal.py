@@ -15,8 +15,10 @@ from typing import Any, Literal
 from kerneldrift.schema.documents import Document, moment_document
 from kerneldrift.schema.judge.findings import shorten
 
-StepKind = Literal["fetch", "build", "measure", "confirm", "time", "mail"]
-UndoneKind = Literal["track", "tip", "timing", "bisection", "culprit", "confirmation", "mail"]
+StepKind = Literal["fetch", "build", "measure", "confirm", "explain", "time", "mail"]
+UndoneKind = Literal[
+    "track", "tip", "timing", "bisection", "culprit", "confirmation", "explanation", "mail"
+]
 
 MAX_STEPS = 200
 MAX_UNDONE = 20

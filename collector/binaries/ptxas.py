@@ -9,13 +9,13 @@ from pathlib import Path
 from kerneldrift.collector.compilers.running import run_confirmed
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.scratch import Scratch
-from kerneldrift.schema.results import ASSEMBLY, DRIVER_CALLS, OVER_THE_LIMIT, PTXAS
+from kerneldrift.schema.ptxas_options import options_for
+from kerneldrift.schema.results import ASSEMBLY, OVER_THE_LIMIT, PTXAS
 
 EDITION = 2
 """Raise this when ptxas is run or reported otherwise. It starts a new baseline."""
 
 _CUBIN = "kerneldrift.cubin"
-_EXTERNAL_FUNCTION = re.compile(r"\.extern\s+\.func\s+(?:\([^()]*\)\s*)?([\w$%]+)")
 # These say that this ptxas is the wrong one for the job, and nothing about the compiler.
 _UNKNOWN_PROCESSOR = "is not defined for option 'gpu-name'"
 _UNKNOWN_VERSION = "Unsupported .version"
@@ -53,12 +53,6 @@ class RunPtxas:
             return f"{report}ptxas fatal : status {finished.status}\n"
         sizes = sorted(_code_sizes((folder / _CUBIN).read_bytes()))
         return report + "".join(f"Code of '{name}': {size} bytes\n" for name, size in sizes)
-
-
-def options_for(ptx: str) -> list[str]:
-    processor = re.search(r"^\s*\.target\s+(\w+)", ptx, re.MULTILINE)
-    needs_linking = not DRIVER_CALLS.issuperset(_EXTERNAL_FUNCTION.findall(ptx))
-    return [*([f"-arch={processor[1]}"] if processor else []), *(["-c"] if needs_linking else [])]
 
 
 def _code_sizes(cubin: bytes) -> Iterator[tuple[str, int]]:

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from kerneldrift.collector.binaries.amdgpu import Assemble, assembler_flags
@@ -49,6 +49,7 @@ class Invocation:
     newest_ptx: int = 0
     modules: Sequence[Unit] = ()
     relocatable: Sequence[Unit] = ()
+    stops_at_ir: bool = False
 
     def expand(self, *template: str) -> list[str]:
         return list(
@@ -57,10 +58,15 @@ class Invocation:
 
     @property
     def has_assembly(self) -> bool:
-        return self.side == "device" and flags.has_assembly(self.target)
+        return self.side == "device" and flags.has_assembly(self.target) and not self.stops_at_ir
+
+    def with_flags(self, more: Sequence[str]) -> "Invocation":
+        return replace(self, unit=self.unit._replace(flags=(*self.unit.flags, *more)))
 
     def binary_steps(self, start: Sequence[str]) -> list[Step]:
         """The compiler's part in making a binary. `start` lacks only the choice of output."""
+        if self.stops_at_ir:
+            return []
         if self.target.is_spirv:
             return [EmitSpirv([*start, *self.expand("@spirv_object")])]
         if self.target.family != "amdgcn":

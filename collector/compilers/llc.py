@@ -27,13 +27,11 @@ class Llc:
     program = "llc"
 
     def steps(self, cell: Invocation, programs: Collection[str]) -> list[Step]:
-        options = [*cell.expand("@llc_target"), *_llvm_options(cell.unit.flags)]
-        llc = ["llc", f"-{_LLC_LEVELS.get(cell.level, cell.level)}", *options]
+        llc = llc_command(cell)
         steps: list[Step]
         if "opt" in programs:
-            opt = ["opt", f"-{_OPT_LEVELS.get(cell.level, cell.level)}", *options, cell.unit.name]
             steps = [
-                Prepare("optimise", [*opt, "-o", _OPTIMISED]),
+                Prepare("optimise", [*opt_command(cell), cell.unit.name, "-o", _OPTIMISED]),
                 Emit(IR, ["opt", "-S", _OPTIMISED, "-o", "-"]),
             ]
             llc.append(_OPTIMISED)
@@ -42,17 +40,29 @@ class Llc:
             steps = [_EmitInput([*llc, "-stop-before=pre-isel-intrinsic-lowering", "-o", "-"])]
         if cell.has_assembly:
             steps.append(Emit(ASSEMBLY, [*llc, "-o", "-"]))
-        if cell.target.is_spirv:
-            steps.append(EmitSpirv([*llc, "-filetype=obj"]))
-        elif cell.target.family == "amdgcn":
-            to_object = [*llc, "-filetype=obj", "-o", BINARY_FILE]
-            steps.append(Assemble(to_object, None, has_own_features=True, is_timed=cell.timed))
-        elif cell.timed:
-            steps.append(UseAssembly())
-        return steps
+        return [*steps, *binary_steps(cell, llc)]
 
     def header_listing(self, cell: Invocation) -> None:
         """IR includes nothing."""
+
+
+def llc_command(cell: Invocation) -> list[str]:
+    """Without input or output."""
+    return ["llc", f"-{_LLC_LEVELS.get(cell.level, cell.level)}", *_options(cell)]
+
+
+def opt_command(cell: Invocation) -> list[str]:
+    """Without input or output."""
+    return ["opt", f"-{_OPT_LEVELS.get(cell.level, cell.level)}", *_options(cell)]
+
+
+def binary_steps(cell: Invocation, llc: Sequence[str]) -> list[Step]:
+    if cell.target.is_spirv:
+        return [EmitSpirv([*llc, "-filetype=obj"])]
+    if cell.target.family == "amdgcn":
+        to_object = [*llc, "-filetype=obj", "-o", BINARY_FILE]
+        return [Assemble(to_object, None, has_own_features=True, is_timed=cell.timed)]
+    return [UseAssembly()] if cell.timed else []
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,7 @@ class _EmitInput:
         scratch.keep(IR, textwrap.dedent(module[1]) if module else printed)
 
 
-def _llvm_options(flags: Sequence[str]) -> list[str]:
+def _options(cell: Invocation) -> list[str]:
     """What clang takes after -mllvm, these programs take bare."""
-    return [flag.removeprefix("-mllvm=") for flag in flags if flag != "-mllvm"]
+    own = (flag.removeprefix("-mllvm=") for flag in cell.unit.flags if flag != "-mllvm")
+    return [*cell.expand("@llc_target"), *own]

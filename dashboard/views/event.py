@@ -15,7 +15,7 @@ from kerneldrift.dashboard.side_by_side import side_by_side
 from kerneldrift.schema.documents import Document, brief_event_document, change_document
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Event, RecordedEvent
-from kerneldrift.schema.reproducer.folder import SCRIPT, compose
+from kerneldrift.schema.reproducer.folder import SCRIPT, compose, remarks_on_stored
 from kerneldrift.schema.results import ASSEMBLY, IR
 from kerneldrift.schema.store.queries import commit_ranges, events, fact_history
 from kerneldrift.schema.store.queries.commit_ranges import RankedCommit
@@ -83,7 +83,9 @@ def commits_api(event_id: int) -> Document:
 def reproducer(event_id: int) -> Response:
     row, recorded = _loaded(event_id)
     listed = _passing(recorded.event) or dict(enumerate(recorded.event.changes))
-    files = compose(load_evidence(session(), row, recorded, _chosen_change(recorded.event, listed)))
+    evidence = load_evidence(session(), row, recorded, _chosen_change(recorded.event, listed))
+    why_not_run = f"No page starts a compile. 'kerneldrift reproduce {event_id}' does run it."
+    files = compose(evidence, remarks_on_stored(evidence, why_not_run))
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, data in files.items():

@@ -177,7 +177,8 @@ class Planner:
         return max(weights, key=max, default=weights_of(guesses[0]))
 
     def _suspicions(self, found: OpenEvent, span: Range) -> list[Suspicion]:
-        return self._ranges.suspicions(span, clues_for(found.recorded.event, found.diagnostic))
+        clues = clues_for(found.recorded.event, found.diagnostic, found.recorded.explanation)
+        return self._ranges.suspicions(span, clues)
 
     def _enter_merge(self, found: OpenEvent) -> Plan:
         """Measures both ends of the merged commits. If they show the change, it moves to them."""

@@ -13,6 +13,7 @@ from kerneldrift.jobs.cli.terminal import (
     say,
     track_option,
 )
+from kerneldrift.jobs.explain.recorded import OpenEvents
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import InputError
@@ -34,7 +35,10 @@ def bisect(track: str | None, max_builds: int | None, min_severity: str) -> None
     project = open_project()
     for repository in _repository_tracks(project, track):
         with progress_bar() as progress:
-            bisector = Bisector(Collector(project, progress), repository, Severity(min_severity))
+            collector = Collector(project, progress)
+            bisector = Bisector(collector, repository, Severity(min_severity))
+            if bisector.without_culprit():  # A pass's name is a hint for the search.
+                OpenEvents(collector).explain(repository.name)
             bisector.note_suspects()
             for line in reports.events_as_text(bisector.without_culprit()):
                 note(line)

@@ -1,6 +1,4 @@
-"""Commands on recorded events: events, triage and reproduce."""
-
-from pathlib import Path
+"""Commands on recorded events: events and triage."""
 
 import click
 
@@ -14,12 +12,8 @@ from kerneldrift.jobs.cli.terminal import (
     track_option,
 )
 from kerneldrift.schema.documents import events_document
-from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Severity, State
-from kerneldrift.schema.judge.policy import CellFilter
-from kerneldrift.schema.reproducer.folder import SCRIPT, compose
 from kerneldrift.schema.store.queries import events as stored
-from kerneldrift.schema.store.queries.evidence import load_evidence, most_telling
 from kerneldrift.schema.store.records.events import record_triage
 from kerneldrift.schema.wording import counted
 
@@ -55,30 +49,3 @@ def triage(ids: tuple[int, ...], state: str, note: str | None) -> None:
     with open_project().judged_database().writing() as session:
         record_triage(session, ids, State(state), note)
     say(f"{counted(len(set(ids)), 'event')} marked {state}.")
-
-
-@click.command()
-@click.argument("event_id", type=int, metavar="ID")
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path, file_okay=False),
-    required=True,
-    metavar="DIR",
-    help="A new or empty folder.",
-)
-@click.option("--kernel", default="*", metavar="GLOB", help="Choose among the event's cells.")
-@click.option("--target", default="*", metavar="GLOB", help="Choose among the event's cells.")
-def reproduce(event_id: int, out: Path, kernel: str, target: str) -> None:
-    """Write a reproducer that needs no Kerneldrift."""
-    with open_project().judged_database().reading() as session:
-        row = stored.find(session, event_id)
-        recorded = stored.as_recorded(session, row)
-        change = most_telling(recorded.event, CellFilter(kernel=kernel, target=target))
-        evidence = load_evidence(session, row, recorded, change)
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty. Give --out a new folder.")
-    for name, content in compose(evidence).items():
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).write_bytes(content)
-    (out / SCRIPT).chmod(0o755)
-    say(f"Wrote a reproducer for {evidence.change.cell}. Start with {out / 'README.md'}.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kerneldrift.jobs.cli import one_off, reports
+from kerneldrift.jobs.cli import explaining, one_off, reports
 from kerneldrift.jobs.cli.obtaining import obtain, obtain_built
 from kerneldrift.jobs.cli.terminal import (
     FINDINGS,
@@ -26,7 +26,7 @@ from kerneldrift.jobs.project import Project
 from kerneldrift.schema import documents
 from kerneldrift.schema.coverage import Coverage
 from kerneldrift.schema.documents import Document
-from kerneldrift.schema.errors import JobError
+from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.judge import rules
 from kerneldrift.schema.judge.comparison import compare
@@ -59,8 +59,25 @@ def facts(ref: str, as_json: bool) -> None:
 @json_option
 @click.option("--fail-on", type=SEVERITY, help="Exit 1 on an event at or above this severity.")
 @format_option
+@click.option("--explain", is_flag=True, help="Find the stage and pass of each event above info.")
+@click.option(
+    *("--reproduce", "out"),
+    type=explaining.FOLDER,
+    metavar="DIR",
+    help="Write a reproducer for each event above info.",
+)
+@explaining.reduce_options
 def diff(
-    base: str, head: str, as_json: bool, fail_on: str | None, style: str, **kernels: Any
+    base: str,
+    head: str,
+    as_json: bool,
+    fail_on: str | None,
+    style: str,
+    explain: bool,
+    out: Path | None,
+    reduce: bool,
+    reduce_seconds: float,
+    **kernels: Any,
 ) -> int:
     """Show the events between two compilers, revisions or outputs.
 
@@ -69,15 +86,27 @@ def diff(
     """
     if as_json and style != "text":
         raise click.UsageError("give either --json or --format.")
+    if reduce and not out:
+        raise click.UsageError("--reduce applies to --reproduce DIR.")
+    if out:
+        explaining.require_empty(out)
     chosen = one_off.kernels_chosen(**kernels)
     if one_off.are_outputs(base, head, chosen):
+        if explain or out:
+            raise InputError("--explain and --reproduce need two compilers, not two outputs.")
         outputs = read_outputs(Path(base), Path(head), note)
         ends = Revision(base, None), Revision(head, None)
         found = [RecordedEvent(e, *ends) for e in compare(outputs.old, outputs.new, Policy())]
         coverage = outputs.coverage()
     else:
         project, refs = one_off.project_for([base, head], chosen)
-        found, coverage = _compare(project, *obtain_built(project, *refs))
+        obtained = obtain_built(project, *refs)
+        found, coverage = _compare(project, *obtained)
+        if explain:
+            found = explaining.explained(Collector(project), obtained, found)
+        if out:
+            seconds = reduce_seconds if reduce else None
+            explaining.write_reproducers(Collector(project), obtained, found, out, seconds)
     scope = reports.coverage_as_text(coverage, "compared")
     if as_json:
         _say_json_with(documents.events_document(found), coverage, scope)

@@ -33,6 +33,9 @@ def diff_as_text(found: Sequence[RecordedEvent], base: str, head: str, scope: st
         yield ""
         yield f"{event.severity:<12} {readable(event.summary)}"
         yield f"{_INDENT}{move_of(event)}; {cells_of(event)}"
+        if explanation := recorded.explanation:
+            yield f"{_INDENT}{explanation.headline}"
+            yield f"{_INDENT}{readable(explanation.evidence)}"
         if event.silenced is not None:
             yield f"{_INDENT}silenced: {event.silenced}"
 
@@ -71,6 +74,7 @@ def events_as_text(found: Iterable[RecordedEvent]) -> Iterator[str]:
                 for s in recorded.suspects
             ),
             recorded.obstacle,
+            recorded.explanation and readable(recorded.explanation.sentence),
             "; ".join(str(remark) for remark in remarks if remark),
         ]
         yield f"#{recorded.id:<5}{event.severity:<12} {readable(event.summary)}"
@@ -152,9 +156,11 @@ def _subject(found: Sequence[RecordedEvent]) -> str:
 def _markdown_table(found: Sequence[RecordedEvent]) -> Iterator[str]:
     if found:
         yield from ("", "| Severity | Event | Fact | Cells |", "| --- | --- | --- | --- |")
-    for event in (recorded.event for recorded in found):
+    for recorded in found:
+        event, why = recorded.event, recorded.explanation and recorded.explanation.sentence
         grade = event.severity if event.silenced is None else f"silenced: {event.silenced}"
-        columns = (grade, readable(event.summary), move_of(event), cells_of(event))
+        said = readable(f"{event.summary}. {why}" if why else event.summary)
+        columns = (grade, said, move_of(event), cells_of(event))
         yield f"| {' | '.join(map(escape_markdown, columns))} |"
 
 

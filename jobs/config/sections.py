@@ -163,6 +163,7 @@ class LimitsSection(Section):
     build_hours: Annotated[float, Field(gt=0, le=1000)] = 12
     toolchain_cache_gb: Annotated[float, Field(ge=0)] = 20
     min_free_gb: Annotated[float, Field(ge=0)] = 0.1
+    explain_seconds: Annotated[float, Field(ge=0, le=86400)] = 600
     worker_wait_seconds: Annotated[float, Field(gt=0)] = 1800
 
 

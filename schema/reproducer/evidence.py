@@ -1,9 +1,11 @@
 """One change, with all that the compiler read and wrote on both sides of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.events import Change, RecordedEvent
+from kerneldrift.schema.explanations import Stage
 from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.packing import flags_for_only
@@ -53,6 +55,10 @@ class Evidence:
     new: Compilation
 
     @property
+    def sides(self) -> tuple[Compilation, Compilation]:
+        return self.old, self.new
+
+    @property
     def step(self) -> str:
         """The output in which the change shows: "ir" or "assembly"."""
         if self.change.key == "outcome":
@@ -60,3 +66,20 @@ class Evidence:
         if self.change.key in (TIME, RESULT):
             return ASSEMBLY if self.new.text(ASSEMBLY) else IR
         return IR if artifact_of(self.change) == IR else ASSEMBLY
+
+
+@dataclass(frozen=True)
+class IrCase:
+    """The same change, from the IR that one stage is given. That IR is the evidence's source.
+
+    `llvm_commands` are those of opt and llc that do what the evidence's commands do.
+    """
+
+    stage: Stage
+    evidence: Evidence
+    llvm_commands: Sequence[Sequence[str]]
+    is_reduced: bool = False
+
+    @property
+    def file(self) -> str:
+        return f"{self.stage}.ll"

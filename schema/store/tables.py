@@ -267,6 +267,8 @@ class EventRow(Base):
     retired: Mapped[bool] = mapped_column(default=False)
     # What bisection knows while there is no culprit: suspects, and what stands in the way.
     search: Mapped[dict[str, Any] | None]
+    # An Explanation, with the fact and the two revisions that it is of.
+    explanation: Mapped[dict[str, Any] | None]
     # Whether compiling both ends afresh has shown it again.
     confirmation: Mapped[str] = mapped_column(server_default="done", index=True)
     # A blob with the ids of the cells that could have shown it.

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 from statistics import mean, median
 
-from kerneldrift.collector.binaries.ptxas import options_for
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.sdks.fetched import FetchedSdk
 from kerneldrift.collector.steps import BINARY_FILE
+from kerneldrift.schema.ptxas_options import options_for
 from kerneldrift.schema.store.queries import measurements, results, revisions
 from tests.support.cells import entry, releases
 from tests.support.machine import clang

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Confirmation, Event, RecordedEvent, Severity, State
+from kerneldrift.schema.explanations import Explanation
 from kerneldrift.schema.history.news import Announcement
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import blobs
@@ -97,6 +98,7 @@ def _recorded(row: EventRow, changes: tuple[Change, ...]) -> RecordedEvent:
         suspects=tuple(search.get("suspects", ())),
         obstacle=search.get("obstacle") or _UNCONFIRMED.get(confirmation),
         confirmation=confirmation,
+        explanation=Explanation.of(row.explanation) if row.explanation else None,
     )
 
 

@@ -18,6 +18,7 @@ from kerneldrift.schema.judge.comparison import worst_first
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries.events import find
 from kerneldrift.schema.store.queries.fact_history import NOT_INDEXED
+from kerneldrift.schema.store.records.explanations import still_held
 from kerneldrift.schema.store.tables import CellRow, ChangedCellRow, EventRow, now
 
 _MAX_NOTE_CHARACTERS = 10_000
@@ -99,6 +100,7 @@ def _fill(row: EventRow, placed: Placed, standing: Standing) -> None:
     row.lanes = "\n".join(["", *sorted({str(cell.lane) for cell in cells}), ""])
     keys = {change.key for change in event.changes if not change.key.startswith(NOT_INDEXED)}
     row.keys = "\n".join(["", *sorted(keys), ""])
+    row.explanation = still_held(row.explanation, event.changes)
     row.state, row.note = standing.state.value, standing.note
     row.confirmation = standing.confirmation.value
     row.mailed = announcement_document(standing.announcement) if standing.announcement else None

@@ -28,6 +28,7 @@ def upgrade() -> None:
     op.add_column("event", sa.Column("compared_id", sa.Integer()))
     op.add_column("event", sa.Column("keys", sa.Text(), nullable=False, server_default=""))
     op.add_column("event", sa.Column("revised_at", sa.DateTime()))
+    op.add_column("event", sa.Column("explanation", sa.JSON(none_as_null=True)))
     op.add_column("result", sa.Column("seconds", sa.Double()))
     op.add_column("measurement", flag("is_doubtful"))
     op.add_column("run", sa.Column("report", sa.JSON(none_as_null=True)))

@@ -1,0 +1,114 @@
+"""Finds the pass, by stopping both compilers at the same place in one stage, again and again.
+
+Half-optimised code is unlike the finished kernel, so it is always the two compilers that are
+compared with each other, never one with its own final result.
+"""
+
+import re
+import tomllib
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from kerneldrift.jobs.explain import traces
+from kerneldrift.jobs.explain.compiles import CannotTell, End
+from kerneldrift.jobs.explain.crossing import Crossing, Pair
+from kerneldrift.jobs.explain.traces import Cut, Pass
+from kerneldrift.schema.explanations import Stage
+
+TABLE: dict[str, Any] = tomllib.loads(files(__package__).joinpath("passes.toml").read_text("utf-8"))
+
+
+@dataclass(frozen=True)
+class FoundPass:
+    name: str
+    function: str | None
+    evidence: str
+
+
+def find_pass(crossing: Crossing, stage: Stage) -> FoundPass:
+    """For the optimiser or the back end. Raises CannotTell."""
+    if found := _by_marker(crossing, stage):
+        return found
+    cuts = traces.cuts_through(*(_passes_of(crossing, stage, end) for end in End))
+    # The last runs every pass, and is known to show the change.
+    pairs: dict[int, Pair] = {len(cuts) - 1: crossing.pair(stage)}
+    hidden, shown, failed = -1, len(cuts) - 1, set[int]()
+    while untried := [index for index in range(hidden + 1, shown) if index not in failed]:
+        index = untried[len(untried) // 2]
+        pair = pairs[index] = crossing.pair(stage, _limits(cuts[index]))
+        if not all(crossing.symptom.can_be_seen_in(made.result) for made in pair):
+            failed.add(index)
+        elif crossing.shows(pair):
+            shown = index
+        else:
+            hidden = index
+    if shown - hidden > 1:
+        raise CannotTell(f"The compilers fail when {stage.noun} is stopped where it matters.")
+    if shown == 0:
+        raise CannotTell(
+            f"It still shows with every optional pass of {stage.noun} skipped, so it comes from "
+            "one that always runs."
+        )
+    return _found(crossing, cuts[shown], pairs[hidden], pairs[shown])
+
+
+def _input_of(crossing: Crossing, stage: Stage) -> bytes:
+    if stage == Stage.OPTIMISER:
+        return crossing.unoptimised(crossing.donor)
+    return crossing.optimised(crossing.donor).ir
+
+
+def _passes_of(crossing: Crossing, stage: Stage, end: End) -> list[Pass]:
+    """To know which passes change nothing shortens the search, but a large file prints too much."""
+    ir = _input_of(crossing, stage)
+    trace = crossing.compiles.trace(end, stage, ir, [traces.LIST_PASSES, traces.SAY_WHAT_CHANGES])
+    trace = trace or crossing.compiles.trace(end, stage, ir, [traces.LIST_PASSES])
+    if trace is None:
+        raise CannotTell(f"The {end} compiler gives no list of its passes.")
+    return traces.passes_in(trace)
+
+
+def _limits(cut: Cut) -> dict[End, list[str]]:
+    limits = {End.OLD: cut.old_limit, End.NEW: cut.new_limit}
+    return {end: [f"-opt-bisect-limit={limit}"] for end, limit in limits.items()}
+
+
+def _found(crossing: Crossing, cut: Cut, before: Pair, after: Pair) -> FoundPass:
+    last = cut.new or cut.old
+    assert last
+    name = _name_of(last)
+    evidence = (
+        f"With both stopped before {name}, it does not show{crossing.figures(before)}; "
+        f"with both stopped after it, it does{crossing.figures(after)}."
+    )
+    if not (cut.old and cut.new):
+        evidence += f" Only the {'new' if cut.new else 'old'} compiler runs it at that point."
+    return FoundPass(name, last.function, evidence)
+
+
+def _by_marker(crossing: Crossing, stage: Stage) -> FoundPass | None:
+    """For an instruction that only one back end emits."""
+    change = crossing.symptom.change
+    marker = TABLE["markers"].get(change.key)
+    if stage != Stage.BACK_END or not marker or (change.old and change.new):
+        return None
+    options = ["-print-after-all", f"-filter-print-funcs={change.symbol}"]
+    has_it = End.NEW if change.new else End.OLD
+    dumps = {
+        end: crossing.compiles.trace(end, stage, _input_of(crossing, stage), options) for end in End
+    }
+    own, other = dumps[has_it], dumps[has_it.other]
+    first = traces.first_dump_with(marker, own) if own and other else None
+    if first is None or re.search(marker, other or ""):
+        return None
+    name = _name_of(first)
+    evidence = (
+        f"In the {has_it} back end's dumps, the instruction first appears after {name}. "
+        f"It is in none of the {has_it.other} one's."
+    )
+    return FoundPass(name, change.symbol, evidence)
+
+
+def _name_of(found: Pass) -> str:
+    return str(TABLE["names"].get(found.name, found.name))

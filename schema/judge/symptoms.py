@@ -1,0 +1,94 @@
+"""Recognises one change again, in the results of compiles that differ from a cell's own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kerneldrift.schema.events import Change
+from kerneldrift.schema.judge.comparison import find_changes
+from kerneldrift.schema.judge.compile_time import COMPILE_TIME
+from kerneldrift.schema.judge.fact_kinds import artifact_of, kind_of
+from kerneldrift.schema.judge.figures import number_in
+from kerneldrift.schema.judge.findings import Finding
+from kerneldrift.schema.judge.policy import Policy
+from kerneldrift.schema.results import BINARY, IR, MODULE, PTXAS, STATUS_KEYS, Result
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """`distance` is how far a figure moved, with its sign. It is None for any other fact."""
+
+    finding: Finding
+    distance: float | None
+    policy: Policy
+
+    @classmethod
+    def of(cls, change: Change, old: Result, new: Result, policy: Policy) -> "Symptom | None":
+        """None if these two results do not have the change."""
+        alike = [f for f in _findings(change, old, new, policy) if f.change.key == change.key]
+        # A packed file names the kernel that fails. Alone, the kernel fails as a module.
+        for symbol in (change.symbol, MODULE):
+            for finding in (f for f in alike if f.change.symbol == symbol):
+                return cls(finding, _distance(finding.change, old, new), policy)
+        return None
+
+    @property
+    def change(self) -> Change:
+        return self.finding.change
+
+    @property
+    def shows_in_ir(self) -> bool:
+        """As opposed to a change that needs the back end to be run."""
+        return artifact_of(self.change) == IR and self.change.key not in ("outcome", COMPILE_TIME)
+
+    @property
+    def needs_binary(self) -> bool:
+        return self.change.key in STATUS_KEYS or artifact_of(self.change) in (BINARY, PTXAS)
+
+    def shows(self, old: Result, new: Result) -> bool:
+        """A figure must move the same way, and more than half as far."""
+        if self.distance is not None:
+            distance = _distance(self.change, old, new)
+            return distance is not None and distance / self.distance > 0.5
+        return any(self._is_like(found) for found in self._of_same_fact(old, new))
+
+    def makes_the_event(self, old: Result, new: Result) -> bool:
+        """Stricter: the judge too would report it, and grade it as before."""
+        graded = (found.change.severity for found in self._of_same_fact(old, new))
+        return self.shows(old, new) and self.change.severity in graded
+
+    def can_be_seen_in(self, result: Result) -> bool:
+        """False for a compile that went wrong in some other way, and so shows nothing."""
+        if self.change.key == "outcome":
+            return result.outcome.compiled or result.outcome in (self.change.old, self.change.new)
+        return result.outcome.compiled and (
+            self.distance is None or figure_in(result, self.change) is not None
+        )
+
+    def _of_same_fact(self, old: Result, new: Result) -> Iterator[Finding]:
+        findings = _findings(self.change, old, new, self.policy)
+        return (found for found in findings if found.change.fact == self.change.fact)
+
+    def _is_like(self, found: Finding) -> bool:
+        if found.cause == self.finding.cause:
+            return True
+        # Another change may have drawn it into its own event.
+        is_same_move = (found.change.old, found.change.new) == (self.change.old, self.change.new)
+        return is_same_move and found.follows and self.change.key != "outcome"
+
+
+def figure_in(result: Result, change: Change) -> float | None:
+    if change.key == COMPILE_TIME:
+        return result.seconds
+    facts, figure = result.facts.get(change.symbol, {}), kind_of(change.key).figure
+    if figure == "count" and "instructions:total" in facts:
+        return number_in(facts.get(change.key, "0"))
+    return number_in(facts.get(change.key)) if figure else None
+
+
+def _distance(change: Change, old: Result, new: Result) -> float | None:
+    was, now = figure_in(old, change), figure_in(new, change)
+    return None if was is None or now is None or was == now else now - was
+
+
+def _findings(change: Change, old: Result, new: Result, policy: Policy) -> Iterator[Finding]:
+    return find_changes({change.cell: old}, {change.cell: new}, policy)
