@@ -57,6 +57,7 @@ class Batch:
                 if late[cell_id][0].outcome == Outcome.TIMEOUT:
                     break
             self.done |= late
+        _locate_sdks(self.requests.values(), cache)  # Refuses one that has changed meanwhile.
 
     def list_headers(
         self, track: Track, cache: Path, jobs: int | None, tick: Callable[[int], None]

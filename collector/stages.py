@@ -46,7 +46,8 @@ class Stages:
     @property
     def has_back_end(self) -> bool:
         cell = self.request.invocation
-        return cell.has_assembly or (cell.side == "device" and cell.target.is_spirv)
+        emits_spirv = cell.side == "device" and cell.target.is_spirv and cell.binary_steps(())
+        return cell.has_assembly or bool(emits_spirv)
 
     @property
     def has_optimiser(self) -> bool:

@@ -90,9 +90,10 @@ def test_a_crash_counts_only_if_it_happens_twice(workspace, number, by_status):
     crash = f"exit {128 + number}" if by_status else raising(number)
     workspace.compiler("a", before=once(workspace, "-emit-llvm", crash))
     workspace.compiler("b", before=on("-emit-llvm", crash))
-    workspace.configure(workspace.installed(a=None, b=None), PROBE_KERNEL)
-    workspace.run("collect")
-    assert [only_cell(workspace, f"local@{name}")["outcome"] for name in "ab"] == ["ok", "crash"]
+    # On one track they would make an event, which is compiled afresh.
+    tracks = (workspace.installed(**{name: None}).replace("local", name) for name in "ab")
+    workspace.configure(*tracks, PROBE_KERNEL)
+    assert [only_cell(workspace, name)["outcome"] for name in "ab"] == ["ok", "crash"]
     assert workspace.compiles() == 4
 
 
@@ -157,7 +158,7 @@ def test_ptxas_that_twice_runs_out_of_time_has_refused_nothing(workspace, wrap_p
     wrap_ptxas(on(".ptx", "grep -q stall kerneldrift.ptx && exec sleep 60"))
     workspace.write("k.cl", f'{KERNEL}\n#ifdef LATER\n__asm__("// stall");\n#endif\n')
     workspace.run("collect")
-    (event,) = workspace.events()
+    (event,) = (event for event in workspace.events() if event["key"] != "module-asm")
     assert (event["severity"], event["key"]) == ("broken", "ptxas:status")
     assert event["new"] == "over the limit of time"
     assert event["summary"].startswith("ptxas now runs out of time on the PTX")

@@ -32,7 +32,7 @@ def news(number, commit, *, summary="It moved", answers=None, length=1, **detail
         return News(recorded, False, {})
     parent = str(answers["Message-ID"])
     subjects, references = {parent: answers["Subject"]}, answers.get("References", "").split()
-    return News(recorded, True, {TEAM.audience: parent}, subjects, {parent: references})
+    return News(recorded, True, {TEAM.audience: parent}, (), subjects, {parent: references})
 
 
 def sent(*items, stalls=(), sender="drift@example.org"):

@@ -44,7 +44,8 @@ def test_two_releases_are_compared_on_a_cuda_file_and_nothing_is_left(
         "--fail-on",
         "performance",
     ]
-    worst = workspace.json("diff", *arguments, status=1)["events"][0]
+    events = workspace.json("diff", *arguments, status=1)["events"]
+    (worst,) = (event for event in events if event["severity"] == "performance")
     assert (worst["key"], worst["before"], worst["after"]) == (
         "instructions:atomic-cas",
         "22.1.5",
@@ -62,8 +63,12 @@ def test_check_takes_a_build_folder_and_finds_the_miscompile(workspace):
     assert {(v["rule"], v["target"]) for v in found} == {
         ("call-convention", NVIDIA),
         ("kernel-does-work", NVIDIA),
+        ("makes-a-binary", NVIDIA),
     }
-    assert workspace.run("check", "22.1.5", "my.cl").out == "0 violations in 6 cells with output.\n"
+    assert (
+        workspace.run("check", "22.1.5", "my.cl").out
+        == "0 violations. 6 of 6 cells checked, 0 not checked.\n"
+    )
 
 
 def test_flags_targets_and_levels_reach_the_compiler(workspace):
@@ -181,7 +186,10 @@ def test_a_processor_among_the_flags_is_the_target(workspace):
 def test_bitcode_is_compiled_for_its_own_triple(workspace):
     build = [clang(22), "--target=nvptx64-nvidia-cuda", "-x", "cl", "-", "-c", "-emit-llvm"]
     subprocess.run([*build, "-DN=2", "-o", "k.bc"], input=PRESSURE, text=True, check=True)
-    assert workspace.run("check", "22", "k.bc").out == "0 violations in 2 cells with output.\n"
+    assert (
+        workspace.run("check", "22", "k.bc").out
+        == "0 violations. 2 of 2 cells checked, 0 not checked.\n"
+    )
     workspace.write("k.ll", "define void @f() { ret void }")
     assert "k.ll names no triple" in workspace.run("check", "22", "k.ll", status=2).err
 

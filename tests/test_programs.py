@@ -130,11 +130,8 @@ def test_a_cell_with_nothing_in_it_is_empty_everywhere(workspace):
     workspace.configure(workspace.installed(a="", b="", c="-DLATER"), entry(source="k.hip"))
     assert "empty, with no kernel and no function: app" in workspace.run("collect").err
     assert outcomes(workspace, "local@a") == {"app": "empty"}
-    assert (
-        "0 of 1 cell gave output on both sides. 1 more is empty."
-        in workspace.run("diff", "local@a", "local@b").out
-    )
-    assert "did not compile or held nothing" in workspace.run("check", "local@a").out
+    assert "1 not compared (1 empty)" in workspace.run("diff", "local@a", "local@b", status=3).out
+    assert "1 not checked (1 empty)" in workspace.run("check", "local@a", status=3).out
     assert [event["summary"] for event in workspace.events()] == [
         "HIP modules on amdgcn gain the kernel _Z1kv"
     ]

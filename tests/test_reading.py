@@ -62,4 +62,7 @@ def test_reading_after_a_force_push_leaves_it_to_the_next_collect(workspace, rep
     assert workspace.json("events") == before
     workspace.run("collect")
     fresh = [e for e in workspace.events() if not e["off_branch"]]
-    assert [(e["key"], e["before"], e["after"]) for e in fresh] == [("linkage", old_tip, new_tip)]
+    assert [(e["key"], e["before"], e["after"]) for e in fresh] == [
+        ("linkage", old_tip, new_tip),
+        ("attribute:noinline", repository.root, new_tip),
+    ]

@@ -144,7 +144,7 @@ def test_a_pull_request_is_fetched_from_a_remote_and_checked(workspace, reposito
     assert "| abi |" in report and "claims no functional change" in report
     assert r"\| \<b\>things\</b\> @&#8203;team" in report
     workspace.run("diff", *refs, "--fail-on", "broken")
-    assert workspace.json("diff", "main@main", "main@refs/pull/7/head~1") == {"events": []}
+    assert workspace.json("diff", "main@main", "main@refs/pull/7/head~1")["events"] == []
     assert workspace.events() == [], "a pull request is not on the track"
     (clone,) = workspace.cache.glob("clones/*.git")
     settings = subprocess.check_output(["git", "-C", clone, "config", "-l"], text=True)

@@ -30,9 +30,10 @@ def about_figures(document):
 @pytest.fixture
 def moved(workspace):
     workspace.write("k.cl", PRESSURE)
-    compilers = workspace.installed(
-        old="-DA=16 -DB=16 -DC=100", new="-DA=70 -DB=110 -DC=16", light="-DA=16 -DB=16 -DC=16"
-    )
+    sizes = {"old": (16, 16, 100), "new": (70, 110, 16), "light": (16, 16, 16)}
+    for name, (a, b, c) in sizes.items():  # 21 miscompiles all OpenCL on nvptx64.
+        workspace.compiler(name, f"-DA={a}", f"-DB={b}", f"-DC={c}", major=22)
+    compilers = workspace.installed(**dict.fromkeys(sizes))
     workspace.configure(compilers, entry(source="k.cl", targets=[AMD, NVIDIA]))
     return workspace
 

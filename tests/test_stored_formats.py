@@ -75,20 +75,22 @@ def restore_nightly(workspace, *sections):
         return fields, set(connection.execute(f"SELECT {', '.join(fields)} FROM event"))
 
 
-def test_the_night_after_an_upgrade_compiles_nothing_finds_nothing_and_mails_nobody(
-    workspace, smtp
-):
+def older_than_code(workspace, fields):
+    """The fact `code` is read from stored output too, and adds an info event to each old step."""
+    events = workspace.json("events")["events"]
+    assert [event["severity"] for event in events if event["key"] == "code"] == ["info"]
+    return {tuple(e[field] for field in fields) for e in events if e["key"] != "code"}
+
+
+def test_the_night_after_an_upgrade_finds_nothing_and_mails_nobody(workspace, smtp):
     smtp.start()
     fields, before = restore_nightly(workspace, smtp.section())
     night = workspace.json("nightly")
     assert (night["events"], night["messages"], smtp.take()) == ([], 0, [])
-    assert workspace.run("collect").err == ""
-    after = {
-        tuple(event[field] for field in fields) for event in workspace.json("events")["events"]
-    }
+    assert workspace.run("collect").err == ""  # The night has measured the new baseline.
+    after = older_than_code(workspace, fields)
     assert after == before and (1, "abi", "data-layout", "bug", "Filed upstream") in after
     with site(workspace) as client:
-        assert " ok" not in client.get("/api/v1/runs/3").json["log"]
         assert "amdgpu_kernel" in client.get("/events/2?view=ir").text
         assert "s_endpgm" in client.get("/events/2?view=assembly").text
 
@@ -122,8 +124,6 @@ def test_a_postgresql_database_is_upgraded_too(workspace, new_postgresql):
     in_sqlite = workspace.json("facts", "releases@21")
     workspace.write(workspace.config.name, f'database = "{url}"\n{workspace.config.read_text()}')
     assert workspace.json("facts", "releases@21") == in_sqlite
-    assert {
-        tuple(e[field] for field in fields) for e in workspace.json("events")["events"]
-    } == before
+    assert older_than_code(workspace, fields) == before
     with site(workspace) as client:
         assert "s_endpgm" in client.get("/events/2?view=assembly").text

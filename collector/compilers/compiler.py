@@ -67,6 +67,8 @@ class Invocation:
         """The compiler's part in making a binary. `start` lacks only the choice of output."""
         if self.stops_at_ir:
             return []
+        if self.target.is_spirv and self.language in ("hip", "cuda"):
+            return []  # Their drivers stop at IR, or hand it to a translator that is not LLVM's.
         if self.target.is_spirv:
             return [EmitSpirv([*start, *self.expand("@spirv_object")])]
         if self.target.family != "amdgcn":

@@ -48,7 +48,10 @@ def _from_crash(compiles: Compiles, symptom: Symptom) -> Explanation | None:
 
 
 def _by_crossing(compiles: Compiles, symptom: Symptom) -> Explanation:
-    blame = find_stage(compiles, symptom)
+    followed = symptom.of_its_cause(*(compiles.whole(end).result for end in End))
+    blame = find_stage(compiles, followed)
+    if followed != symptom:
+        blame = replace(blame, evidence=f"It follows from {followed.change.key}. {blame.evidence}")
     if blame.stage not in (Stage.OPTIMISER, Stage.BACK_END):
         return Explanation(blame.evidence, blame.stage)
     try:

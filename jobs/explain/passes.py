@@ -18,6 +18,17 @@ from kerneldrift.schema.explanations import Stage
 
 TABLE: dict[str, Any] = tomllib.loads(files(__package__).joinpath("passes.toml").read_text("utf-8"))
 
+# The least IR on which every pass runs.
+_A_LOOP = b"""
+define void @f(i1 %again) {
+  br label %loop
+loop:
+  br i1 %again, label %loop, label %end
+end:
+  ret void
+}
+"""
+
 
 @dataclass(frozen=True)
 class FoundPass:
@@ -30,7 +41,10 @@ def find_pass(crossing: Crossing, stage: Stage) -> FoundPass:
     """For the optimiser or the back end. Raises CannotTell."""
     if found := _by_marker(crossing, stage):
         return found
-    cuts = traces.cuts_through(*(_passes_of(crossing, stage, end) for end in End))
+    old, new = (_passes_of(crossing, stage, end) for end in End)
+    if not traces.line_up(old, new):
+        raise CannotTell("The two compilers' passes are too unlike to be stopped at one place.")
+    cuts = traces.cuts_through(old, new)
     # The last runs every pass, and is known to show the change.
     pairs: dict[int, Pair] = {len(cuts) - 1: crossing.pair(stage)}
     hidden, shown, failed = -1, len(cuts) - 1, set[int]()
@@ -39,7 +53,7 @@ def find_pass(crossing: Crossing, stage: Stage) -> FoundPass:
         pair = pairs[index] = crossing.pair(stage, _limits(cuts[index]))
         if not all(crossing.symptom.can_be_seen_in(made.result) for made in pair):
             failed.add(index)
-        elif crossing.shows(pair):
+        elif crossing.symptom.has_begun(pair[0].result, pair[1].result):
             shown = index
         else:
             hidden = index
@@ -66,7 +80,12 @@ def _passes_of(crossing: Crossing, stage: Stage, end: End) -> list[Pass]:
     trace = trace or crossing.compiles.trace(end, stage, ir, [traces.LIST_PASSES])
     if trace is None:
         raise CannotTell(f"The {end} compiler gives no list of its passes.")
-    return traces.passes_in(trace)
+    passes = traces.passes_in(trace)
+    if stage == Stage.OPTIMISER:
+        return passes
+    # One release lists the back end's passes by description, and another by name.
+    dumps = crossing.compiles.trace(crossing.donor.other, stage, _A_LOOP, [traces.DUMP_EACH])
+    return traces.by_name(passes, traces.names_in(dumps or ""))
 
 
 def _limits(cut: Cut) -> dict[End, list[str]]:
@@ -93,7 +112,7 @@ def _by_marker(crossing: Crossing, stage: Stage) -> FoundPass | None:
     marker = TABLE["markers"].get(change.key)
     if stage != Stage.BACK_END or not marker or (change.old and change.new):
         return None
-    options = ["-print-after-all", f"-filter-print-funcs={change.symbol}"]
+    options = [traces.DUMP_EACH, f"-filter-print-funcs={change.symbol}"]
     has_it = End.NEW if change.new else End.OLD
     dumps = {
         end: crossing.compiles.trace(end, stage, _input_of(crossing, stage), options) for end in End

@@ -1,7 +1,7 @@
 """Reads what LLVM prints about the passes that it runs, and lines two such lists up."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from kerneldrift.schema.diffing import matches
 
 LIST_PASSES = "-opt-bisect-limit=-1"
 SAY_WHAT_CHANGES = "-print-changed"
+DUMP_EACH = "-print-after-all"
 
 _LINE = re.compile(
     r"^BISECT: running pass \((?P<number>\d+)\) (?P<name>.+?) on (?P<unit>.*)"
@@ -56,6 +57,23 @@ def passes_in(trace: str) -> list[Pass]:
         elif awaits_heading and (own := _described(passes[-1], line["heading"])):
             passes[-1], awaits_heading = own, False
     return passes
+
+
+def names_in(dumps: str) -> dict[str, str]:
+    """Of the back end's passes, by their descriptions."""
+    headings = (_HEADING.match(line["heading"] or "") for line in _LINE.finditer(dumps))
+    return {found["title"]: found["name"] for found in headings if found and found["name"]}
+
+
+def by_name(passes: Sequence[Pass], names: Mapping[str, str]) -> list[Pass]:
+    known = ((own, names.get(own.name, own.name)) for own in passes)
+    return [replace(own, name=name, title=name) for own, name in known]
+
+
+def line_up(old: Sequence[Pass], new: Sequence[Pass]) -> bool:
+    """Whether the two lists mostly hold the same passes."""
+    titles = [{own.title for own in side} for side in (old, new)]
+    return 2 * len(titles[0] & titles[1]) >= min(map(len, titles))
 
 
 def first_dump_with(marker: str, trace: str) -> Pass | None:

@@ -65,10 +65,10 @@ def _described(operation: str, before: _Ways, after: _Ways) -> tuple[str, ...]:
     """Empty if nothing is amiss, as when a library's atomic is now inline."""
     if before == after or (not before and operation != "fence"):
         return ()
-    if not (before and after):
+    if not after or (operation == "fence" and (before < after or after < before)):
         noun = "fence" if operation == "fence" else f"atomic {operation}"
-        verb = "gained" if after else "lost"
-        return tuple(f"{noun} {verb} ({' '.join(way).strip()})" for way in sorted(before | after))
+        verb = "gained" if before < after else "lost"
+        return tuple(f"{noun} {verb} ({' '.join(way).strip()})" for way in sorted(before ^ after))
     # Ways that stay are named only where nothing else is left to name.
     lost, gained = before - after or before, after - before or after
     items = []

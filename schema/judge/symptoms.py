@@ -12,6 +12,9 @@ from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.results import BINARY, IR, MODULE, PTXAS, STATUS_KEYS, Result
 
+_LEAST_SHARE = 0.15
+_LIMITS_ON_OCCUPANCY = ("resource:shared-memory", "resource:vgprs", "resource:sgprs")
+
 
 @dataclass(frozen=True)
 class Symptom:
@@ -50,6 +53,22 @@ class Symptom:
             distance = _distance(self.change, old, new)
             return distance is not None and distance / self.distance > 0.5
         return any(self._is_like(found) for found in self._of_same_fact(old, new))
+
+    def has_begun(self, old: Result, new: Result) -> bool:
+        """Looser, for unfinished code: a later pass may only magnify a figure that has doubled."""
+        was, now = figure_in(old, self.change), figure_in(new, self.change)
+        if self.distance is None or was is None or now is None:
+            return self.shows(old, new)
+        has_doubled = max(was, now) >= 2 * min(was, now)
+        return (now - was) / self.distance > (_LEAST_SHARE if has_doubled else 0.5)
+
+    def of_its_cause(self, old: Result, new: Result) -> "Symptom":
+        """Occupancy moves in coarse steps, so the figure that lowered it is the one to follow."""
+        for key in _LIMITS_ON_OCCUPANCY if self.change.key == "resource:occupancy" else ():
+            other = Symptom.of(self.change._replace(key=key), old, new, self.policy)
+            if other and (other.distance or 0) * (self.distance or 0) < 0:
+                return other
+        return self
 
     def makes_the_event(self, old: Result, new: Result) -> bool:
         """Stricter: the judge too would report it, and grade it as before."""

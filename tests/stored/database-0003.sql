@@ -188,7 +188,7 @@ CREATE TABLE event (
 	retired BOOLEAN NOT NULL, 
 	search JSON, 
 	mailed JSON, 
-	found_at DATETIME NOT NULL, confirmation TEXT DEFAULT 'done' NOT NULL, compared_id INTEGER, keys TEXT DEFAULT '' NOT NULL, revised_at DATETIME, 
+	found_at DATETIME NOT NULL, confirmation TEXT DEFAULT 'done' NOT NULL, compared_id INTEGER, keys TEXT DEFAULT '' NOT NULL, revised_at DATETIME, explanation JSON, 
 	CONSTRAINT pk_event PRIMARY KEY (id), 
 	CONSTRAINT fk_event_track_id FOREIGN KEY(track_id) REFERENCES track (id), 
 	CONSTRAINT fk_event_step_id FOREIGN KEY(step_id) REFERENCES revision (id), 
@@ -203,13 +203,13 @@ INSERT INTO "event" VALUES(1,1,2,1,2,'abi','symbol',NULL,'function spir_func voi
 opencl spirv64 device
 ',0,'expected','Planned',NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.551745','done',69,'
 symbol
-',NULL);
+',NULL,NULL);
 INSERT INTO "event" VALUES(2,1,2,1,2,'info','argument-attribute:*capture*',NULL,NULL,'nocapture is spelt captures(none) on spirv64, OpenCL only',NULL,14,1,'
 opencl spirv64 device
 ',1,'new',NULL,NULL,NULL,NULL,0,'{"allowance": null}','{"culprit": null, "threads": {}}','2026-12-25 18:00:48.556631','done',69,'
 argument-attribute:captures
 argument-attribute:nocapture
-',NULL);
+',NULL,NULL);
 CREATE TABLE fact_column (
 	"key" TEXT NOT NULL, 
 	manifest_id INTEGER NOT NULL, 

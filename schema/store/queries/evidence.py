@@ -7,6 +7,7 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event, RecordedEvent
 from kerneldrift.schema.history.baselines import Basis, comparable
+from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.policy import CellFilter
 from kerneldrift.schema.reproducer.evidence import Compilation, Evidence, narrowed
 from kerneldrift.schema.results import Outcome, Result
@@ -45,11 +46,13 @@ def diagnostic_of(session: Session, row: EventRow, event: Event) -> str:
 
 
 def most_telling(event: Event, cells: CellFilter | None = None) -> Change:
-    """The first change that has the event's own values."""
+    """The first change that has the event's own values. Of figures, the one that moved most."""
     changes = [change for change in event.changes if not cells or cells.matches(change.cell)]
     if not changes:
         example = event.changes[0].cell
         raise InputError(f"the event has no such cell. One that it has is {example}.")
+    if kind_of(event.key).figure:
+        return changes[0]
     return min(changes, key=lambda c: (c.key, c.old, c.new) != (event.key, event.old, event.new))
 
 
