@@ -120,16 +120,15 @@ def _blame(crossing: Crossing) -> Blame:
     stages = [Stage.FRONT_END] * crossing.compiles.stages[End.NEW].has_front_end
     stages += [Stage.OPTIMISER] * crossing.compiles.stages[End.NEW].has_optimiser
     stages += [Stage.BACK_END] * crossing.needs_back_end
-    pairs = {stage: crossing.pair(stage) for stage in stages}
-    for stage, pair in pairs.items():
-        if crossing.shows(pair):
-            others = [
-                f"Swapping {other.noun} does not{crossing.figures(pairs[other])}."
-                for other in stages
-                if other != stage and not crossing.shows(pairs[other])
-            ]
+    pairs: dict[Stage, Pair] = {}
+    for stage in stages:
+        if crossing.shows(pair := crossing.pair(stage)):
             found = f"Swapping only {stage.noun} shows it{crossing.figures(pair)}."
-            return Blame(stage, " ".join([found, *others]), crossing)
+            cleared = (
+                f"Swapping {s.noun} does not{crossing.figures(p)}." for s, p in pairs.items()
+            )
+            return Blame(stage, " ".join([found, *cleared]), crossing)
+        pairs[stage] = pair
     for made in (made for pair in pairs.values() for made in pair):
         if not crossing.symptom.can_be_seen_in(made.result):
             raise CannotTell(f"A compile that crosses the two fails: {_reason(made)}")

@@ -11,8 +11,6 @@ from kerneldrift.schema.explanations import Explanation, Stage
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.symptoms import Symptom
 
-_WORKAROUNDS_TRIED = 2
-
 
 def symptom_in(compiles: Compiles, change: Change, policy: Policy) -> Symptom:
     """Compiles the cell afresh. Raises CannotTell."""
@@ -24,7 +22,7 @@ def symptom_in(compiles: Compiles, change: Change, policy: Policy) -> Symptom:
 
 def explain_change(compiles: Compiles, change: Change, policy: Policy) -> Explanation:
     """Raises OutOfTime, and JobError for a fault of the machine."""
-    compiles.most = MOST_COMPILES - _WORKAROUNDS_TRIED
+    compiles.most = MOST_COMPILES - 1  # One is kept for a workaround.
     try:
         symptom = symptom_in(compiles, change, policy)
         found = _from_crash(compiles, symptom) or _by_crossing(compiles, symptom)
@@ -70,6 +68,8 @@ def _workaround(compiles: Compiles, symptom: Symptom, pass_name: str) -> tuple[s
     old, new = (compiles.whole(end).result for end in End)
     by_name = [] if " " in pass_name else ["-mllvm", f"-opt-disable={pass_name}"]
     for flags in filter(None, (by_name, TABLE["switches"].get(pass_name))):
+        if compiles.count >= compiles.most:
+            break
         tried = compiles.whole(End.NEW, flags).result
         breaks_nothing = tried.outcome.compiled and (old.failed or not tried.failed)
         if breaks_nothing and symptom.shows(tried, new) and not symptom.shows(old, tried):

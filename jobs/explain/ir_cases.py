@@ -37,6 +37,10 @@ class StageInput:
                 return found
         raise CannotTell(f"Neither compiler's IR shows it when given to {stage.noun} of both.")
 
+    @property
+    def is_unread_by_old(self) -> bool:
+        return self.donor == End.NEW and not self.compiled(End.OLD, self.ir).is_ok
+
     def shows(self, ir: bytes) -> bool:
         new = self.compiled(End.NEW, ir).result
         if not self.symptom.can_be_seen_in(new):
@@ -70,6 +74,8 @@ class StageInput:
 
     def case(self, evidence: Evidence, *, is_reduced: bool) -> IrCase:
         old, new = (self.compiled(end, self.ir) for end in End)
+        if self.is_unread_by_old:  # The test is for the outcome that the source had.
+            old = replace(new, result=self.compiles.whole(End.OLD).result)
         # Smaller code has other figures.
         own = Symptom.of(self.symptom.change, old.result, new.result, self.symptom.policy)
         evidence = replace(

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
+from kerneldrift.collector.readers.call_graph import CallGraph
 from kerneldrift.jobs.explain import traces
 from kerneldrift.jobs.explain.compiles import CannotTell, End
 from kerneldrift.jobs.explain.crossing import Crossing, Pair
 from kerneldrift.jobs.explain.traces import Cut, Pass
 from kerneldrift.schema.explanations import Stage
+from kerneldrift.schema.results import IR, is_entry_point
 
 TABLE: dict[str, Any] = tomllib.loads(files(__package__).joinpath("passes.toml").read_text("utf-8"))
 
@@ -80,12 +82,23 @@ def _passes_of(crossing: Crossing, stage: Stage, end: End) -> list[Pass]:
     trace = trace or crossing.compiles.trace(end, stage, ir, [traces.LIST_PASSES])
     if trace is None:
         raise CannotTell(f"The {end} compiler gives no list of its passes.")
-    passes = traces.passes_in(trace)
+    passes = traces.about(traces.passes_in(trace), *_functions(crossing, stage))
     if stage == Stage.OPTIMISER:
         return passes
     # One release lists the back end's passes by description, and another by name.
     dumps = crossing.compiles.trace(crossing.donor.other, stage, _A_LOOP, [traces.DUMP_EACH])
     return traces.by_name(passes, traces.names_in(dumps or ""))
+
+
+def _functions(crossing: Crossing, stage: Stage) -> tuple[set[str], set[str]]:
+    """All that the stage is given, and those of them that can matter to the change."""
+    compiles, symbol = crossing.compiles, crossing.symptom.change.symbol
+    is_from_source = stage == Stage.OPTIMISER and compiles.stages[End.NEW].has_front_end
+    given = compiles.front_end(crossing.donor) if is_from_source else compiles.whole(crossing.donor)
+    facts = given.result.facts
+    if not is_entry_point(facts.get(symbol, {})):
+        return set(facts), set(facts)
+    return set(facts), set(CallGraph(facts, IR).reached_from(symbol))
 
 
 def _limits(cut: Cut) -> dict[End, list[str]]:

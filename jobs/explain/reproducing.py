@@ -90,6 +90,8 @@ def _ir_case(
             f"There is no test from IR{', and nothing to reduce' * bool(reduce_seconds)}. {reason}"
         ]
     remarks = [f"The RUN line in {stage}.ll has not been run. {IR_TEST} has the same checks."]
+    if found.is_unread_by_old:
+        remarks.append(f"{stage}.ll is the new compiler's IR, which the old one cannot read.")
     if reduce_seconds:
         found, how = found.reduced(reduce_seconds)
         remarks.insert(0, how)

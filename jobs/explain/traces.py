@@ -1,7 +1,7 @@
 """Reads what LLVM prints about the passes that it runs, and lines two such lists up."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -57,6 +57,19 @@ def passes_in(trace: str) -> list[Pass]:
         elif awaits_heading and (own := _described(passes[-1], line["heading"])):
             passes[-1], awaits_heading = own, False
     return passes
+
+
+def about(
+    passes: Sequence[Pass], functions: Collection[str], wanted: Collection[str]
+) -> list[Pass]:
+    """A pass on any other function is of no account. What is no function is a loop's label."""
+
+    def narrowed(own: Pass) -> Pass:
+        if own.function not in functions:
+            return replace(own, function=None)
+        return own if own.function in wanted else replace(own, may_change=False)
+
+    return list(map(narrowed, passes))
 
 
 def names_in(dumps: str) -> dict[str, str]:

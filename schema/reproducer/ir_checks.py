@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from kerneldrift.schema.events import Change
 from kerneldrift.schema.reproducer.patterns import (
@@ -17,7 +18,7 @@ from kerneldrift.schema.reproducer.patterns import (
 
 _IMPLIED = {"calling-convention": "ccc", "linkage": "external", "visibility": "default"}
 _END_OF_BODY = Directive(regex("^[}]$"))
-_WORD = re.compile(r"[\w.]+(?:\([^()]*\))?|<[^<>]*>")
+_WORD = re.compile(r"[\w.-]+(?:\([^()]*\))?|<[^<>]*>")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ def candidates(change: Change, _old: str, _new: str) -> Iterator[Candidate]:
         yield from _attribute(change, header)
     elif kind in ("rule", "body"):
         yield _in_body(header, regex("unreachable"), forbidden=True)
-    elif kind in ("symbol", "kind"):
+    elif kind == "kind":
+        definition = regex("^ *define .* ") + name + regex('"?[(]')
+        yield line(definition, forbidden=change.old != "function")
+    elif kind == "symbol":
         yield line(name + regex('"?( =|[(])'), forbidden=change.old is None)
     elif kind == "argument":
         for word, forbidden in _words_that_differ(change):
@@ -77,6 +81,9 @@ def candidates(change: Change, _old: str, _new: str) -> Iterator[Candidate]:
         parameter = text(change.symbol + "_param_")
         for word, forbidden in _words_that_differ(change):
             yield line(regex("[.]param .*") + word + regex(".*") + parameter, forbidden=forbidden)
+    elif change.symbol:
+        for word, forbidden in _words_that_differ(change):
+            yield line(name + regex('"? = .*') + word, forbidden=forbidden)
 
 
 def _attribute(change: Change, header: Pattern) -> Iterator[Candidate]:
@@ -98,3 +105,7 @@ def _words_that_differ(change: Change) -> Iterator[tuple[Pattern, bool]]:
     was, now = (_WORD.findall(value or "") for value in (change.old, change.new))
     yield from ((text(word), True) for word in dict.fromkeys(now) if word not in was)
     yield from ((text(word), False) for word in dict.fromkeys(was) if word not in now)
+    # Where each word occurs elsewhere too, two together may not.
+    was, now = ([" ".join(pair) for pair in pairwise(words)] for words in (was, now))
+    yield from ((text(words), True) for words in now if words not in was)
+    yield from ((text(words), False) for words in was if words not in now)
