@@ -15,7 +15,7 @@ import pytest
 
 from kerneldrift.jobs import cli
 from tests.support.mail_server import body_of
-from tests.support.workspace import PROBE_KERNEL
+from tests.support.workspace import PROBE_KERNEL, UNEXPLAINED
 
 
 def wait_for(condition):
@@ -123,7 +123,7 @@ def test_sigkill_at_fifty_points_loses_nothing(workspace, repository, smtp):
     smtp.start()
     repository.toggle("Q1")
     repository.toggle("Q3")
-    workspace.configure(repository.track(workspace), PROBE_KERNEL, smtp.section())
+    workspace.configure(repository.track(workspace), PROBE_KERNEL, smtp.section(), UNEXPLAINED)
 
     def fork_nightly():
         """Forked, so that the kills fall in the work and not in Python's imports."""

@@ -92,7 +92,7 @@ def test_the_night_after_an_upgrade_finds_nothing_and_mails_nobody(workspace, sm
     assert after == before and (1, "abi", "data-layout", "bug", "Filed upstream") in after
     with site(workspace) as client:
         assert "amdgpu_kernel" in client.get("/events/2?view=ir").text
-        assert "s_endpgm" in client.get("/events/2?view=assembly").text
+        assert ".amdgcn_target" in client.get("/events/2?view=assembly").text
 
 
 def test_an_upgraded_history_equals_one_made_afresh(workspace, tmp_path):
@@ -126,4 +126,4 @@ def test_a_postgresql_database_is_upgraded_too(workspace, new_postgresql):
     assert workspace.json("facts", "releases@21") == in_sqlite
     assert older_than_code(workspace, fields) == before
     with site(workspace) as client:
-        assert "s_endpgm" in client.get("/events/2?view=assembly").text
+        assert ".amdgcn_target" in client.get("/events/2?view=assembly").text

@@ -37,7 +37,9 @@ def verdict_on(
         return f"{test} has not been run, for want of FileCheck: {error}"
     with tempfile.TemporaryDirectory(prefix="kerneldrift-") as temporary:
         write_folder(files, Path(temporary))
-        old, new = (_run(Path(temporary, test), stages[end], filecheck, is_from_ir) for end in End)
+        copy = Path(temporary, "tried.test")  # lit passes over any other kind of file.
+        copy.write_bytes(files[test])
+        old, new = (_run(copy, stages[end], filecheck, is_from_ir) for end in End)
     if old == "passes" and new in ("fails", "hangs"):
         return f"{test} was run: it passes on the old compiler and {new} on the new."
     return (
@@ -45,15 +47,38 @@ def verdict_on(
     )
 
 
+def verdict_on_llvm_test(
+    test: str, files: Mapping[str, bytes], stages: Mapping[End, Stages]
+) -> str:
+    """For the file whose RUN line calls opt or llc."""
+    if all(llvm_tools.beside(own.toolchain, "llc") for own in stages.values()):
+        return verdict_on(test, files, stages, is_from_ir=True)
+    return f"The RUN line in {test} has not been run, since a compiler has no llc beside it."
+
+
+def _link_programs(folder: Path, stages: Stages, filecheck: Path) -> None:
+    """Under the plain names that a test calls them by."""
+    tool = stages.request.tool or stages.sdks_ptxas
+    programs = {
+        name: llvm_tools.beside(stages.toolchain, name) for name in ("opt", "llc", "llvm-mc")
+    }
+    if tool:
+        path = Path(tool.path)
+        programs |= {tool.name: path, "spirv-dis": path.with_name("spirv-dis")}
+    folder.mkdir()
+    for name, program in (programs | {"FileCheck": filecheck}).items():
+        if program and program.exists():
+            (folder / name).symlink_to(program)
+
+
 def _run(test: Path, stages: Stages, filecheck: Path, is_from_ir: bool) -> str:
-    programs, tool = stages.toolchain.programs, stages.request.tool or stages.sdks_ptxas
+    programs = stages.toolchain.programs
     program = compiler_for(stages.request.cell.language, programs).program
     compiler = programs["clang" if is_from_ir and program == "flang" else program]
-    settings = [f"-Dcompiler={compiler}", f"-Dfilecheck={filecheck}"]
-    if tool and tool.name == PTXAS:
-        settings.append(f"-Dptxas={tool.path}")
-    elif tool:
-        settings.append(f"--path={Path(tool.path).parent}")
+    folder = Path(tempfile.mkdtemp(dir=test.parent), "bin")
+    _link_programs(folder, stages, filecheck)
+    settings = [f"-Dcompiler={compiler}", f"-Dfilecheck={filecheck}", f"--path={folder}"]
+    settings.append(f"-Dptxas={folder / PTXAS}")
     limits = Limits(_COMMANDS_IN_A_TEST * stages.toolchain.limits.seconds)
     finished = run_limited([*_LIT, "-j1", *settings, str(test)], test.parent, limits)
     if finished.exceeded:

@@ -63,7 +63,7 @@ class OpenEvents:
         if left := list(event_ids):
             reason = "The time in limits.explain_seconds ran out. The next run goes on."
             self._collector.project.journal.leave(
-                Undone("explanation", track, reason, len(left), left[:MAX_EVENT_IDS])
+                Undone("explanation", track, reason, len(left), tuple(left[:MAX_EVENT_IDS]))
             )
 
     def _explain(self, track: str, event_id: int) -> None:

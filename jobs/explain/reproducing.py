@@ -8,7 +8,7 @@ from kerneldrift.jobs.explain.compiles import CannotTell, Compiles, End
 from kerneldrift.jobs.explain.explainer import Explainer
 from kerneldrift.jobs.explain.explaining import explain_change, symptom_in
 from kerneldrift.jobs.explain.ir_cases import StageInput
-from kerneldrift.jobs.explain.lit_runs import verdict_on
+from kerneldrift.jobs.explain.lit_runs import verdict_on, verdict_on_llvm_test
 from kerneldrift.schema.events import Change, RecordedEvent
 from kerneldrift.schema.explanations import Stage
 from kerneldrift.schema.judge.symptoms import Symptom
@@ -46,6 +46,8 @@ def reproduce_afresh(
             else verdict_on(test, files, alone.stages, is_from_ir=test == IR_TEST)
             for test, own in tests.items()
         ]
+        if case and not why_no_test(case.evidence):
+            verdicts.append(verdict_on_llvm_test(case.file, files, alone.stages))
     remarks = [*verdicts, *remarks, *more]
     return Reproducer(compose(evidence, remarks, case), remarks)
 
@@ -89,7 +91,7 @@ def _ir_case(
         return None, [
             f"There is no test from IR{', and nothing to reduce' * bool(reduce_seconds)}. {reason}"
         ]
-    remarks = [f"The RUN line in {stage}.ll has not been run. {IR_TEST} has the same checks."]
+    remarks = []
     if found.is_unread_by_old:
         remarks.append(f"{stage}.ll is the new compiler's IR, which the old one cannot read.")
     if reduce_seconds:

@@ -57,12 +57,12 @@ class _Tools(NamedTuple):
 
 
 def source_test(evidence: Evidence) -> str:
-    return _test(evidence, "mkdir -p %t && cp -R '%S/src' %t/src")
+    return _test(evidence, "mkdir -p '%t' && cp -R '%S/src' '%t/src'")
 
 
 def ir_test(case: IrCase) -> str:
-    copy = f"cp '%S/{case.file}' %t/src/{case.evidence.sources.main}"
-    return _test(case.evidence, f"mkdir -p %t/src && {copy}")
+    copy = f"cp '%S/{case.file}' '%t/src/{case.evidence.sources.main}'"
+    return _test(case.evidence, f"mkdir -p '%t/src' && {copy}")
 
 
 def ir_for_llvm(case: IrCase) -> bytes:
@@ -104,8 +104,8 @@ def _lines(evidence: Evidence, copying: str) -> Iterator[str]:
     }
     if (last := runs.pop(step, None)) is None:
         raise NoTest("The old compiler has no such output to check.")
-    home = f"RUN: cd %t && cd {_for_lit(folder_of(evidence))}"
-    yield from (f"RUN: rm -rf %t && {copying}", home)
+    home = f"RUN: cd '%t' && cd {_for_lit(folder_of(evidence))}"
+    yield from (f"RUN: rm -rf '%t' && {copying}", home)
     for name, run in runs.items():
         if (way := way_to(evidence, name)) == ".":
             yield f"RUN: {run}"
@@ -114,7 +114,7 @@ def _lines(evidence: Evidence, copying: str) -> Iterator[str]:
     target = Target.parse(change.cell.target)
     assembler = (
         f"%compiler -x assembler -c --target={target.triple} -mcpu={target.processor} "
-        "-nogpulib -o %t.o"
+        "-nogpulib -o '%t.o'"
     )
     has_assembler = program_of(evidence) == "clang"
     yield from _judging(
@@ -125,7 +125,7 @@ def _lines(evidence: Evidence, copying: str) -> Iterator[str]:
 def _judging(evidence: Evidence, command: str, tools: _Tools) -> Iterator[str]:
     """The lines that run `command`, and judge what it prints."""
     change, step = evidence.change, evidence.step
-    ptxas = f"{tools.ptxas} -v {' '.join(options_for(evidence.old.text(ASSEMBLY)))} -o %t.cubin"
+    ptxas = f"{tools.ptxas} -v {' '.join(options_for(evidence.old.text(ASSEMBLY)))} -o '%t.cubin'"
     if change.key == "outcome":
         if evidence.old.outcome.compiled == evidence.new.outcome.compiled:
             raise NoTest("Both compilers fail, each in its own way.")
@@ -134,11 +134,11 @@ def _judging(evidence: Evidence, command: str, tools: _Tools) -> Iterator[str]:
         program = {ASSEMBLER: tools.assembler, PTXAS: ptxas}.get(checker, checker)
         if program is None or "ok" not in (change.old, change.new):
             raise NoTest("No command here tells the two verdicts on the output apart.")
-        yield f"RUN: {command} > %t.out"
-        yield f"RUN: {'' if change.old == 'ok' else _FAILS}{program} %t.out"
+        yield f"RUN: {command} > '%t.out'"
+        yield f"RUN: {'' if change.old == 'ok' else _FAILS}{program} '%t.out'"
     elif artifact_of(change) == PTXAS:
-        yield f"RUN: {command} > %t.ptx"
-        yield f"RUN: {ptxas} %t.ptx 2>&1 | {tools.filecheck}"
+        yield f"RUN: {command} > '%t.ptx'"
+        yield f"RUN: {ptxas} '%t.ptx' 2>&1 | {tools.filecheck}"
         yield from _checks(evidence, PTXAS)
     else:
         yield f"RUN: {command}{disassembly(evidence, step)} | {tools.filecheck}"

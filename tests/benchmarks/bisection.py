@@ -4,8 +4,9 @@ import random
 import shutil
 from statistics import mean
 
+from tests.support import unrolling
 from tests.support.repository import OPTIONS, Repository, builds_in
-from tests.support.workspace import KEY_OF, PROBE_KERNEL, Workspace
+from tests.support.workspace import KEY_OF, PROBE_KERNEL, UNEXPLAINED, Workspace
 
 COMMITS = 150
 SEEDS = range(5)
@@ -18,6 +19,12 @@ SCENARIOS = {
     "three culprits, one names its key, 2 in 5 commits outside": (3, 1, 0, 0.4),
     "three culprits, five misleading hints": (3, 0, 5, 0),
 }
+# The culprit's file, and how many innocent commits touch the pass.
+PASS_SCENARIOS = {
+    "the culprit alone touches it": (unrolling.IN_THE_PASS, 0),
+    "the culprit and three others touch it": (unrolling.IN_THE_PASS, 3),
+    "only three innocent commits touch it": (unrolling.ELSEWHERE, 3),
+}
 
 
 def run(folder):
@@ -26,6 +33,25 @@ def run(folder):
     for name, scenario in SCENARIOS.items():
         ours, gits = zip(*(_race(folder, seed, *scenario) for seed in SEEDS), strict=True)
         yield f"| {name} | {mean(ours):.1f} | {max(ours)} | {mean(gits):.1f} | {sum(ours) / sum(gits):.2f} |"
+    yield from (
+        "",
+        "| A pass is named | Explained, mean | Most | Not explained, mean | Most more |",
+    )
+    yield "| --- | --- | --- | --- | --- |"
+    for name, scenario in PASS_SCENARIOS.items():
+        hinted, plain = zip(*(_by_pass(folder, seed, *scenario) for seed in SEEDS), strict=True)
+        more = max(a - b for a, b in zip(hinted, plain, strict=True))
+        yield f"| {name} | {mean(hinted):.1f} | {max(hinted)} | {mean(plain):.1f} | {more} |"
+
+
+def _by_pass(folder, seed, culprits_file, innocents):
+    shutil.rmtree(folder, ignore_errors=True)
+    repository = Repository(folder / "llvm")
+    culprit = unrolling.grow(repository, COMMITS, seed, culprits_file, innocents)
+    return [
+        unrolling.builds_to_find(culprit, Workspace(folder / name), repository, limits)
+        for name, limits in (("explained", ""), ("unexplained", UNEXPLAINED))
+    ]
 
 
 def _race(folder, seed, culprits, naming, misleading, outside):

@@ -89,8 +89,9 @@ class Repository:
         return self.commit("Not in the compiler", {f"{folder}/f{self._serial}": "x"})
 
     def toggle(self, *macros, subject="Adjust", files=None):
+        """One that starts with "-" is a flag of its own."""
         lines = set((self.folder / OPTIONS).read_text().splitlines(keepends=True))
-        lines ^= {f'"-D{macro}",\n' for macro in macros}
+        lines ^= {f'"{macro if macro[0] == "-" else "-D" + macro}",\n' for macro in macros}
         return self.commit(subject, {OPTIONS: "".join(sorted(lines))} | (files or {}))
 
     def mention(self, word):

@@ -11,6 +11,7 @@ from kerneldrift.jobs.mail.digest import Composer
 from kerneldrift.schema.store.database import Database
 from kerneldrift.schema.store.records import outbox
 from tests.support.simulation import VARIES, Branch, Machine
+from tests.support.workspace import UNEXPLAINED
 
 KERNELS = ("k0", "k1", "k2", "k3")
 KEYS = ("attribute:alpha", "attribute:beta")
@@ -61,7 +62,7 @@ class Story:
         for kernel, version in self.versions.items():
             self.workspace.write(f"{kernel}.c", f"// version {version}\n")
         settings = _CONFIGURATION.format(max_builds=self.max_builds)
-        self.workspace.configure(settings, *map(_KERNEL.format, self.versions))
+        self.workspace.configure(settings, *map(_KERNEL.format, self.versions), UNEXPLAINED)
 
     def value(self, commit, kernel, key):
         default = "ok" if key == "outcome" else None

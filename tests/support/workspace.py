@@ -46,6 +46,8 @@ source = "probe.c"
 targets = ["spir64"]
 levels = ["O2"]
 """
+# For tests of many nights, which would spend half of their time on it.
+UNEXPLAINED = "[limits]\nexplain_seconds = 0\n"
 
 
 @dataclass
