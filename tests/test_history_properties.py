@@ -159,14 +159,20 @@ class Team:
             changes = [(c["kernel"], c["key"], c["old"], c["new"]) for c in event["changes"]]
             if event["exact"]:
                 self.check_culprit(event["before"], event["after"], changes)
-            commits = self.story.commits_of(event["before"], event["after"])
-            own = [Seen(kernel, key, new, commits, event["id"]) for kernel, key, _, new in changes]
             if event["state"] != "new":
-                self.check_triage(event, own)
+                self.check_triage(event, self.seen_in(event))
             elif self.random.random() < 0.35:
-                state = self.random.choice(["expected", "bug"])
-                self.story.run("triage", event["id"], "--state", state)
-                self.triaged += own
+                self.triage(event, self.random.choice(["expected", "bug"]))
+
+    def seen_in(self, event):
+        commits = self.story.commits_of(event["before"], event["after"])
+        return [
+            Seen(c["kernel"], c["key"], c["new"], commits, event["id"]) for c in event["changes"]
+        ]
+
+    def triage(self, event, state):
+        self.story.run("triage", event["id"], "--state", state)
+        self.triaged += self.seen_in(event)
 
     def check_triage(self, event, own):
         """A kernel that is new or edited since may join in, if it shows the same cause."""
@@ -190,6 +196,25 @@ class Team:
 
 def live_through(folder, seed):
     Team(Story(Workspace(folder / str(seed)), seed)).live()
+
+
+def find_a_third_value(folder, seed, is_triaged=False):
+    """Few random stories come to this: a range that the team knows hides one more value."""
+    story = Story(Workspace(folder / str(seed)), seed)
+    team = Team(story)
+    story.run("nightly")
+    for value in ("1", "2"):
+        story.branch.tip = story.branch.add([story.branch.tip], {(KERNELS[0], KEYS[0]): value})
+    story.max_builds = 1
+    story.run("nightly")
+    team.hear(story.queued)
+    if is_triaged:
+        team.triage(*story.events(), "bug")
+    story.max_builds = 99
+    story.run("nightly")
+    team.hear(story.queued)
+    assert len(story.events()) == 2
+    team.review() if is_triaged else team.check_listed_changes_were_told()
 
 
 def measure_in_two_orders(folder, seed):
@@ -220,6 +245,18 @@ def test_the_final_events_do_not_depend_on_the_order_of_measuring(tmp_path, seed
     measure_in_two_orders(tmp_path, seed)
 
 
+@pytest.mark.parametrize("is_triaged", [False, True])
+def test_a_third_value_is_told_and_is_not_triaged(tmp_path, is_triaged):
+    find_a_third_value(tmp_path, 1, is_triaged)
+
+
+CHECKS = {
+    WrongBlame: live_through,
+    Repeated: live_through,
+    Silent: find_a_third_value,
+    StrayTriage: partial(find_a_third_value, is_triaged=True),
+    DependsOnOrder: measure_in_two_orders,
+}
 GUARDS = {
     "compiling afresh": (WrongBlame, inheritance, "needs_confirmation", lambda placed: False),
     "finding the earlier event": (Repeated, identity, "_overlap", lambda old, new: False),
@@ -234,11 +271,10 @@ GUARDS = {
 def test_each_property_fails_without_its_guard(tmp_path, monkeypatch, guard):
     fault, module, name, absent = GUARDS[guard]
     monkeypatch.setattr(module, name, absent)
-    check = measure_in_two_orders if fault is DependsOnOrder else live_through
     with pytest.raises(fault):
         for seed in range(20):
             try:
-                check(tmp_path, seed)
+                CHECKS[fault](tmp_path, seed)
             except (WrongBlame, Repeated, Silent, StrayTriage) as found:
                 if isinstance(found, fault):
                     raise
