@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.mail_server import body_of
 from tests.support.repository import builds_in
-from tests.support.workspace import PROBE_KERNEL
+from tests.support.workspace import PROBE_KERNEL, UNEXPLAINED
 from tests.test_dashboard import site
 
 # Shell for a wrapper. Each acts only on compiles of the probe.
@@ -72,6 +72,8 @@ def test_a_cell_that_varies_is_reported_once_and_still_shows_real_changes(
     varying = workspace.events()[1]["id"]
     workspace.run("reproduce", varying, "--out", workspace.folder / "out")
     assert "noinline" in (workspace.folder / "out/changes.diff").read_text()
+    explanation = workspace.json("explain", varying)
+    assert explanation["stage"] is None and "disagrees with itself" in explanation["evidence"]
     with site(workspace) as client:
         assert "two runs of this one compiler" in client.get(f"/events/{varying}").text
 
@@ -137,7 +139,7 @@ def test_a_search_that_was_stopped_inside_a_revision_finds_the_culprit(workspace
     stop = ON_PROBE.format(f'rm "{armed}" 2>/dev/null && sleep 1 && kill -KILL $$')
     other = PROBE_KERNEL.replace("probe", "other")
     workspace.write("other.c", "void other(int *p) { *p = 2; }")
-    with_wrapper(workspace, repository, stop, other)
+    with_wrapper(workspace, repository, stop, other, UNEXPLAINED)
     workspace.run("collect")
     armed.touch()
     workspace.run("bisect", status=3)

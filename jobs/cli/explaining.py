@@ -103,7 +103,7 @@ def explained(
 
     def explanation_of(recorded: RecordedEvent) -> Explanation:
         try:
-            return explainer.explain(most_telling(recorded.event))
+            return explainer.explain(recorded.event, most_telling(recorded.event))
         except CannotTell as reason:
             return Explanation(str(reason))
 

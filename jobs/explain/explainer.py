@@ -16,7 +16,7 @@ from kerneldrift.jobs.explain.compiles import CannotTell, Compiles
 from kerneldrift.jobs.explain.explaining import explain_change
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.schema import packing
-from kerneldrift.schema.events import NONDETERMINISTIC, Change
+from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event
 from kerneldrift.schema.explanations import Explanation
 from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.revisions import Revision, short_name
@@ -45,11 +45,11 @@ class Explainer:
     collector: Collector
     compilers: Sequence[Compiler]
 
-    def explain(self, change: Change, deadline: float = float("inf")) -> Explanation:
+    def explain(self, event: Event, change: Change, deadline: float = float("inf")) -> Explanation:
         """Raises NotAtHand and OutOfTime."""
-        if reason := _NOT_BY_COMPILING.get(change.key):
+        if reason := _why_not_by_compiling(event, change):
             return Explanation(reason)
-        with self.compiling(change, deadline) as (compiles, change):
+        with self.compiling(event, change, deadline) as (compiles, change):
             return self.placed(
                 explain_change(compiles, change, self.collector.project.policy), change
             )
@@ -63,10 +63,10 @@ class Explainer:
 
     @contextmanager
     def compiling(
-        self, change: Change, deadline: float = float("inf")
+        self, event: Event, change: Change, deadline: float = float("inf")
     ) -> Iterator[tuple[Compiles, Change]]:
         """The change comes back with today's cell. Raises CannotTell."""
-        if reason := _NOT_BY_COMPILING.get(change.key):
+        if reason := _why_not_by_compiling(event, change):
             raise CannotTell(reason)
         request = _narrowed(self._request_for(change), change.symbol)
         with ExitStack() as stack:
@@ -101,6 +101,11 @@ class Explainer:
         if program not in toolchain.programs:
             raise NotAtHand(f"{name} has no {program}.")
         return toolchain
+
+
+def _why_not_by_compiling(event: Event, change: Change) -> str | None:
+    # The changes of a nondeterministic event have the keys of whatever varies.
+    return _NOT_BY_COMPILING.get(event.key) or _NOT_BY_COMPILING.get(change.key)
 
 
 def _narrowed(request: Request, symbol: str) -> Request:

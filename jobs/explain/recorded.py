@@ -32,7 +32,7 @@ def explain_recorded(
 ) -> Explanation:
     """Raises NotAtHand and OutOfTime, and then stores nothing."""
     change = most_telling(recorded.event)
-    explanation = explainer_of(collector, recorded).explain(change, deadline)
+    explanation = explainer_of(collector, recorded).explain(recorded.event, change, deadline)
     with collector.project.database.writing() as session:
         record_explanation(session, recorded, change, explanation)
     return explanation

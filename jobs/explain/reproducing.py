@@ -30,7 +30,7 @@ def reproduce_afresh(
 ) -> Reproducer:
     """Raises CannotTell."""
     policy = explainer.collector.project.policy
-    with explainer.compiling(change) as (compiles, change):
+    with explainer.compiling(recorded.event, change) as (compiles, change):
         symptom = symptom_in(compiles, change, policy)
         explanation = explain_change(compiles, change, policy)
         compiles.most = math.inf
