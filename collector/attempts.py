@@ -12,7 +12,7 @@ from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.scratch import CellFailed, laid_out
 from kerneldrift.collector.sdks.sdk import Places
 from kerneldrift.collector.steps import Step
-from kerneldrift.schema.errors import JobError
+from kerneldrift.schema.errors import JobError, Stopped
 from kerneldrift.schema.results import BINARY, PTXAS, Outcome, Output
 
 
@@ -46,7 +46,8 @@ def run_steps(
     except CellFailed as failure:
         outcome, message, stderr = failure.outcome, failure.message, failure.stderr
     except (OSError, JobError) as error:
-        raise JobError(f"cannot compile {request.cell}: {error}") from error
+        kind = Stopped if isinstance(error, Stopped) else JobError
+        raise kind(f"cannot compile {request.cell}: {error}") from error
 
     commands = scratch.commands | {n: c for step in steps for n, c in step.commands.items()}
     settled = {name: late.settle(command) for name, command in commands.items() if name != BINARY}

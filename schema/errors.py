@@ -12,6 +12,10 @@ class JobError(Exception):
     """A fault of the machine or network. Nothing is recorded, so running again retries."""
 
 
+class Stopped(JobError):
+    """A compiler was ended from outside, or the machine failed it."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A closing sentence for a message about an unknown name."""
     choices = sorted(known)

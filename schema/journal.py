@@ -17,7 +17,15 @@ from kerneldrift.schema.judge.findings import shorten
 
 StepKind = Literal["fetch", "build", "measure", "confirm", "explain", "time", "mail"]
 UndoneKind = Literal[
-    "track", "tip", "timing", "bisection", "culprit", "confirmation", "explanation", "mail"
+    "track",
+    "tip",
+    "comparison",
+    "timing",
+    "bisection",
+    "culprit",
+    "confirmation",
+    "explanation",
+    "mail",
 ]
 
 MAX_STEPS = 200

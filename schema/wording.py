@@ -52,7 +52,7 @@ def origin_of(recorded: RecordedEvent) -> str:
     before, after = recorded.before, recorded.after
     merge = f", merged by {short_name(recorded.merge)}" if recorded.merge else ""
     if recorded.left_behind:
-        merge += ", no longer on the branch"
+        merge += ", no longer on the branch's first-parent line"
     if recorded.is_nondeterminism:
         return f"{recorded.track}: seen at {short_name(after.name)}, and blamed on no commit"
     if recorded.exact:

@@ -42,6 +42,31 @@ def test_a_compiler_replaced_by_one_that_crashes_is_mailed_each_time(
 
 
 @pytest.mark.both_databases
+def test_a_change_that_comes_with_the_mending_of_a_crash_is_mailed_once(workspace, smtp, night):
+    workspace.configure(workspace.installed(trunk=""), PROBE_KERNEL, smtp.section())
+    night()
+    workspace.compiler("trunk", before=CRASH)
+    night()
+    workspace.compiler("trunk", "-DQ4")
+    assert "linkage" in night()[0]
+    (event,) = (event for event in workspace.events() if event["key"] == "linkage")
+    workspace.compiler("trunk", "-DQ4", "-DQ1")
+    assert "linkage" not in night()[0]
+    assert [e["id"] for e in workspace.events() if e["key"] == "linkage"] == [event["id"]]
+
+
+def test_a_compiler_replaced_while_a_kernel_is_edited_is_no_all_clear(workspace):
+    workspace.configure(workspace.installed(trunk=""), PROBE_KERNEL, "[timing]\nnightly = false")
+    workspace.run("nightly")
+    workspace.write("probe.c", "void edited(void) {}")
+    workspace.compiler("trunk", before=CRASH)
+    (undone,) = workspace.json("nightly")["undone"]
+    assert undone["kind"] == "comparison" and "in 1 cell" in undone["reason"]
+    workspace.write("probe.c", "void edited_alone(void) {}")
+    assert workspace.json("nightly")["undone"] == []
+
+
+@pytest.mark.both_databases
 def test_a_compiler_that_is_rebuilt_in_place_keeps_its_history(workspace, smtp, night):
     workspace.configure(workspace.installed(trunk=""), PROBE_KERNEL, smtp.section())
     night()

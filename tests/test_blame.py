@@ -9,6 +9,7 @@ from tests.test_dashboard import site
 
 # Shell for a wrapper. Each acts only on compiles of the probe.
 ON_PROBE = 'case "$*" in *probe.c*) {};; esac'
+ROOM_FOR_ONE = "[limits]\ntoolchain_cache_gb = 1e-9"
 
 
 def with_wrapper(workspace, repository, shell, *sections, extra=""):
@@ -96,10 +97,60 @@ def test_a_confirmation_costs_no_build_even_with_room_for_one_toolchain(workspac
     repository.quiet(5)
     culprit = repository.toggle("Q1", files=repository.mention("noinline"))
     repository.quiet(5)
-    limits = "[limits]\ntoolchain_cache_gb = 1e-9"
-    workspace.configure(repository.track(workspace), PROBE_KERNEL, limits)
+    workspace.configure(repository.track(workspace), PROBE_KERNEL, ROOM_FOR_ONE)
     assert builds_in(workspace.run("collect")) + builds_in(workspace.run("bisect")) == 4
     assert keys_and_culprits(workspace) == [("attribute:noinline", culprit)]
+
+
+@pytest.mark.parametrize("fault", ["echo error: no licence >&2; exit 1", 'set -- "$@" -DQ1'])
+def test_a_change_on_the_machine_is_not_blamed_on_a_commit_whose_parent_has_left_the_cache(
+    workspace, repository, smtp, fault
+):
+    smtp.start()
+    with_wrapper(workspace, repository, ":", smtp.section(), ROOM_FOR_ONE)
+    workspace.run("nightly")
+    workspace.write("first.sh", ON_PROBE.format(fault))
+    for _ in range(2):
+        repository.commit()
+        workspace.run("nightly", status=None)
+        assert not any(event["exact"] for event in workspace.events())
+        workspace.write("first.sh", ":")
+    assert not any("culprit" in body_of(mail) for mail in smtp.take())
+
+
+def test_a_parent_that_has_left_the_cache_is_built_again_to_name_a_culprit(workspace, repository):
+    workspace.configure(repository.track(workspace), PROBE_KERNEL, ROOM_FOR_ONE)
+    workspace.run("nightly")
+    culprit = repository.toggle("Q1")
+    assert workspace.json("nightly")["builds"] == {"main": 2}
+    assert keys_and_culprits(workspace) == [("attribute:noinline", culprit)]
+
+
+def test_a_crash_on_two_compiles_in_three_is_nondeterminism(workspace, repository):
+    counter = workspace.folder / "count"
+    with_wrapper(workspace, repository, ":")
+    repository.commit()
+    workspace.run("nightly")
+    crash = f'echo >>"{counter}"; [ $(($(wc -l <"{counter}") % 3)) = 2 ] || kill -SEGV $$'
+    workspace.write("first.sh", ON_PROBE.format(f"{{ {crash}; }}"))
+    repository.commit()
+    workspace.run("nightly", status=None)
+    assert keys_and_culprits(workspace) == [("nondeterministic", None)]
+
+
+def test_a_search_steps_around_commits_whose_compilers_are_always_killed(workspace, repository):
+    repository.quiet(2)
+    repository.toggle("Q2")
+    repository.quiet(2)
+    repository.toggle("Q2")
+    culprit = repository.toggle("Q1")
+    repository.commit()
+    kill = ON_PROBE.format('grep -q Q2 "$0" && kill -KILL $$')
+    with_wrapper(workspace, repository, kill, UNEXPLAINED)
+    workspace.run("collect")
+    assert "was not measured" in workspace.run("bisect", status=3).err
+    assert keys_and_culprits(workspace) == [("attribute:noinline", culprit)]
+    workspace.run("bisect")
 
 
 def test_a_compiler_replaced_while_it_is_measured_is_measured_again(workspace):
@@ -142,7 +193,7 @@ def test_a_search_that_was_stopped_inside_a_revision_finds_the_culprit(workspace
     with_wrapper(workspace, repository, stop, other, UNEXPLAINED)
     workspace.run("collect")
     armed.touch()
-    workspace.run("bisect", status=3)
+    workspace.run("bisect", "--max-builds", "1", status=3)
     ran = workspace.run("bisect")
     assert ": 1 ok" in ran.err, "what had finished is not compiled again"
     assert keys_and_culprits(workspace) == [("attribute:noinline", culprit)]

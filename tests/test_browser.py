@@ -105,6 +105,22 @@ def test_a_stale_tab_is_refused_and_told_what_changed(served, page):
     expect(page.locator("dl")).to_contain_text("ignored")
 
 
+def test_a_note_of_several_lines_survives_the_form_and_a_wrong_token(served, page):
+    served[0].run("triage", 3, "--state", "expected", "--note", "One\n\n  two")
+    page.goto("/events/3")
+    page.get_by_label("State").select_option("ignored")
+    page.get_by_label("Token").fill("wrong")
+    with page.expect_console_message(lambda message: "403" in message.text):
+        page.keyboard.press("Enter")
+    page.problems.clear()
+    expect(page.get_by_role("alert")).to_contain_text("token is wrong")
+    expect(page.get_by_label("Token")).to_have_value("")
+    page.get_by_label("Token").fill("token")
+    page.keyboard.press("Enter")
+    expect(page.locator("dl")).to_contain_text("ignored")
+    assert page.request.get("/api/v1/events/3").json()["note"] == "One\n\n  two"
+
+
 def test_from_a_tile_through_its_events_to_the_cell_and_its_source(page):
     page.goto("/tracks/releases")
     page.get_by_label("Target").select_option("nvptx64-nvidia-cuda")

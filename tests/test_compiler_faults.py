@@ -94,7 +94,7 @@ def test_a_crash_counts_only_if_it_happens_twice(workspace, number, by_status):
     tracks = (workspace.installed(**{name: None}).replace("local", name) for name in "ab")
     workspace.configure(*tracks, PROBE_KERNEL)
     assert [only_cell(workspace, name)["outcome"] for name in "ab"] == ["ok", "crash"]
-    assert workspace.compiles() == 4
+    assert workspace.compiles() == 4 + 2
 
 
 def test_an_ordinary_error_is_not_compiled_twice(workspace):

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from kerneldrift.collector.compilers.diagnostics import has_crashed, machine_fault_in
 from kerneldrift.collector.process import Finished, Limits, run_limited
-from kerneldrift.schema.errors import JobError
+from kerneldrift.schema.errors import JobError, Stopped
+
+_RUNS_AFTER_A_CRASH = 3
 
 
 def run_confirmed(
     command: Sequence[str], folder: Path | None, limits: Limits, *, repeat_timeout: bool = False
 ) -> Finished:
-    """Runs a command again if it crashes, and the second answer stands.
+    """A crash stands only if one of the next few runs crashes too.
 
     Raises JobError for a fault of the machine. `repeat_timeout` is for a run whose timeout would
     not be the cell's outcome, and so would not be tried again with the cell.
@@ -22,9 +24,13 @@ def run_confirmed(
         refuse_machine_fault(command, finished)
         return finished
 
-    first = run()
-    is_doubtful = has_crashed(first) or (repeat_timeout and first.exceeded == "time")
-    return run() if is_doubtful else first
+    finished = run()
+    if has_crashed(finished):
+        for _ in range(_RUNS_AFTER_A_CRASH):
+            if (finished := run()).status != 0:
+                break
+        return finished
+    return run() if repeat_timeout and finished.exceeded == "time" else finished
 
 
 def run_probe(command: Sequence[str], limits: Limits) -> Finished:
@@ -38,4 +44,4 @@ def run_probe(command: Sequence[str], limits: Limits) -> Finished:
 def refuse_machine_fault(command: Sequence[str], finished: Finished) -> None:
     """Raises JobError for a fault of the machine, which must never pass for a result."""
     if fault := machine_fault_in(finished):
-        raise JobError(f"{command[0]}: {fault}")
+        raise Stopped(f"{command[0]}: {fault}")

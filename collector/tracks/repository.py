@@ -55,7 +55,7 @@ class RepositoryTrack(Track):
         if isinstance(self.origin, Path) and not is_repository(self.origin):
             raise InputError(
                 f"tracks.{self.name}.repository: {self.origin} is not the top of a git repository. "
-                "Correct the path."
+                "Correct the path. If another user owns it, add it to git's safe.directory."
             )
         return Clone(self.origin, self.cache)
 

@@ -11,13 +11,16 @@ from kerneldrift.jobs.bisection.planner import Plan, Planner, Probe
 from kerneldrift.jobs.bisection.retrying import FailedBuilds
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timer import Timer
+from kerneldrift.schema.errors import JobError, Stopped, raise_together
 from kerneldrift.schema.events import RecordedEvent, Severity
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.queries import commit_ranges, events
 from kerneldrift.schema.store.records import searches
 from kerneldrift.schema.store.records.searches import OpenEvent
 
-_OUT_OF_BUILDS = "The builds allowed for one run are spent. The next run goes on."
+_OUT_OF_BUILDS = (
+    "The builds allowed for one run are spent. The next goes on, while the event is open."
+)
 _UNMEASURABLE = "The search needs {}, which could not be measured as things are now."
 
 
@@ -38,7 +41,8 @@ class Bisector:
         self._failed_builds = FailedBuilds(collector, track)
         self._seen: set[int] = set()
         self._probed: set[Probe] = set()
-        self._reopened: set[str] = set()
+        self._reopened: set[tuple[str, str]] = set()
+        self._stops: list[JobError] = []
         self.ran_out_of_builds = False
 
     def note_suspects(self) -> None:
@@ -56,6 +60,7 @@ class Bisector:
         while any(self._advance(group, max_builds) for group in self._open_ranges()):
             pass
         self._list_commits()
+        raise_together(self._stops)
         with self._database.reading() as session:
             rows = session.scalars(events.listed(self._track.name)).all()
             return [events.as_recorded(session, row) for row in rows if row.id in self._seen]
@@ -99,7 +104,11 @@ class Bisector:
             return False
         probes = [probe, *plan.alongside][: max(max_builds - self._track.builds, 1)]
         self._probed.update(probes)
-        self._collector.measure_together(self._track, [each.revision for each in probes])
+        try:
+            self._collector.measure_together(self._track, [each.revision for each in probes])
+        except Stopped as stop:
+            self._step_around(probes, stop)
+            return True
         with self._database.writing() as session:
             for each in probes:
                 if each.inside:
@@ -108,19 +117,28 @@ class Bisector:
                 searches.update(session, [found.id for found in group], allowance=plan.allowance)
         return True
 
+    def _step_around(self, probes: list[Probe], stop: Stopped) -> None:
+        """A commit whose compiler takes all memory must not bar the way night after night."""
+        for probe in probes:
+            if not self._collector.runner.is_measured(self._track, probe.revision):
+                self._planner.stopped.add(probe.revision.name)
+                label = self._collector.project.label(self._track, probe.revision)
+                self._stops.append(JobError(f"{label} was not measured: {stop}"))
+
     def _reopen(self, group: list[OpenEvent], max_builds: int) -> bool:
-        """For the events of one commit whose toolchain went before they could be confirmed."""
+        """For the events of one commit, if a toolchain went before they could be confirmed."""
         slots = {request.cell.slot for request in self._collector.project.matrix}
         changed = {c.cell.slot for found in group for c in found.recorded.event.changes}
-        commit = group[0].recorded.after.name
-        if commit in self._reopened or not slots & changed:
+        confirmer, first = self._collector.confirmer, group[0].recorded
+        end = confirmer.end_to_rebuild(self._track, first)
+        if (first.after.name, end.name) in self._reopened or not slots & changed:
             return False
         if self._track.builds >= max_builds:
             self.ran_out_of_builds = True
             return False
-        self._reopened.add(commit)
+        self._reopened.add((first.after.name, end.name))
         self._seen |= {found.id for found in group}
-        self._collector.confirmer.reopen(self._track, [found.recorded for found in group])
+        confirmer.reopen(self._track, end, [found.recorded for found in group])
         return True
 
     def _note(self, group: list[OpenEvent], obstacle: str | None, *, settled: bool = False) -> None:

@@ -58,6 +58,8 @@ class Planner:
         self._database = collector.project.database
         self._track = track
         self._ranges = RangeReader(track)
+        # The commits whose compilers were ended from outside in this run.
+        self.stopped: set[str] = set()
 
     def plan(self, group: list[OpenEvent]) -> Plan:
         """For events that have one range."""
@@ -163,7 +165,8 @@ class Planner:
         cell_ids = {cell_id for cell_id, request in requests.items() if request.cell in changed}
         names, baseline = [commit.name for commit in span.commits], self._track.recipe.baseline
         with self._database.reading() as session:
-            return searches.attempts_at(session, self._track.name, names, baseline, cell_ids)
+            stored = searches.attempts_at(session, self._track.name, names, baseline, cell_ids)
+        return stored | dict.fromkeys(self.stopped.intersection(names), Attempt.STOPPED)
 
     def _has_varied(self, group: list[OpenEvent]) -> bool:
         with self._database.reading() as session:
@@ -266,6 +269,8 @@ def _why_hidden(span: Range, attempts: Mapping[str, Attempt], has_varied: bool) 
     tried = [name for name in between if name in attempts]
     named = ", ".join(map(short_name, (broken or tried)[:5]))
     fault = "the cells do not compile" + ", or vary from run to run" * has_varied
+    if Attempt.STOPPED in attempts.values():
+        fault = "the compiler was stopped, and the next run tries again"
     if broken:
         fault = "the compiler does not build"
     return (

@@ -12,15 +12,21 @@ from kerneldrift.jobs.measure.confirming import Confirmer
 from kerneldrift.jobs.measure.runner import Runner
 from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.journal import Undone
 from kerneldrift.schema.revisions import Revision, ToolchainId
 from kerneldrift.schema.store.queries import events, revisions
-from kerneldrift.schema.store.queries.measurements import Measurement
+from kerneldrift.schema.store.queries.measurements import Measurement, edited_since_replaced
 from kerneldrift.schema.store.records.measurements import record_measurement
 from kerneldrift.schema.store.records.revisions import add_revision, add_track, move_revisions
+from kerneldrift.schema.wording import counted
 
 _RENAMED = (
     "{new} starts a history of its own, though {old} has the same compilers. If it was renamed, "
     "run: kerneldrift track remove {new} && kerneldrift track rename {old} {new}"
+)
+_NOT_COMPARED = (
+    "{name} was replaced while its kernels were edited, so in {cells} it could not be compared "
+    "with the compiler that it replaced."
 )
 
 # Positions by the name of the revision.
@@ -125,7 +131,14 @@ class Collector:
         with self.project.database.writing() as session:
             twin = revisions.twin_of_new_track(session, track.name, revision.name, toolchain.build)
             row = add_revision(session, add_track(session, track.name, track.kind), revision)
+            edited = track.kind == "installed" and edited_since_replaced(
+                session, row, toolchain.build, measurement.pointers
+            )
             record_measurement(session, row, toolchain, measurement)
+        if edited:
+            reason = _NOT_COMPARED.format(name=revision.name, cells=counted(edited, "cell"))
+            self.project.report(f"{track.name}: {reason}")
+            self.project.journal.leave(Undone("comparison", track.name, reason))
         if twin and twin not in self.project.config.tracks:
             self.project.report(_RENAMED.format(old=shlex.quote(twin), new=shlex.quote(track.name)))
         return measurement

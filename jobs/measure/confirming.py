@@ -35,6 +35,7 @@ class Confirmer:
         # By build and cell, and by whether it was for a culprit. That is always asked anew, since a
         # machine can be in a bad way for an hour.
         self._runs: Counter[tuple[str, Cell, bool]] = Counter()
+        self._repeated_builds: set[str] = set()
 
     def confirm(self, track: Track, measure: _Measure) -> None:
         """`measure` records a revision under today's matrix."""
@@ -46,13 +47,16 @@ class Confirmer:
                 ):
                     break  # Results have changed, and events with them.
 
-    def reopen(self, track: Track, events: Sequence[RecordedEvent]) -> None:
-        """Builds the later end of their range again, since it went before it could be repeated."""
+    def end_to_rebuild(self, track: Track, recorded: RecordedEvent) -> Revision:
+        """For an event that could not be confirmed. One at a time, as the cache may hold one."""
+        is_repeated = track.identify(recorded.after).build in self._repeated_builds
+        return recorded.before if is_repeated else recorded.after
+
+    def reopen(self, track: Track, end: Revision, events: Sequence[RecordedEvent]) -> None:
+        """Builds one end of their range again, since it went before it could be repeated."""
         any_cell = dict(islice(self._runner.requests.items(), 1))
         with suppress(BuildFailed):
-            self._runner.run(
-                track, Batch(events[0].after, any_cell, self._project.limits), lambda: None
-            )
+            self._runner.run(track, Batch(end, any_cell, self._project.limits), lambda: None)
             with self._project.database.writing() as session:
                 for recorded in events:
                     record_confirmation(session, recorded, Confirmation.DUE)
@@ -99,9 +103,12 @@ class Confirmer:
                 return False
         later = claim.ends[1]
         repeated = later.agreed.union(wanted if located.get(later.build) is not None else ())
+        compiled = self._repeated_builds | self._runner.tried
+        on_trust = claim.names_a_culprit and any(end.build not in compiled for end in claim.ends)
         with self._project.database.writing() as session:
             for recorded in claim.events:
-                record_confirmation(session, recorded, outcome_of(recorded.event, repeated))
+                outcome = outcome_of(recorded.event, repeated, blames_on_trust=on_trust)
+                record_confirmation(session, recorded, outcome)
         return True
 
     def _agrees(
@@ -120,6 +127,7 @@ class Confirmer:
             stored = {cell_ids[cell]: end.pointers[cell_ids[cell]] for cell in cells}
             repeated = self.repeater.repeat(track, end.revision, stored, builder)
             self._runs.update({key(cell): RUNS for cell in cells})
+            self._repeated_builds.add(end.build)
             if repeated.corrected or repeated.disagreements:
                 self._record(track, claim, end, repeated)
                 return False

@@ -34,7 +34,8 @@ class Runner:
     ) -> None:
         self._project, self._progress, self._jobs = project, progress, jobs
         self._retry_failed = retry_failed
-        self._tried: set[str] = set()
+        # The builds that this run has measured, or found not to build.
+        self.tried: set[str] = set()
         self._proven_errors: set[str] = set()
         # By build, the error of a recorded failure that is to be tried again.
         self._doubted: dict[str, str] = {}
@@ -75,7 +76,7 @@ class Runner:
         build = track.identify(revision).build
         with self._project.database.reading() as session:
             log = measurements.measured_with(session, build).build_log
-        return None if log is None or build in self._tried else error_of(log)
+        return None if log is None or build in self.tried else error_of(log)
 
     def doubt_failure(self, track: Track, revision: Revision, error: str) -> None:
         """Has `results_of` build it again. To fail with the same error then needs no control."""
@@ -111,7 +112,7 @@ class Runner:
             if (now := track.identify(revision)) != toolchain:
                 toolchains.append(now)
             elif measured:
-                self._tried.add(toolchain.build)
+                self.tried.add(toolchain.build)
                 return toolchain, measured
         raise JobError(
             f"{label}: the compiler keeps changing while it is measured. Try again later."
@@ -174,7 +175,7 @@ class Runner:
 
     def _known_and_missing(self, toolchain: ToolchainId) -> tuple[Measurement, list[int]]:
         wanted = self.requests
-        is_untried = toolchain.build not in self._tried
+        is_untried = toolchain.build not in self.tried
         retry = self._retry_failed and is_untried
         with self._project.database.reading() as session:
             known = measurements.measured_with(session, toolchain.build)

@@ -62,11 +62,12 @@ def _leading_cells(event: Event) -> list[Cell]:
     return list(dict.fromkeys(change.cell for change in leading or event.changes))
 
 
-def outcome_of(event: Event, repeated: Collection[Cell]) -> Confirmation:
+def outcome_of(event: Event, repeated: Collection[Cell], *, blames_on_trust: bool) -> Confirmation:
     """For an event that has survived. The later end has compiled the `repeated` cells afresh.
 
-    The earlier end is compiled afresh too, but may have gone. Its result then stands: had it been
-    a stray, it would have made an event, and been compiled afresh, when it was new.
+    With `blames_on_trust`, it would name a culprit though one end was last compiled in an earlier
+    run. Whatever has changed on the machine since then would pass for that commit's doing.
     """
     is_repeated = any(cell in repeated for cell in _leading_cells(event))
-    return Confirmation.DONE if is_repeated else Confirmation.IMPOSSIBLE
+    is_unfair = blames_on_trust and event.severity != Severity.INFO
+    return Confirmation.DONE if is_repeated and not is_unfair else Confirmation.IMPOSSIBLE

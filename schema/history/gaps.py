@@ -97,9 +97,12 @@ def _past_flips(comparer: Comparer, step: Span, old: Snapshot, new: Snapshot, ga
 
 
 def _before(comparer: Comparer, step: Span) -> Iterator[Node]:
-    """The revisions before the previous one, latest first."""
+    """The revisions before the previous one, or the compilers that it replaced, latest first."""
+    is_replacement = step.after.replaced_id == step.before.id
     earlier, visited = step.before, {step.before.id, step.after.id}
-    while earlier.previous_id and earlier.previous_id not in visited:
-        earlier = comparer.archive.node(earlier.previous_id)
-        visited.add(earlier.id)
+    while earlier_id := earlier.replaced_id if is_replacement else earlier.previous_id:
+        if earlier_id in visited:
+            return
+        earlier = comparer.archive.node(earlier_id)
+        visited.add(earlier_id)
         yield earlier

@@ -116,9 +116,17 @@ def _since_replaced(comparer: Comparer, node: Node, told: Sequence[Placed]) -> l
         return []
     former = comparer.archive.node(node.replaced_id)
     old, new = comparer.snapshots(former, node)
+    step = Span(former, node, comparer.findings(old, new))
+    gaps = across_gaps(comparer, step, old, new)
+    step = replace(step, findings=[f for f in step.findings if not gaps.speak_for(f)])
+    step, wider = _joined_by_cause(step, gaps.past_failures)
     shown = {change.fact for placed in told for change in placed.event.changes}
-    findings = [f for f in comparer.findings(old, new) if f.change.fact not in shown]
-    return _grouped(comparer, node, [Span(former, node, with_a_leader(findings))], old, new)
+
+    def untold(span: Span) -> Span:
+        findings = [f for f in span.findings if f.change.fact not in shown]
+        return replace(span, findings=with_a_leader(findings))
+
+    return _grouped(comparer, node, [*map(untold, [*wider, *gaps.past_flips, step])], old, new)
 
 
 def _grouped(

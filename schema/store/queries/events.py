@@ -19,7 +19,7 @@ _MAX_ID = 2**31 - 1
 _EVENTS_AT_A_TIME = 25
 _UNCONFIRMED = {
     Confirmation.DUE: "Seen once. The next collect, bisect or nightly compiles it afresh.",
-    Confirmation.IMPOSSIBLE: "Seen once: its compiler had gone before it could be repeated.",
+    Confirmation.IMPOSSIBLE: "Seen once: a compiler had gone before it could be repeated.",
 }
 _SEVERITIES = {severity.value: severity for severity in Severity}
 

@@ -1,6 +1,6 @@
 """Finds what a revision or a toolchain has produced."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import bindparam, select
@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.schema.results import Pointers
 from kerneldrift.schema.store import blobs
-from kerneldrift.schema.store.queries.results import load_manifest
+from kerneldrift.schema.store.queries.results import load_cells, load_manifest
 from kerneldrift.schema.store.tables import CachedResultsRow, MeasurementRow, RevisionRow
 
 _OF_REVISION = (
@@ -46,6 +46,19 @@ def current(session: Session, revision: RevisionRow) -> Measurement:
 def history(session: Session, revision: RevisionRow) -> list[MeasurementRow]:
     """Oldest first."""
     return list(session.scalars(_OF_REVISION, {"revision": revision.id}))
+
+
+def edited_since_replaced(
+    session: Session, revision: RevisionRow, build: str, cell_ids: Collection[int]
+) -> int:
+    """How many cells the revision's last build, if it is another, has only in an older version."""
+    last = history(session, revision)[-1:]
+    if not last or last[0].build == build:
+        return 0
+    had = measured_with(session, last[0].build).pointers
+    slots = {cell.slot for cell in load_cells(session, had).values()}
+    unseen = load_cells(session, (cell_id for cell_id in cell_ids if cell_id not in had))
+    return sum(cell.slot in slots for cell in unseen.values())
 
 
 def overlaid(session: Session, manifest_ids: Sequence[int]) -> Pointers:

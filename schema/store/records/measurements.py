@@ -118,7 +118,9 @@ def _keep_former(session: Session, revision: RevisionRow, measured: list[Measure
     session.execute(followers.values(previous_id=former.id))
 
     # The step's live events stay with it, in case the new compiler shows them too.
-    is_over = EventRow.retired | (EventRow.before_id == revision.replaced_id)
+    formers = select(RevisionRow.id).filter_by(track_id=revision.track_id, is_former=True)
+    own = formers.where(RevisionRow.name.startswith(f"{revision.name}~", autoescape=True))
+    is_over = EventRow.retired | EventRow.before_id.in_(own)
     events = update(EventRow).where(EventRow.before_id != EventRow.after_id)
     session.execute(events.filter_by(step_id=revision.id).where(is_over).values(step_id=former.id))
     session.execute(events.filter_by(before_id=revision.id).values(before_id=former.id))

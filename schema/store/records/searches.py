@@ -29,11 +29,15 @@ from kerneldrift.schema.store.tables import (
 
 
 class Attempt(Enum):
-    """An outdated one was by another recipe, failed with no control, or lacks wanted cells."""
+    """An outdated one was by another recipe, failed with no control, or lacks wanted cells.
+
+    That one was stopped is never stored, and holds for one run.
+    """
 
     MEASURED = auto()
     DOES_NOT_BUILD = auto()
     OUTDATED = auto()
+    STOPPED = auto()
 
 
 @dataclass(frozen=True)
