@@ -149,12 +149,26 @@ def test_the_numbers_of_spirv_ids_mean_nothing(outputs, shift):
         ("spirv64", r"(OpEntryPoint .*)", r"\1\nOpExecutionMode %mix_up DenormFlushToZero 32"),
         ("spirv64", r"(OpDecorate %x\w* Alignment) 4", r"\1 16"),
         (AMD, r"(\.amdhsa_next_free_vgpr) .*", r"\1 2"),
+        (AMD, r"(\.set \S*mix_up\.num_vgpr,) .*", r"\1 1"),
+        (AMD, r"(\.set \S*look_up\.private_seg_size,) .*", r"\1 64"),
+        (AMD, r"(\.vgpr_count:) .*", r"\1 1"),
+        (AMD, r"(\.group_segment_fixed_size:) .*", r"\1 4"),
+        (AMD, r"(\.p2align\s+)8", r"\g<1>2"),
         (AMD, r'"letters"', '"lettuce"'),
         (NVIDIA, r"\{108, 101, 116", "{108, 101, 117"),
     ],
 )
 def test_what_a_body_depends_on_is_part_of_its_code(outputs, target, pattern, replacement):
     assert grades(edited(outputs, target, pattern, replacement)) == [("info", "code")]
+
+
+def test_what_is_allotted_to_a_kernel_that_calls_the_unknown_is_part_of_its_code(outputs):
+    cell, texts = outputs["plain", AMD]
+    symbolic = re.sub(r"(next_free_vgpr) .*", r"\1 max(amdgpu.max_num_vgpr, 1)", texts["assembly"])
+    old = texts | {"assembly": symbolic}
+    for edit in ((r"(max_num_vgpr), 1\)", r"\1, 9)"), (r"(set amdgpu.max_num_vgpr,) .*", r"\1 99")):
+        new = texts | {"assembly": re.sub(*edit, symbolic)}
+        assert grades(events_between(cell, old, new)) == [("info", "code")]
 
 
 @pytest.mark.parametrize(("target", "pattern"), [(AMD, r"(\.long\s+)77"), (NVIDIA, r"(, )77\b")])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from kerneldrift.collector.readers.amdgpu_code import MADE_UP, AmdgpuCode, ir_name
 from kerneldrift.collector.readers.amdgpu_memory import access_facts, scope_facts
@@ -26,8 +26,10 @@ _RESOURCE_FIELDS = {"sgpr_spill_count": "sgpr-spills", "vgpr_spill_count": "vgpr
 # The descriptor and the metadata repeat the resource figures; each is recorded once.
 _REPEATED = re.compile(
     r"(group|private)_segment_fixed_size|next_free_[sv]gpr|accum_offset|[asv]gpr_count"
-    r"|inst_pref_size|name|symbol"
+    r"|inst_pref_size"
 )
+# Numbered across the module. The size of the code to prefetch is worked out from it.
+_FUNCTION_END = re.compile(r"\.Lfunc_end\d+")
 _VERSION_BY_METADATA = {"1,0": "3", "1,1": "4", "1,2": "5"}
 _SETTINGS = {
     ".amdgcn_target": "assembly-target",
@@ -49,6 +51,9 @@ _CLASSIFIER = Classifier(
     ]
 )
 
+# Its fields in the metadata, and those of each argument.
+_Kernel = tuple[dict[str, str], list[dict[str, str]]]
+
 
 def read_amdgpu(text: str) -> Facts:
     module = parse_amdgpu(text)
@@ -58,11 +63,14 @@ def read_amdgpu(text: str) -> Facts:
             facts[MODULE][key] = module.settings[directive].strip('"')
     code = AmdgpuCode(module)
     target = module.settings.get(".amdgcn_target", "")
+    kernels = list(_kernels(module.metadata))
+    described = {fields.get("name"): fields for fields, _ in kernels}
     for name, function in module.functions.items():
+        allotted = _allotted(module.descriptors.get(name, {}), described.get(name, {}))
         mnemonics = _mnemonics(function)
         is_kernel = name in module.descriptors
         facts[ir_name(name)] = {
-            CODE: code.of(name, function, _allotted(module.descriptors.get(name, {}))),
+            CODE: code.of(name, function, allotted),
             **_resources(function),
             **_CLASSIFIER.facts(mnemonics),
             **access_facts(mnemonics, function.instructions, is_kernel=is_kernel),
@@ -80,15 +88,17 @@ def read_amdgpu(text: str) -> Facts:
         for directive, operand in descriptor.items():
             if not _REPEATED.fullmatch(name := directive.removeprefix(".amdhsa_")):
                 facts[kernel][f"descriptor:{name}"] = _number(operand)
-    _read_metadata(module.metadata, facts)
+    _read_metadata(module.metadata, kernels, facts)
     return facts
 
 
-def _allotted(descriptor: Mapping[str, str]) -> Iterator[str]:
-    """The hardware obeys these, and a faulty compiler may not make them equal its comments."""
-    for directive, operand in descriptor.items():
-        if _REPEATED.fullmatch(directive.removeprefix(".amdhsa_")):
-            yield f"{directive} {_number(operand)}"
+def _allotted(descriptor: Mapping[str, str], metadata: Mapping[str, str]) -> list[str]:
+    """Hardware and runtime obey these, and a faulty compiler's comments may say otherwise."""
+    return [
+        f"{name} {_FUNCTION_END.sub('end', value)}"
+        for name, value in (*descriptor.items(), *metadata.items())
+        if _REPEATED.fullmatch(name.removeprefix(".amdhsa_"))
+    ]
 
 
 def _resources(function: Definition) -> dict[str, str]:
@@ -109,16 +119,16 @@ def _number(text: str) -> str:
     return text if text.isdecimal() and len(text) < 20 else UNKNOWN
 
 
-def _read_metadata(text: str, facts: Facts) -> None:
+def _read_metadata(text: str, kernels: Iterable[_Kernel], facts: Facts) -> None:
     version = re.search(r"^amdhsa\.version:\s+- (\d+)\s+- (\d+)", text, re.MULTILINE)
     if version and (known := _VERSION_BY_METADATA.get(",".join(version.groups()))):
         facts[MODULE].setdefault("code-object-version", known)
-    for fields, arguments in _kernels(text):
+    for fields, arguments in kernels:
         kernel = facts[fields.get("name", MODULE)]
         for name, value in fields.items():
             if resource := _RESOURCE_FIELDS.get(name):
                 kernel[f"resource:{resource}"] = value
-            elif not _REPEATED.fullmatch(name):
+            elif name not in ("name", "symbol") and not _REPEATED.fullmatch(name):
                 kernel[f"kernel-metadata:{name}"] = value
         layouts = defaultdict(list)
         for argument in arguments:
@@ -131,7 +141,7 @@ def _read_metadata(text: str, facts: Facts) -> None:
         kernel |= {key: ", ".join(layout) for key, layout in layouts.items()}
 
 
-def _kernels(text: str) -> Iterator[tuple[dict[str, str], list[dict[str, str]]]]:
+def _kernels(text: str) -> Iterator[_Kernel]:
     """The metadata is YAML, but always in the one shape that LLVM's printer gives it."""
     kernels: list[tuple[dict[str, list[str]], list[dict[str, str]]]] = []
     section = field = ""

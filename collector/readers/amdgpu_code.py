@@ -1,7 +1,7 @@
 """The facts `code` and `data`, of the functions and variables in AMDGPU assembly."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from kerneldrift.collector.readers.amdgpu_syntax import LOCAL_SUFFIX, Definition, Module
 from kerneldrift.collector.readers.digests import Anonymous, Digester, Symbol
@@ -12,6 +12,7 @@ from kerneldrift.schema.results import ASSEMBLY
 _REFERENCE = re.compile(
     r'("[^"]*"?@?|(?<![\w.$@])(?![vs][\d\[_]\w*+(?![@.$]))[A-Za-z_.$][\w.$]*+@?)'
 )
+_SYMBOL = re.compile(r'"[^"]*"|[A-Za-z_.$][\w.$]*')
 # Private symbols, those that have no name in the IR, and the back end's tables of shared memory.
 MADE_UP = (".L", ".str", "__unnamed_", "llvm.amdgcn.")
 
@@ -26,11 +27,29 @@ class AmdgpuCode:
         self._module = module
         self._digester = Digester(_REFERENCE, self._resolve)
 
-    def of(self, name: str, definition: Definition, allotted: Iterable[str] = ()) -> str:
-        """`allotted` are the lines of a kernel's descriptor that no other fact holds."""
-        text = ";".join([*definition.body, *allotted]).replace(", ", ",")
+    def of(self, name: str, definition: Definition, allotted: Sequence[str] = ()) -> str:
+        """`allotted` are the figures in a kernel's descriptor and metadata, which no fact holds."""
+        figures = [f"{suffix}={value}" for suffix, value in definition.figures.items()]
+        sums = self._with_figures_resolved(";".join([*allotted, *figures]), bool(allotted))
+        # Releases differ in whether they write the default filling.
+        alignment = definition.alignment.removesuffix(", 0x0")
+        text = ";".join([alignment, *definition.body, sums]).replace(", ", ",")
         labels = set(definition.labels)
         return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, labels)})
+
+    def _with_figures_resolved(self, text: str, is_kernel: bool) -> str:
+        """Refers to each figure by its function, so that a rename is no change of code.
+
+        The module's own figures move with any neighbour, and only a kernel is allotted them.
+        """
+
+        def resolved(match: re.Match[str]) -> str:
+            symbol = match[0].strip('"')
+            if owned := self._module.owner_of(symbol):
+                return f'"{owned[0]}"@{owned[1]}'
+            return self._module.figures.get(symbol, symbol) if is_kernel else symbol
+
+        return _SYMBOL.sub(resolved, text)
 
     def _resolve(self, reference: str) -> Symbol | Anonymous | None:
         name = reference.removesuffix("@").strip('"').removesuffix(LOCAL_SUFFIX)

@@ -7,6 +7,7 @@ _NAME = r'"[^"]*"|[\w.$]+'
 _LABEL = re.compile(rf"({_NAME}):(?!:)\s*")
 _TYPE = re.compile(rf"({_NAME})\s*,\s*@(function|object)")
 _ASSIGNMENT = re.compile(rf"(?:\.set\s+({_NAME})\s*,|({_NAME})\s*=)\s*({_NAME})$")
+_FIGURE = re.compile(rf"\.set\s+({_NAME})\s*,\s*(.*)")
 _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?:;|//).*')
 _BLOCK_COMMENT_OR_LINE = re.compile(r'("(?:[^"\\\n]|\\.)*+"?|(?:;|//)[^\n]*)|/\*(?s:.*?)(?:\*/|\Z)')
 _REMARK = re.compile(r"; (\w+)(?::| =) (\S+)")
@@ -20,25 +21,38 @@ LOCAL_SUFFIX = "$local"
 class Definition:
     """A function or a variable. `body` holds its lines in order, and the other lists some of them.
 
-    `remarks` are the comments of the form `; Name: value` that follow it.
+    `remarks` are the comments of the form `; Name: value` that follow it. `figures` holds the
+    expressions of its symbols such as `NAME.num_vgpr`, by their suffix.
     """
 
     body: list[str] = field(default_factory=list)
     instructions: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)
+    figures: dict[str, str] = field(default_factory=dict)
+    alignment: str = ""
 
 
 @dataclass
 class Module:
-    """`settings` holds the operand of each other directive, and `metadata` a YAML document."""
+    """`settings` holds the operand of each other directive, and `metadata` a YAML document.
+
+    `figures` holds the symbols that belong to no function, such as `amdgpu.max_num_vgpr`.
+    """
 
     settings: dict[str, str] = field(default_factory=dict)
     functions: dict[str, Definition] = field(default_factory=dict)
     variables: dict[str, Definition] = field(default_factory=dict)
     descriptors: dict[str, dict[str, str]] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
+    figures: dict[str, str] = field(default_factory=dict)
     metadata: str = ""
+
+    def owner_of(self, symbol: str) -> tuple[str, str] | None:
+        """The function and the suffix of a figure's symbol, which may be a private one."""
+        stem, _, suffix = symbol.rpartition(".")
+        names = (name for name in (stem, stem.removeprefix(".L")) if name in self.functions)
+        return next(((name, suffix) for name in names), None)
 
 
 def parse_amdgpu(text: str) -> Module:
@@ -83,10 +97,12 @@ class _Parser:
     def _add_label(self, name: str) -> None:
         if name.endswith(LOCAL_SUFFIX) or _DEBUG_LABEL.fullmatch(name):
             return
-        if self._types.get(name) == "function":
-            self._open = self._last_function = self.module.functions[name] = Definition()
-        elif name in self._types:
-            self._open = self.module.variables[name] = Definition()
+        if name in self._types:
+            self._open = Definition(alignment=self.module.settings.pop(".p2align", ""))
+            if self._types[name] == "function":
+                self._last_function = self.module.functions[name] = self._open
+            else:
+                self.module.variables[name] = self._open
         elif name.startswith(".Lfunc_end"):
             self._open = None
         elif self._open:
@@ -103,6 +119,7 @@ class _Parser:
         elif word == ".amdhsa_kernel":
             self._descriptor = self.module.descriptors[operand.strip('"')] = {}
             self._close_before_descriptor()
+            self.module.settings.pop(".p2align", None)
         elif word == ".type" and (declared := _TYPE.match(operand)):
             self._types[declared[1].strip('"')] = declared[2]
         elif word == ".size":
@@ -114,6 +131,7 @@ class _Parser:
         else:
             self.module.settings[word] = operand
             self._add_alias(line)
+            self._add_figure(line)
 
     def _close_before_descriptor(self) -> None:
         """A kernel's descriptor comes before its last label, but in a section of its own."""
@@ -127,3 +145,11 @@ class _Parser:
             name = (match[1] or match[2]).strip('"')
             if name in self._types:
                 self.module.aliases[name] = match[3].strip('"')
+
+    def _add_figure(self, line: str) -> None:
+        if match := _FIGURE.match(line):
+            symbol = match[1].strip('"')
+            if owned := self.module.owner_of(symbol):
+                self.module.functions[owned[0]].figures[owned[1]] = match[2]
+            else:
+                self.module.figures[symbol] = match[2]

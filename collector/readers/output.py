@@ -27,7 +27,7 @@ from kerneldrift.schema.results import (
     Output,
 )
 
-_EDITION = 5
+_EDITION = 6
 """Raise this whenever a reader would find other facts in the same output."""
 
 # The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
