@@ -8,6 +8,7 @@ import pytest
 
 from kerneldrift.schema.judge.compile_time import are_alike, is_large_move
 from tests.support.cells import AMD
+from tests.support.texts import at
 from tests.support.workspace import PROBE_KERNEL
 
 _SPIN = shlex.join([sys.executable, "-c", "import time\nwhile time.process_time() < 0.8: pass"])
@@ -47,8 +48,18 @@ def test_an_inliner_that_explodes_is_a_performance_event(workspace):
     inline_all = ["-amdgpu-early-inline-all=true", "-amdgpu-function-calls=false"]
     flags = [word for flag in inline_all for word in ("-mllvm", flag)]
     where = ["--target", AMD, "--level", "O2"]
-    ran = workspace.run("diff", "17", "18", source, *where, "--", *flags)
+    ran = workspace.run("diff", "17", "18", source, *where, "--explain", "--", *flags)
     assert "performance  HIP kernels on amdgcn take far longer to compile" in ran.out
+    assert "in the pass inline" not in ran.out, "the time goes to always-inline, which always runs"
+
+
+def test_a_slow_back_end_gets_a_report_with_an_llc_line(workspace, tmp_path):
+    source = workspace.write("k.cl", "kernel void k(global int *p) { *p = 1; }")
+    slow = f'case "$*" in *-emit-llvm*) ;; *amdgcn*) {_SPIN};; esac'
+    old, new = workspace.compiler("old"), workspace.compiler("new", before=slow)
+    workspace.run("diff", old, new, source, *at(AMD), "--reproduce", tmp_path / "out")
+    (report,) = (path.read_text() for path in tmp_path.glob("out/*/report.md"))
+    assert "llc -O2" in report and "of processor time" in report
 
 
 def test_a_compiler_that_is_always_slow_is_an_event_and_its_recovery_is_info(workspace):

@@ -86,7 +86,7 @@ class StageInput:
             new=new.compilation(evidence.new.compiler),
         )
         stages = [Stage.OPTIMISER] * (self.stage == Stage.OPTIMISER)
-        stages += [Stage.BACK_END] * (evidence.step != IR)
+        stages += [Stage.BACK_END] * (self.stage == Stage.BACK_END or evidence.step != IR)
         commands = [self.compiles.stages[self.donor].llvm_command(s, self.ir) for s in stages]
         return IrCase(self.stage, evidence, commands, is_reduced)
 

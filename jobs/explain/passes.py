@@ -16,6 +16,8 @@ from kerneldrift.jobs.explain.compiles import CannotTell, End
 from kerneldrift.jobs.explain.crossing import Crossing, Pair
 from kerneldrift.jobs.explain.traces import Cut, Pass
 from kerneldrift.schema.explanations import Stage
+from kerneldrift.schema.judge.compile_time import COMPILE_TIME
+from kerneldrift.schema.judge.symptoms import Symptom
 from kerneldrift.schema.results import IR, is_entry_point
 
 TABLE: dict[str, Any] = tomllib.loads(files(__package__).joinpath("passes.toml").read_text("utf-8"))
@@ -66,7 +68,21 @@ def find_pass(crossing: Crossing, stage: Stage) -> FoundPass:
             f"It still shows with every optional pass of {stage.noun} skipped, so it comes from "
             "one that always runs."
         )
+    if not _takes_the_time(crossing.symptom, pairs[hidden], pairs[shown]):
+        raise CannotTell(
+            "The slower compiler is as slow before the pass after which the two differ, so the "
+            "time goes elsewhere. Its -ftime-report may say where."
+        )
     return _found(crossing, cuts[shown], pairs[hidden], pairs[shown])
+
+
+def _takes_the_time(symptom: Symptom, before: Pair, after: Pair) -> bool:
+    """Half-optimised code can be slow for both, until a pass relieves the faster compiler."""
+    if symptom.change.key != COMPILE_TIME or symptom.distance is None:
+        return True
+    slower = 1 if symptom.distance > 0 else 0
+    was, now = (pair[slower].result.seconds or 0 for pair in (before, after))
+    return now - was > abs(symptom.distance) / 2
 
 
 def _input_of(crossing: Crossing, stage: Stage) -> bytes:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.events import Change, RecordedEvent
 from kerneldrift.schema.explanations import Stage
+from kerneldrift.schema.judge.compile_time import COMPILE_TIME
 from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.judge.trials import RESULT, TIME
 from kerneldrift.schema.packing import flags_for_only
@@ -63,7 +64,7 @@ class Evidence:
         """The output in which the change shows: "ir" or "assembly"."""
         if self.change.key == "outcome":
             return ASSEMBLY if self.old.text(IR) and self.new.text(IR) else IR
-        if self.change.key in (TIME, RESULT):
+        if self.change.key in (TIME, RESULT, COMPILE_TIME):
             return ASSEMBLY if self.new.text(ASSEMBLY) else IR
         return IR if artifact_of(self.change) == IR else ASSEMBLY
 

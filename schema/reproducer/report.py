@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.diffing import unified_diff
+from kerneldrift.schema.judge.compile_time import COMPILE_TIME
 from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.reproducer.checks import relevance
 from kerneldrift.schema.reproducer.commands import commands_for, in_its_folder
@@ -64,6 +65,9 @@ def _difference(evidence: Evidence) -> Iterator[str]:
         for title, side in (("Before", evidence.old), ("After", evidence.new)):
             said = side.text(checker).splitlines()[:_MAX_DIFFERING_LINES]
             yield from ("", f"## {title}: {checker}", *_quoted(said or ["It has no complaint."]))
+    elif change.key == COMPILE_TIME:
+        took = f"These commands took {change.old} and {change.new} of processor time."
+        yield from ("", "## What differs", "", took)
     else:
         yield from ("", "## What differs", "", "The whole diff is in changes.diff.")
         yield from _quoted(_telling_lines(evidence))
