@@ -103,3 +103,12 @@ def test_a_target_with_no_figures_is_no_clean_bill(workspace):
         "resources", "22", "23", CASES / "beside_exp.cl", *AT_O2, "spir64", status=3
     )
     assert "no kernel gave figures" in ran.err
+
+
+def test_a_kernel_that_was_miscompiled_to_nothing_is_not_hurt_by_the_mending(workspace):
+    source = workspace.write("k.cl", "kernel void k(global int *p) { p[0] = p[1] + 1; }")
+    arguments = ["resources", "21", "22", source, *AT_O2, NVIDIA]
+    (kernel,) = workspace.json(*arguments)["kernels"]
+    assert kernel["figures"]["instructions"]["old"] is None
+    assert kernel["figures"]["instructions"]["new"] > 0
+    assert "k (unreachable)" in workspace.run(*arguments).out

@@ -38,7 +38,7 @@ def _tables(
         return f"{old} → {new}" if is_comparison and old != new else new
 
     kernels = [
-        [shorten(demangled(row.symbol), 60), row.cell.brief, *map(shown, row.figures.values())]
+        [_name_of(row), row.cell.brief, *map(shown, row.figures.values())]
         for row in resources.rows
         if not (is_comparison and _is_unchanged(row))
     ]
@@ -55,8 +55,12 @@ def _tables(
         yield from ("", *render(table if is_comparison else [line[:3] for line in table]))
 
 
+def _name_of(row: Row) -> str:
+    return shorten(demangled(row.symbol), 60) + " (unreachable)" * row.is_unreachable
+
+
 def _is_unchanged(row: Row) -> bool:
-    return all(old == new for old, new in row.figures.values())
+    return not row.is_unreachable and all(old == new for old, new in row.figures.values())
 
 
 def _aligned(table: _Table) -> Iterator[str]:

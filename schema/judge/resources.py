@@ -26,9 +26,12 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
+    """A kernel that is compiled to an unreachable body has no figures on that side."""
+
     cell: Cell
     symbol: str
     figures: dict[str, Pair]
+    is_unreachable: bool = False
 
     def move(self, figure: str) -> Move | None:
         """None unless it is known on both sides."""
@@ -67,7 +70,16 @@ def rows_between(old: Results, new: Results) -> Iterator[Row]:
         for old_name, name in names:
             before, after = _figures(cell, was, old_name), _figures(cell, now, name)
             if before or after:
-                yield Row(cell, name, {f: Pair(before.get(f), after.get(f)) for f in FIGURES})
+                if was_lost := _is_unreachable(was, old_name):
+                    before = {}
+                if is_lost := _is_unreachable(now, name):
+                    after = {}
+                figures = {f: Pair(before.get(f), after.get(f)) for f in FIGURES}
+                yield Row(cell, name, figures, was_lost or is_lost)
+
+
+def _is_unreachable(facts: Facts, name: str) -> bool:
+    return facts.get(name, {}).get("body") == "unreachable"
 
 
 def _figures(cell: Cell, facts: Facts, name: str) -> dict[str, int]:
