@@ -6,11 +6,12 @@ from flask.typing import ResponseReturnValue
 from pydantic_core import to_json
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable
 
-from kerneldrift.dashboard import parameters, templating
+from kerneldrift.dashboard import parameters, templating, track_notices
 from kerneldrift.dashboard.charts.rendering import PLOTLY_JS
 from kerneldrift.dashboard.settings import Settings
 from kerneldrift.dashboard.views import (
     cell,
+    commits,
     compare,
     event,
     events,
@@ -32,6 +33,7 @@ _VIEWS = (
     overview,
     events,
     event,
+    commits,
     triage,
     track,
     facts,
@@ -63,9 +65,11 @@ class _FastJson(DefaultJSONProvider):
 
 class _App(Flask):
     def make_response(self, rv: ResponseReturnValue) -> Response:
-        """Data names the filters that it could not apply, as pages do."""
+        """Data names the filters that it could not apply and the tracks in trouble, as pages do."""
         if isinstance(rv, dict) and (ignored := parameters.ignored_filters()):
             rv = rv | {"ignored_filters": ignored}
+        if isinstance(rv, dict):
+            rv = rv | track_notices.document()
         return super().make_response(rv)
 
 

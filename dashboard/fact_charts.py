@@ -1,7 +1,7 @@
 """Draws one key's history, with each change linked to its event."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from urllib.parse import urlencode
@@ -49,7 +49,7 @@ class FactCharts:
                 cell.brief,
                 cell_query(cell),
                 series[cell],
-                self._links(placed[place], **slot_of(cell)),
+                _where(_steps(series[cell]), self._links(placed[place], **slot_of(cell))),
             )
             for cell, place in places.items()
         ]
@@ -85,7 +85,8 @@ class FactCharts:
 
         rows = []
         for lane, row in self.by_lane.items():
-            links = self._links(placed[lane, None], **lane._asdict())
+            moved = (bool(own and own.moved) for own in row)
+            links = _where(moved, self._links(placed[lane, None], **lane._asdict()))
             tiles = [tile(x, own, links[x]) if own else blanks[x] for x, own in enumerate(row)]
             rows.append(GridRow(lane_label(lane), urlencode(lane._asdict()), tiles))
         rows, colours = _coloured(rows)
@@ -105,6 +106,19 @@ class FactCharts:
         links = marking.MarkLinks(self.track.name, severity=None, state=None, q=None, fact=self.key)
         placed = zip(self.columns, marking.by_column(self.columns, found), strict=True)
         return [links.unless_wide(column, own, **narrowed) for column, own in placed]
+
+
+def _steps(values: Sequence[int | None]) -> Iterator[bool]:
+    """Whether each point differs from the last that is known."""
+    last = None
+    for value in values:
+        yield last is not None and value not in (None, last)
+        last = last if value is None else value
+
+
+def _where(moved: Iterable[bool], links: Sequence[str]) -> list[str]:
+    """An event may touch a cell without moving this fact in it, so a flat point opens its cell."""
+    return [link if has_moved else "" for has_moved, link in zip(moved, links, strict=True)]
 
 
 def _described(

@@ -1,6 +1,6 @@
 """Loads the cells of one revision, or pairs those of two, under the reader's filters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from flask import abort
 
 from kerneldrift.dashboard import coverage, parameters
-from kerneldrift.dashboard.coverage import PageCoverage, Yield
+from kerneldrift.dashboard.coverage import Failure, PageCoverage, Yield
 from kerneldrift.dashboard.filters import cell_choice
 from kerneldrift.dashboard.request_state import revision_named, session, settings, text, tracks
 from kerneldrift.schema.cells import Cell
@@ -91,7 +91,10 @@ class RevisionPair:
     def coverage(self) -> PageCoverage:
         shared = [(new.cell.side, (old.gave, new.gave)) for old, new in self.shared]
         others = [(p.cell.side, (None,)) for p in self.cells if not (self.bases and p.is_shared)]
-        return coverage.tally("compared", [*shared, *others])
+        failures = _failures((pair.new for pair in self.cells), ref_of(self.after))
+        if self.before.id != self.after.id:
+            failures += _failures((pair.old for pair in self.cells), ref_of(self.before))
+        return coverage.tally("compared", [*shared, *others], failures)
 
     @property
     def obstacle(self) -> str | None:
@@ -152,12 +155,22 @@ def manifest_of(row: RevisionRow) -> int | None:
 
 def cells_of(manifest_id: int | None) -> list[MeasuredCell]:
     """Those that pass the filters, in order."""
-    every = _manifest(settings().database, manifest_id).values() if manifest_id else ()
+    every = every_cell_of(manifest_id) if manifest_id else ()
     return [measured for measured in every if cell_choice().admits(measured.cell)]
 
 
-def coverage_of(manifest_id: int | None) -> PageCoverage:
-    return coverage.tally("compiled", ((m.cell.side, (m.gave,)) for m in cells_of(manifest_id)))
+def every_cell_of(manifest_id: int) -> Iterable[MeasuredCell]:
+    return _manifest(settings().database, manifest_id).values()
+
+
+def coverage_of(manifest_id: int | None, ref: str) -> PageCoverage:
+    cells = cells_of(manifest_id)
+    tallied = ((own.cell.side, (own.gave,)) for own in cells)
+    return coverage.tally("compiled", tallied, _failures(cells, ref))
+
+
+def _failures(cells: Iterable[MeasuredCell | None], ref: str) -> list[Failure]:
+    return [Failure(own.cell, own.gave, ref) for own in cells if own and own.outcome.is_failure]
 
 
 def _archive() -> StoredArchive:

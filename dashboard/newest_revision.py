@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kerneldrift.dashboard.coverage import PageCoverage
 from kerneldrift.dashboard.measured_cells import coverage_of
+from kerneldrift.dashboard.request_state import note_track
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.store.queries.timeline import Column
 
@@ -23,10 +24,13 @@ class Newest:
 
 
 def newest_of(track: str, columns: Sequence[Column]) -> Newest | None:
+    note_track(track)
     if not columns:
         return None
     point = columns[-1][-1]
-    return Newest(track, point.name, coverage_of(point.manifest_id) if point.manifest_id else None)
+    if not point.manifest_id:
+        return Newest(track, point.name, None)
+    return Newest(track, point.name, coverage_of(point.manifest_id, f"{track}@{point.name}"))
 
 
 def newest_document(newest: Newest | None) -> Document | None:

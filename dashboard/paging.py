@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pydantic_core import to_json
 
 from kerneldrift.dashboard.addresses import here
+from kerneldrift.dashboard.parameters import MAX_LIMIT
 from kerneldrift.dashboard.request_state import number
 from kerneldrift.schema.documents import Document
 
-MAX_LIMIT = 1000
 # A page of large items ends early, whatever its limit.
 MAX_BYTES = 900_000
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from flask import Blueprint, abort, g, request
 
-from kerneldrift.dashboard.request_state import text, track_named
+from kerneldrift.dashboard.request_state import note_track, number, text, track_named
 from kerneldrift.schema.errors import suggest
 
 CELLS = ("track", "kernel", "language", "target", "level", "side")
@@ -12,6 +12,7 @@ CELLS = ("track", "kernel", "language", "target", "level", "side")
 EVENTS = ("severity", "state", "q", "key", "fact")
 SPAN = ("from", "to")
 FILTERS = (*CELLS, *EVENTS, *SPAN)
+MAX_LIMIT = 1000
 _PAGING = ("offset", "limit")
 
 
@@ -24,6 +25,9 @@ def declare(blueprint: Blueprint, filters: Collection[str] = (), own: Collection
         for name in request.args:
             if name not in known:
                 abort(400, f"There is no parameter '{name}' here. {suggest(name, known)}")
+        # Also where the page has no list to page through.
+        number("offset", 0)
+        number("limit", 1, 1, MAX_LIMIT)
         g.applied, g.own = list(filters), own
         if "track" in filters and (track := text("track")):
             track_named(track)
@@ -46,5 +50,7 @@ def ignored_filters() -> list[str]:
 
 def note_tracks_shown(*names: str) -> None:
     """For a page whose revisions or event decide the track, whatever the filter says."""
+    for name in names:
+        note_track(name)
     if (track := text("track")) and set(names) != {track}:
         g.is_on_other_track = True

@@ -1,5 +1,6 @@
 """The current request's settings, database session and checked parameters."""
 
+import re
 from collections.abc import Collection
 
 from flask import abort, current_app, g, request
@@ -7,11 +8,12 @@ from sqlalchemy.orm import Session
 
 from kerneldrift.dashboard.settings import Settings
 from kerneldrift.schema.errors import InputError, suggest
-from kerneldrift.schema.store.queries import browsing, events
+from kerneldrift.schema.store.queries import browsing, events, timeline
 from kerneldrift.schema.store.queries.timeline import MAX_POSITION
 from kerneldrift.schema.store.tables import EventRow, RevisionRow, TrackRow
 
 _MAX_PARAMETER_CHARACTERS = 500
+_START_OF_HASH = re.compile("[0-9a-fA-F]{4,64}")
 
 
 def settings() -> Settings:
@@ -70,14 +72,38 @@ def track_named(name: str) -> TrackRow:
 
 def chosen_track() -> TrackRow | None:
     name = text("track")
-    return track_named(name) if name else next(iter(tracks()), None)
+    track = track_named(name) if name else next(iter(tracks()), None)
+    if track:
+        note_track(track.name)
+    return track
+
+
+def note_track(name: str) -> None:
+    """The page shows this track, and so owes its reader the track's notices."""
+    g.setdefault("tracks_shown", []).append(name)
 
 
 def revision_named(ref: str) -> RevisionRow:
     row = None if "\0" in ref else browsing.revision_named(session(), ref)
     if row is None:
-        abort(404, f"{ref} has not been measured. 'kerneldrift collect TRACK@NAME' measures it.")
+        abort(404, _why_not_found(ref))
     return row
+
+
+def _why_not_found(ref: str) -> str:
+    track_name, at, name = (part.strip() for part in ref.partition("@"))
+    if track_name not in track_names():
+        hint = suggest(track_name, track_names())
+        return f"There is no track '{track_name}', and a revision is TRACK@NAME. {hint}"
+    track = track_named(track_name)
+    if at and track.kind == "repository" and not _START_OF_HASH.fullmatch(name):
+        return (
+            f"'{name}' in {ref} is not understood here. Pages cannot ask git, so give at least "
+            "four digits of the commit's hash, as 'git rev-parse' prints it."
+        )
+    if not at and timeline.tip(session(), track.id):
+        return f"No measured revision of {track_name} builds."
+    return f"{ref} has not been measured. 'kerneldrift collect TRACK@NAME' measures it."
 
 
 def event_numbered(event_id: int) -> EventRow:

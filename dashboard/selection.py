@@ -44,7 +44,9 @@ class Selection:
 
     @property
     def coverage(self) -> PageCoverage:
-        return self.pair.coverage if self.pair else coverage_of(manifest_of(self.after))
+        if self.pair:
+            return self.pair.coverage
+        return coverage_of(manifest_of(self.after), ref_of(self.after))
 
 
 def requested_selection() -> Selection | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kerneldrift.dashboard.measured_cells import RevisionPair
-from kerneldrift.dashboard.request_state import session
+from kerneldrift.dashboard.request_state import session, settings
 from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
@@ -16,6 +16,8 @@ from kerneldrift.schema.store.queries import timing_history, trials
 from kerneldrift.schema.store.tables import TimingRow
 
 VERDICTS = SLOWER, FASTER, NOT_COMPARED, SAME = "slower", "faster", "not compared", "the same"
+_NOT_MET = "The two binaries have not been timed in one run."
+_NOISY = "Too noisy to rule out a move of"
 
 
 class Answer(NamedTuple):
@@ -24,6 +26,11 @@ class Answer(NamedTuple):
     verdict: str
     reason: str = ""
     ratio: Estimate | None = None
+
+    @property
+    def needs_timing(self) -> bool:
+        """Whether running the two binaries could give a verdict."""
+        return self.reason.startswith((_NOT_MET, _NOISY))
 
     def document(self) -> Document:
         device, ratio = self.device, self.ratio
@@ -58,13 +65,13 @@ def answer_of(trial: Trial) -> Answer:
     least = TABLES["speed"][device.type]["least"]
     if 1 / (1 + least) < ratio.low and ratio.high < 1 + least:
         return Answer(cell, device, SAME, f"Within {least:.0%}.", ratio)
-    return Answer(
-        cell, device, NOT_COMPARED, f"Too noisy to rule out a move of {least:.0%}.", ratio
-    )
+    return Answer(cell, device, NOT_COMPARED, f"{_NOISY} {least:.0%}.", ratio)
 
 
 def _answers(pair: RevisionPair) -> Iterator[Answer]:
     devices = timing_history.devices_by_cell(session())
+    # SPIR-V keeps its binary whether or not anything can run it.
+    launched = {kernel.name for kernel in settings().kernels if kernel.has_launch}
     result_ids = {side.result_id for cells in pair.cells for side in cells if side}
     binaries = trials.binaries_of_results(session(), result_ids)
     for cells in pair.cells:
@@ -72,14 +79,15 @@ def _answers(pair: RevisionPair) -> Iterator[Answer]:
         timed_on = {
             n: d for side in cells if side for n, d in devices.get(side.cell_id, {}).items()
         }
-        if not (timed_on or old or new):
+        if not (timed_on or ((old or new) and cells.cell.kernel in launched)):
             continue
         asked: list[Device | None] = [*timed_on.values()] or [None]
         for device in asked:
             if not (pair.bases and cells.is_shared):
                 yield Answer(cells.cell, device, NOT_COMPARED, "Its source or recipe differs.")
             elif not (old and new):
-                reason = f"The {'old' if new else 'new'} revision gave no binary."
+                side = "The old" if new else "The new" if old else "Neither"
+                reason = f"{side} revision gave {'no' if old or new else 'a'} binary."
                 yield Answer(cells.cell, device, NOT_COMPARED, reason)
             elif old == new:
                 yield Answer(
@@ -97,4 +105,4 @@ def _timed_answer(
     for old, new in meetings:
         if device and new.device.name == device.name:
             return answer_of(trials.as_trial(session(), old, new))
-    return Answer(cell, device, NOT_COMPARED, "The two binaries have not been timed in one run.")
+    return Answer(cell, device, NOT_COMPARED, _NOT_MET)

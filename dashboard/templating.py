@@ -5,7 +5,14 @@ from datetime import datetime
 
 from jinja2 import Environment
 
-from kerneldrift.dashboard import addresses, filters, parameters, request_state, triage_conflicts
+from kerneldrift.dashboard import (
+    addresses,
+    filters,
+    parameters,
+    request_state,
+    track_notices,
+    triage_conflicts,
+)
 from kerneldrift.schema import links, wording
 from kerneldrift.schema.cells import Lane, Target
 from kerneldrift.schema.demangling import demangled, readable
@@ -43,6 +50,7 @@ def install(environment: Environment) -> None:
         "settings": request_state.settings,
         "severities": list(Severity),
         "states": list(State),
+        "track_notices": track_notices,
         "tracks": request_state.tracks,
         "without_filters": addresses.without_filters,
     }

@@ -47,10 +47,11 @@ class Coverage:
         self.covered_on_device += cell.side == "device"
         if not all(result.outcome.compiled for result in results):
             self.only_as_ir += 1
-        elif _has_binary(cell) and not all(result.statuses for result in results):
+        elif has_binary(cell) and not all(result.statuses for result in results):
             self.without_binary += 1
 
 
-def _has_binary(cell: Cell) -> bool:
+def has_binary(cell: Cell) -> bool:
+    """Whether its target has one at all, as SPIR and the host do not."""
     is_gpu = cell.family in ("amdgcn", "nvptx") or Target.parse(cell.target).is_spirv
     return is_gpu and cell.side == "device"

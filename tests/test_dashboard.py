@@ -127,6 +127,9 @@ def test_a_change_in_a_lane_leads_to_the_events_that_hold_it(client, key):
         ("/events?q=%00", 400, "no NUL"),
         ("/events?track=release", 404, "Did you mean 'releases'"),
         ("/events/99999999999999999999", 404, "no event"),
+        ("/events/1/commits?view=ir", 400, "no parameter 'view'"),
+        ("/events/1/commits?kernel=nonesuch", 404, "No measured kernel"),
+        ("/parity?limit=many", 400, "whole number"),
         ("/tracks/nope", 404, "no track"),
         ("/facts?key=calling-conventoin", 404, "Did you mean 'calling-convention'"),
         ("/compare?a=releases", 400, "two revisions"),
@@ -138,6 +141,42 @@ def test_bad_parameters_get_a_reason(client, path, status, reason):
     page, data = client.get(path), client.get(f"/api/v1{path}")
     assert (page.status_code, data.status_code) == (status, status)
     assert reason in html.unescape(page.text) and reason in data.json["error"]
+
+
+def test_a_page_with_no_data_does_not_link_to_it(client):
+    assert "/api/v1" not in client.get("/compare").text
+
+
+def test_the_overview_misses_no_built_in_kernel_that_is_excluded(client):
+    (track,) = client.get("/api/v1/overview").json["tracks"]
+    assert track["unmeasured"] == {"revisions": [], "kernels": []}
+
+
+def test_the_heat_map_explains_unchanged_tiles_and_missing_ones(client):
+    page = client.get("/tracks/releases").text
+    assert "no letter: unchanged" in page and "no tile at all, nothing was measured" in page
+
+
+def test_a_flat_point_leads_to_no_event(workspace):
+    """The line is of the larger kernel, and the event is about the smaller."""
+    large = "".join(f"p[{n}] = p[{n + 64}] * p[{n + 99}];" for n in range(40))
+    source = f"kernel void large(global float *p) {{ {large} }}\n"
+    small = "".join(f"p[{n}] = p[{n + 64}] + 1;" for n in range(8))
+    source += f"kernel void small(global float *p) {{ *p = 1;\n#ifdef Q1\n{small}\n#endif\n}}"
+    workspace.write("k.cl", source)
+    kernel = PROBE_KERNEL.replace("probe.c", "k.cl").replace("spir64", "amdgcn-amd-amdhsa:gfx906")
+    workspace.configure(workspace.installed(a="", b="-DQ1", c="-DQ1 -O0"), kernel)
+    workspace.run("collect")
+    with site(workspace) as client:
+        line, marks = figures(client.get("/facts?key=instructions:total"))[0]["data"]
+    assert line["y"][0] == line["y"][1] != line["y"][2]
+    assert list(map(bool, line["customdata"])) == [False, False, True]
+    assert marks["x"] == [1, 2] and all(marks["customdata"])
+
+
+def test_an_event_says_how_many_host_cells_it_has(client):
+    event = client.get("/api/v1/events?side=host").json["events"][0]
+    assert re.search(r"</a> in [^<]*\d host cell", client.get(f"/events/{event['id']}").text)
 
 
 def test_every_event_has_a_page_and_names_are_demangled(client):

@@ -85,6 +85,13 @@ def test_any_two_revisions_get_a_verdict(client, old, new, verdict, ratio):
     assert all(f"1 {verdict}." in client.get(path + pair).text for path in ("/timings", "/compare"))
 
 
+def test_each_interval_is_labelled_and_timing_is_advised_only_where_it_helps(client):
+    page = client.get("/timings?a=local@a&b=local@slow").text
+    assert "interval of the verdict" in page and "95% interval of the median" in page
+    assert "kerneldrift time" not in page
+    assert "kerneldrift time" in client.get("/timings?a=local@b&b=local@c").text
+
+
 def test_binaries_that_no_run_links_are_on_separate_lines_until_one_does():
     runs = [{1: [1.0], 2: [2.0]}, {3: [5.0], 4: [15.0]}]
 

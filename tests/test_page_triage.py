@@ -1,6 +1,7 @@
 """Triage from several tabs, events without a culprit, and the feed."""
 
 import html
+import json
 import re
 from datetime import timedelta
 from xml.etree import ElementTree
@@ -8,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from kerneldrift.schema.store.records import events as event_records
-from kerneldrift.schema.store.tables import now
+from kerneldrift.schema.store.tables import EventRow, now
 from tests.support.workspace import PROBE_KERNEL
 from tests.test_dashboard import site
 
@@ -46,11 +47,47 @@ def test_triage_changes_only_what_was_given_and_seen(workspace):
         assert answer.json["conflicts"][0]["changes"] == ["its state went from new to bug"]
 
 
-def test_an_undone_event_needs_no_attention(workspace):
+def test_a_refused_triage_keeps_the_note_and_says_why_in_plain_words(workspace):
+    workspace.configure(workspace.installed(a="", b="-DQ1"), PROBE_KERNEL)
+    workspace.run("collect")
+    workspace.environment["KERNELDRIFT_TRIAGE_TOKEN"] = "t"
+    with site(workspace) as client:
+        form = hidden_fields(client.get("/events/1")) | {"state": "bug", "note": "<One>\r\nTwo"}
+        refused = client.post("/triage", data=form | {"token": "wrong"})
+        assert refused.status_code == 403 and "token is wrong" in refused.text
+        assert "&lt;One&gt;\nTwo</textarea>" in refused.text.replace("\r", "")
+        assert hidden_fields(refused).items() <= form.items() and "selected>bug" in refused.text
+        assert "x" * 10_001 in client.post("/triage", data=form | {"note": "x" * 10_001}).text
+        assert client.post("/triage", data=form).status_code == 303
+        assert triage_of(workspace) == {1: ("bug", "<One>\nTwo")}
+
+        for body, reason in [
+            ({"ids": [1], "note": "\ud800"}, "surrogate"),
+            (
+                {"ids": [1], "note": "", "seen": {1: {"state": "new", "note": "\ud800"}}},
+                "surrogate",
+            ),
+            ({"ids": [1], "seen": {"\ud800": {}}}, "seen."),
+            ({"ids": [1], "seen": {1: "new"}}, "seen.1: Input should be an object."),
+            ([], "The body: Input should be an object."),
+        ]:
+            headers = {"Authorization": "Bearer t", "Content-Type": "application/json"}
+            answer = client.post("/api/v1/triage", data=json.dumps(body), headers=headers)
+            assert answer.status_code == 400 and reason in answer.json["error"]
+
+
+def test_an_undone_event_needs_no_attention_and_the_feed_says_so(workspace):
     workspace.configure(workspace.installed(a="", b="-DQ1 -DQ3", c="-DQ3"), PROBE_KERNEL)
     workspace.run("collect")
     events = workspace.events()
+    with workspace.project() as project, project.database.writing() as session:
+        (undoing,) = (event["id"] for event in events if event["reverts"])
+        session.get(EventRow, undoing).found_at = tomorrow = now() + timedelta(days=1)
     with site(workspace) as client:
+        entries = ElementTree.fromstring(client.get("/feed.atom").data).findall("{*}entry")
+        (undone,) = (entry for entry in entries if ", undone]" in entry.findtext("{*}title"))
+        assert f"undone by event #{undoing}" in undone.findtext("{*}summary")
+        assert undone in entries[:2] and undone.findtext("{*}updated")[:10] == f"{tomorrow:%F}"
         (track,) = client.get("/api/v1/overview").json["tracks"]
         assert "1 since undone" in client.get("/").text
     assert [e["id"] for e in track["attention"]] == [e["id"] for e in events if not e["undone_by"]]

@@ -98,4 +98,4 @@ def _drawn(point: Ratio, *, relative: bool) -> tuple[float, float, float, str]:
     _, middle, low, high = point
     scale, in_words = (1, "{:.3f}".format) if relative else (1e3, duration)
     y, above, below = (round(value * scale, 5) for value in (middle, high - middle, middle - low))
-    return y, above, below, f"{in_words(middle)} ({in_words(low)} to {in_words(high)})"
+    return y, above, below, f"{in_words(middle)} (95%: {in_words(low)} to {in_words(high)})"

@@ -9,6 +9,7 @@ function openAtTheChange(row) {
 
 // The token lasts as long as the tab, and is never a cookie.
 function rememberToken(input) {
+  if ("refused" in input.dataset) sessionStorage.removeItem(TOKEN_KEY);
   input.value ||= sessionStorage.getItem(TOKEN_KEY) ?? "";
   input.form.addEventListener("submit", () => sessionStorage.setItem(TOKEN_KEY, input.value));
 }

@@ -11,11 +11,11 @@
   <entry>
     <id>{{ entry_id }}</id>
     <link href="{{ address }}"/>
-    <title type="text">[{{ recorded.event.severity }}] {{ recorded.event.summary | readable }}</title>
+    <title type="text">[{{ recorded.event.severity }}{{ ', undone' if recorded.undone_by }}] {{ recorded.event.summary | readable }}</title>
     <published>{{ found_at.strftime('%Y-%m-%dT%H:%M:%SZ') }}</published>
     <updated>{{ revised_at.strftime('%Y-%m-%dT%H:%M:%SZ') }}</updated>
     <category term="{{ recorded.event.severity }}"/>
-    <summary type="text">{{ move_of(recorded.event) }}. {{ origin_of(recorded) }}.{% if recorded.claims_nfc %} The commit claims no functional change.{% endif %}</summary>
+    <summary type="text">{{ move_of(recorded.event) }}. {{ origin_of(recorded) }}.{% if recorded.claims_nfc %} The commit claims no functional change.{% endif %}{% if recorded.undone_by %} It was undone by event #{{ recorded.undone_by }}.{% endif %}{% if recorded.reverts %} It undoes event #{{ recorded.reverts }}.{% endif %}</summary>
   </entry>
   {% endfor %}
 </feed>

@@ -13,7 +13,7 @@ from kerneldrift.dashboard.event_documents import bounded_document
 from kerneldrift.dashboard.filters import cell_choice, event_filter
 from kerneldrift.dashboard.measured_cells import RevisionPair, recent_refs, requested_pair
 from kerneldrift.dashboard.paging import Page
-from kerneldrift.dashboard.request_state import number, session, settings, text
+from kerneldrift.dashboard.request_state import note_track, number, session, settings, text, tracks
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.documents import Document
@@ -60,6 +60,9 @@ class _Compared(NamedTuple):
 @blueprint.get("/compare")
 def page() -> str:
     if not (text("a") or text("b")):
+        for track in tracks():
+            if text("track") in (None, track.name):
+                note_track(track.name)  # The page suggests its revisions.
         return render_template("compare.html", compared=None, refs=recent_refs())
     compared = _compared()
     if text("event"):

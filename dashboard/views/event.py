@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections import Counter
 from dataclasses import replace
 
 from flask import Blueprint, Response, abort, render_template, send_file
@@ -36,12 +37,14 @@ def page(event_id: int) -> str:
     change = _chosen_change(recorded.event, listed)
     window = Page.requested(len(listed), 25)
     commits = commit_ranges.commits_of(session(), row)
+    cells = {own.cell for own in recorded.event.changes}
     return render_template(
         "event.html",
         recorded=recorded,
         change=change,
         changes=list(listed.items())[window.window],
         passing=len(passing),
+        cells_by_side=sorted(Counter(cell.side for cell in cells).items()),
         commits=commits[:_SHOWN_COMMITS],
         listed_commits=len(commits),
         range_size=_range_size(recorded, commits),
@@ -60,23 +63,6 @@ def api(event_id: int) -> Document:
     size = _range_size(recorded, commit_ranges.commits_of(session(), row))
     changes = window.document("changes", map(change_document, passing[window.window]))
     return brief_event_document(recorded) | {"range_size": size} | changes
-
-
-@blueprint.get("/events/<int:event_id>/commits")
-def commits_page(event_id: int) -> str:
-    row = event_numbered(event_id)
-    commits = commit_ranges.commits_of(session(), row)
-    window = Page.requested(len(commits), 500)
-    (recorded,) = events.without_changes([row])
-    shown = commits[window.window]
-    return render_template("commits.html", recorded=recorded, commits=shown, page=window)
-
-
-@blueprint.get("/api/v1/events/<int:event_id>/commits")
-def commits_api(event_id: int) -> Document:
-    commits = commit_ranges.commits_of(session(), event_numbered(event_id))
-    window = Page.requested(len(commits), 1000)
-    return window.document("commits", (commit._asdict() for commit in commits[window.window]))
 
 
 @blueprint.get("/events/<int:event_id>/reproducer.zip")

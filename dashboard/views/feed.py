@@ -6,7 +6,8 @@ from urllib.parse import urlencode
 from uuid import UUID, uuid5
 
 from flask import Blueprint, Response, render_template
-from sqlalchemy import func
+from sqlalchemy import case, func
+from sqlalchemy.orm import aliased
 
 from kerneldrift.dashboard import parameters
 from kerneldrift.dashboard.filters import event_filter
@@ -31,11 +32,17 @@ def atom() -> Response:
     if text("severity") is None:
         chosen = replace(chosen, severity=Severity.PERFORMANCE)
     query = chosen.query(session()).where(EventRow.silenced.is_(None)).order_by(None)
-    latest = func.coalesce(EventRow.revised_at, EventRow.found_at).desc(), EventRow.id.desc()
-    rows = session().scalars(query.order_by(*latest).limit(_ENTRIES)).all()
+    # Being undone is news too, and dates from when the undoing event was found.
+    undoing = aliased(EventRow)
+    revised = func.coalesce(EventRow.revised_at, EventRow.found_at)
+    updated = case((undoing.found_at > revised, undoing.found_at), else_=revised)
+    dated = query.outerjoin(undoing, EventRow.undone_by == undoing.id).add_columns(updated)
+    latest = session().execute(dated.order_by(updated.desc(), EventRow.id.desc()).limit(_ENTRIES))
+    rows = latest.all()
+    found = events.without_changes([row for row, _ in rows])
     entries = [
-        (recorded, _urn(f"{row.id} {row.found_at}"), row.found_at, row.revised_at or row.found_at)
-        for recorded, row in zip(events.without_changes(rows), rows, strict=True)
+        (recorded, _urn(f"{row.id} {row.found_at}"), row.found_at, updated_at)
+        for recorded, (row, updated_at) in zip(found, rows, strict=True)
     ]
     # When the first event was found tells this history from any other, wherever it is served.
     first = session().get(EventRow, 1)

@@ -12,12 +12,14 @@ from kerneldrift.dashboard.charts.bars import event_bars
 from kerneldrift.dashboard.filters import event_filter
 from kerneldrift.dashboard.newest_revision import Newest, newest_document, newest_of
 from kerneldrift.dashboard.request_state import session, settings, track_named, track_names
+from kerneldrift.dashboard.rule_checks import Standing, standing_violations
+from kerneldrift.dashboard.unmeasured import Unmeasured, unmeasured_on
 from kerneldrift.dashboard.views.facts import FEATURED
 from kerneldrift.schema.documents import Document, brief_event_document, moment_document
 from kerneldrift.schema.events import RecordedEvent, Severity, State
 from kerneldrift.schema.store.queries import events, runs, timeline
 from kerneldrift.schema.store.queries.event_filter import Mark, count, count_by_severity, marks
-from kerneldrift.schema.store.queries.timeline import Column
+from kerneldrift.schema.store.queries.timeline import Column, Point
 from kerneldrift.schema.store.tables import EventRow, TrackRow, now
 
 blueprint = Blueprint("overview", __name__)
@@ -30,7 +32,11 @@ _STALE_AFTER = timedelta(hours=36)
 
 @dataclass(frozen=True)
 class Summary:
-    """`pressing` counts the events that need attention, and `reverted` those that no longer do."""
+    """`pressing` counts the events that need attention, and `reverted` those that no longer do.
+
+    `standing` is of `checked`, the newest revision that builds. No event tells of a rule that
+    has been broken all along.
+    """
 
     track: TrackRow
     is_configured: bool
@@ -46,6 +52,9 @@ class Summary:
     is_stale: bool
     last_run: runs.Run | None
     undone: list[Document]
+    checked: Point | None
+    standing: Standing | None
+    unmeasured: Unmeasured
 
     @property
     def built(self) -> int:
@@ -56,7 +65,9 @@ class Summary:
         """Whether the lack of events can be taken at its word."""
         is_covered = self.newest is not None and not self.newest.is_alarming
         is_followed = self.is_configured and not (self.is_stale or self.undone)
-        return is_covered and is_followed and not parameters.given_filters()
+        is_sound = self.standing is not None and self.standing.is_clear
+        is_whole = self.unmeasured.is_empty and not parameters.given_filters()
+        return is_covered and is_followed and is_sound and is_whole
 
     @property
     def chart(self) -> str:
@@ -96,6 +107,9 @@ def _summary(track: TrackRow) -> Summary:
     has_nightly = any(track.name in run.troubles for run in runs.newest_first(session(), 30))
     is_late = now() - succeeded_at > _STALE_AFTER if succeeded_at else has_nightly
     last_run = runs.last_finished(session(), track.name)
+    end = columns[-1][-1].position + 1 if columns else 0
+    checked = timeline.built_before(session(), track.id, end)
+    manifest_id = checked.manifest_id if checked else None
     return Summary(
         track=track,
         is_configured=is_configured,
@@ -111,6 +125,9 @@ def _summary(track: TrackRow) -> Summary:
         is_stale=is_late,
         last_run=last_run,
         undone=last_run.undone_on(track.name) if last_run else [],
+        checked=checked,
+        standing=standing_violations(manifest_id) if manifest_id else None,
+        unmeasured=unmeasured_on(track),
     )
 
 
@@ -126,6 +143,8 @@ def _document(summary: Summary) -> Document:
         "nightly_succeeded_at": moment_document(summary.succeeded_at),
         "stale": summary.is_stale,
         "undone": summary.undone,
+        "rules": summary.standing.document() if summary.standing else None,
+        "unmeasured": summary.unmeasured.document(),
         "columns": [
             marking.column_document(column) | {"events": Counter(m.severity for m in found)}
             for column, found in zip(summary.columns, summary.marks, strict=True)

@@ -23,16 +23,15 @@ from kerneldrift.dashboard.request_state import (
     settings,
     text,
 )
-from kerneldrift.schema.cells import Cell
+from kerneldrift.dashboard.rule_checks import checked_parts
 from kerneldrift.schema.documents import Document, parity_document, violations_document
 from kerneldrift.schema.judge.parity import Difference, differences
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.rule_coverage import Reach, parity_coverage, rule_coverage
-from kerneldrift.schema.judge.rules import RULES, Violation, check_under
-from kerneldrift.schema.results import Result
+from kerneldrift.schema.judge.rules import RULES, Violation
 from kerneldrift.schema.store.database import Database
 from kerneldrift.schema.store.queries import revisions
-from kerneldrift.schema.store.queries.results import load_in_parts, load_manifest
+from kerneldrift.schema.store.queries.results import load_cells, load_manifest, load_results
 from kerneldrift.schema.store.tables import RevisionRow
 
 blueprint = Blueprint("parity", __name__)
@@ -50,11 +49,15 @@ class _Judged:
 
 @dataclass(frozen=True)
 class _Checked:
-    """Counts of cells. `failing` are those of the `unchecked` that should have given output."""
+    """Counts of cells. `failing` are those of the `unchecked` that should have given output.
+
+    Those `without_binary` are among the `unchecked` too.
+    """
 
     checked: int
     unchecked: int
     failing: int
+    without_binary: int
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class _Rule:
             return "broken" if self.broken else "silenced"
         if not self.cells.checked:
             return "not checked"
-        return "in part" if self.cells.failing else "holds"
+        return "in part" if self.cells.failing or self.cells.without_binary else "holds"
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ def page() -> str:
         revision=row,
         ref=ref_of(row),
         refs=recent_refs(),
-        coverage=coverage_of(built_manifest(row)),
+        coverage=coverage_of(built_manifest(row), ref_of(row)),
         shown=shown,
         chosen_level=cell_choice().level,
         groups={
@@ -115,7 +118,7 @@ def api() -> Document:
     return {
         "track": row.track.name,
         "revision": row.name,
-        "coverage": coverage_of(built_manifest(row)).document(),
+        "coverage": coverage_of(built_manifest(row), ref_of(row)).document(),
         "rules": [{"rule": r.name, "verdict": r.verdict} | vars(r.cells) for r in shown.rules],
         "parity": vars(shown.parity),
         **parity_document(shown.differences),
@@ -140,7 +143,9 @@ def _filtered(manifest_id: int) -> _Shown:
     def counted(reach: Reach) -> _Checked:
         unchecked = [outcomes[c.digest] for c in reach.without_output if c.digest in outcomes]
         checked = sum(cell.digest in outcomes for cell in reach.checked)
-        return _Checked(checked, len(unchecked), sum(own.is_failure for own in unchecked))
+        failing = sum(own.is_failure for own in unchecked)
+        without_binary = sum(cell.digest in outcomes for cell in reach.without_binary)
+        return _Checked(checked, len(unchecked) + without_binary, failing, without_binary)
 
     broken, silenced = (
         [found for found in violations if found.cell.digest in outcomes]
@@ -167,16 +172,15 @@ def _filtered(manifest_id: int) -> _Shown:
 
 @lru_cache(maxsize=16)
 def _judged(_database: Database, policy: Policy, manifest_id: int) -> _Judged:
-    """A few kernels at a time, since a large program's facts would not fit in memory."""
     broken: list[Violation] = []
     silenced: list[Violation] = []
-    grouped: dict[Cell, Result] = {}
     reaches = rule_coverage({}, policy.rules)
-    for results in load_in_parts(session(), load_manifest(session(), manifest_id)):
-        standing, overridden = check_under(results, policy)
-        broken += standing
-        silenced += overridden
-        for name, reach in rule_coverage(results, policy.rules).items():
+    for part in checked_parts(manifest_id):
+        broken += part.broken
+        silenced += part.silenced
+        for name, reach in part.reaches.items():
             reaches[name] = Reach(*map(add, reaches[name], reach))
-        grouped |= {cell: result for cell, result in results.items() if cell.parity_group}
+    pointers = load_manifest(session(), manifest_id)
+    cells = load_cells(session(), pointers)
+    grouped = load_results(session(), {i: pointers[i] for i in cells if cells[i].parity_group})
     return _Judged(broken, silenced, reaches, differences(grouped), parity_coverage(grouped))

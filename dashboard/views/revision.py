@@ -6,12 +6,12 @@ from flask import Blueprint, render_template
 
 from kerneldrift.dashboard import parameters
 from kerneldrift.dashboard.filters import event_filter
-from kerneldrift.dashboard.measured_cells import cells_of, coverage_of, manifest_of
+from kerneldrift.dashboard.measured_cells import cells_of, coverage_of, manifest_of, ref_of
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import revision_named, session
 from kerneldrift.schema.documents import Document, cell_document, moment_document
 from kerneldrift.schema.results import Outcome
-from kerneldrift.schema.store.queries import events, measurements
+from kerneldrift.schema.store.queries import events, measurements, revisions, timeline
 from kerneldrift.schema.store.queries.event_filter import count
 from kerneldrift.schema.store.tables import EventRow, RevisionRow
 
@@ -35,9 +35,10 @@ def page(ref: str) -> str:
     return render_template(
         "revision.html",
         revision=row,
-        previous=session().get(RevisionRow, row.previous_id) if row.previous_id else None,
+        **_neighbours(row, is_built=manifest_id is not None),
+        is_named="@" in ref,
         measurement=measurements.current(session(), row),
-        coverage=coverage_of(manifest_id),
+        coverage=coverage_of(manifest_id, ref_of(row)),
         messages=list(by_message.items())[window.window],
         page=window,
         found=events.without_changes(session().scalars(brought.limit(_SHOWN_EVENTS))),
@@ -62,9 +63,26 @@ def api(ref: str) -> Document:
         "compiler": measurement.compiler,
         "built": measurement.build_log is None,
         "build_log": measurement.build_log,
-        "coverage": coverage_of(manifest_id).document(),
+        "coverage": coverage_of(manifest_id, ref_of(row)).document(),
         **window.document("cells", listed),
     }
+
+
+def _neighbours(row: RevisionRow, *, is_built: bool) -> Document:
+    """Names: what it `follows`, and the `baseline` that it is or would be compared with.
+
+    They differ where commits between them were not measured, or do not build.
+    """
+    previous = session().get(RevisionRow, row.previous_id) if row.previous_id else None
+    follows, baseline = row.parent, previous.name if previous else None
+    if row.position is not None:
+        earlier = timeline.measured_before(session(), row.track_id, row.position)
+        follows = follows or (earlier.name if earlier else None)
+        if not is_built:  # Nothing keeps its `previous_id` up to date.
+            last_built = timeline.built_before(session(), row.track_id, row.position)
+            baseline = last_built.name if last_built else None
+    followed = revisions.find_revision(session(), row.track.name, follows) if follows else None
+    return {"follows": follows, "followed": followed, "baseline": baseline}
 
 
 def _named(ref: str) -> RevisionRow:

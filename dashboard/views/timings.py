@@ -93,6 +93,8 @@ def page() -> str:
         charts=_charts(track, columns, shown, relative=relative) if track else {},
         pair=pair,
         answers=answers[:_SHOWN_ANSWERS],
+        needs_timing=any(answer.needs_timing for answer in answers),
+        can_be_timed=any(kernel.has_launch for kernel in settings().kernels),
         verdicts=Counter(answer.verdict for answer in answers),
         refs=recent_refs(),
         page=window,

@@ -7,13 +7,12 @@ from flask import Blueprint, render_template
 
 from kerneldrift.dashboard import marking, parameters
 from kerneldrift.dashboard.charts.grid import GridRow, Tile, grid
-from kerneldrift.dashboard.charts.rendering import FAINT, SEVERITY_COLOURS, hover
+from kerneldrift.dashboard.charts.rendering import SEVERITY_COLOURS, hover
 from kerneldrift.dashboard.coverage import EMPTY, FAILING, UNSUPPORTED
 from kerneldrift.dashboard.filters import event_filter
 from kerneldrift.dashboard.heat_map import MAX_DRAWN_ROWS, HeatMap, Row, heat_map
 from kerneldrift.dashboard.marking import MarkLinks
 from kerneldrift.dashboard.newest_revision import newest_document, newest_of
-from kerneldrift.dashboard.paging import MAX_LIMIT
 from kerneldrift.dashboard.request_state import session, track_named
 from kerneldrift.dashboard.templating import lane_label
 from kerneldrift.dashboard.tile_states import HIDDEN, NOT_COMPARED, UNBUILT, UNCHANGED
@@ -30,7 +29,8 @@ parameters.declare(blueprint, parameters.FILTERS)
 
 _COLOURS = {
     **{severity.value: colour for severity, colour in SEVERITY_COLOURS.items()},
-    UNCHANGED: FAINT,
+    # Not grey, which is hard to tell from the gap where nothing was measured.
+    UNCHANGED: "rgba(46,160,100,0.28)",
     HIDDEN: "rgba(233,165,27,0.2)",
     NOT_COMPARED: "rgba(128,140,160,0.03)",
     EMPTY: "rgba(128,140,160,0.09)",
@@ -63,7 +63,7 @@ def page(name: str) -> str:
 
 @blueprint.get("/api/v1/tracks/<name>")
 def api(name: str) -> Document:
-    _, found = _loaded(name, MAX_LIMIT)
+    _, found = _loaded(name, parameters.MAX_LIMIT)
     documents = (
         {"kernel": None, "level": None}
         | marking.filters_of(row.place)

@@ -4,21 +4,31 @@ The token travels in each request and never in a cookie, so another site cannot 
 """
 
 import hmac
+import re
 from collections.abc import Mapping
 from urllib.parse import parse_qsl, urlencode
 
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field, ValidationError
+from werkzeug.exceptions import BadRequest, Forbidden
 
 from kerneldrift.dashboard.request_state import event_numbered, settings
 from kerneldrift.dashboard.triage_conflicts import changes_since, token_of
 from kerneldrift.schema.documents import Document
+from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import State
 from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.store.records.events import record_triage
 
 blueprint = Blueprint("triage", __name__)
+
+# JSON can spell half of a UTF-16 pair, which no database or answer can hold.
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class _WrongToken(Forbidden):
+    description = "The triage token is wrong."
 
 
 class _Seen(BaseModel):
@@ -35,12 +45,23 @@ class _Verdict(BaseModel):
 
 @blueprint.post("/triage")
 def form() -> ResponseReturnValue:
-    _authorise(request.form.get("token", ""))
+    try:
+        _authorise(request.form.get("token", ""))
+        return _save_form()
+    except _WrongToken as error:
+        return render_template("refused.html", reason=error.description, is_token_wrong=True), 403
+    except (BadRequest, InputError) as error:
+        reason = error.description if isinstance(error, BadRequest) else str(error)
+        return render_template("refused.html", reason=reason, is_token_wrong=False), 400
+
+
+def _save_form() -> ResponseReturnValue:
     fields, is_single = request.form, "single" in request.form
     if not (ids := fields.getlist("id")):
         abort(400, "Tick at least one event.")
     # In bulk, an empty note leaves each event its own.
     note = fields.get("note") if is_single else fields.get("note") or None
+    note = note and note.replace("\r\n", "\n")  # Browsers send each line break so.
     verdict = _parsed({"ids": ids, "state": fields.get("state") or None, "note": note})
     seen = {i: fields[f"seen-{i}"] for i in verdict.ids if f"seen-{i}" in fields}
     if conflicts := _apply(verdict, seen):
@@ -71,7 +92,7 @@ def _authorise(token: str) -> None:
     if request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
         abort(403, "Triage is accepted only from this site's own pages.")
     if not hmac.compare_digest(token.strip().encode(), expected.encode()):
-        abort(403, "The triage token is wrong.")
+        raise _WrongToken
     if settings().database.is_read_only:
         abort(403, "This site cannot write to its database. Its owner can triage by command.")
 
@@ -81,7 +102,13 @@ def _parsed(fields: object) -> _Verdict:
         verdict = _Verdict.model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]
-        abort(400, f"{'.'.join(map(str, problem['loc'])) or 'The body'}: {problem['msg']}.")
+        place = _SURROGATE.sub("?", ".".join(map(str, problem["loc"]))) or "The body"
+        # Pydantic's own words for this one name the class.
+        said = "Input should be an object" if problem["type"] == "model_type" else problem["msg"]
+        abort(400, f"{place}: {said}.")
+    notes = verdict.note, *(own.note for own in verdict.seen.values())
+    if any(_SURROGATE.search(note or "") for note in notes):
+        abort(400, "note: It has half of a surrogate pair, which is not text.")
     if verdict.state is None and verdict.note is None:
         abort(400, "Give a state, a note or both.")
     for event_id in verdict.ids:

@@ -1,10 +1,11 @@
 """Says which cells each rule was checked on, since no violation means little without them."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.coverage import has_binary
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.policy import UserRule
 from kerneldrift.schema.judge.rules import BINARY_RULE, RULES, applies_to
@@ -14,17 +15,26 @@ _OF_KERNELS = ("kernel-does-work", "entry-point-marked")
 
 
 class Reach(NamedTuple):
-    """A cell that compiled, and has nothing that the rule is about, is in neither list."""
+    """A cell that compiled, and has nothing that the rule is about, is in no list.
+
+    Those `without_binary` compiled, but nothing made or checked the binary that the rule is about.
+    """
 
     checked: list[Cell]
     without_output: list[Cell]
+    without_binary: list[Cell]
+
+    def with_checked(self, cells: Collection[Cell]) -> "Reach":
+        """A cell that breaks a rule was checked, even if a crash is all that it gave."""
+        checked, *others = ([cell for cell in own if cell not in cells] for own in self)
+        return Reach([*checked, *cells], *others)
 
 
 def rule_coverage(results: Results, user_rules: Sequence[UserRule]) -> dict[str, Reach]:
     device = {cell: result for cell, result in results.items() if cell.side == "device"}
     found = {name: _reach(results, lambda result: bool(result.facts)) for name in RULES}
     found |= dict.fromkeys(_OF_KERNELS, _reach(device, _has_kernels))
-    found[BINARY_RULE] = _reach(device, lambda result: bool(result.statuses))
+    found[BINARY_RULE] = _binary_reach(device)
     found["registered-kernel-exists"] = _registration_reach(results, device)
     for rule in user_rules:
         found[rule.name] = _user_reach(rule, results)
@@ -37,16 +47,28 @@ def parity_coverage(results: Results) -> Reach:
     reach = _reach(grouped, _has_kernels)
     sizes = Counter((c.parity_group, c.target, c.level) for c in reach.checked)
     paired = [c for c in reach.checked if sizes[c.parity_group, c.target, c.level] > 1]
-    return Reach(paired, reach.without_output)
+    return reach._replace(checked=paired)
 
 
 def _reach(results: Results, has_subject: Callable[[Result], bool]) -> Reach:
-    reach = Reach([], [])
+    reach = Reach([], [], [])
     for cell, result in results.items():
         if has_subject(result):
             reach.checked.append(cell)
         elif result.outcome != Outcome.OK:
             reach.without_output.append(cell)
+    return reach
+
+
+def _binary_reach(device: Results) -> Reach:
+    reach = Reach([], [], [])
+    for cell, result in device.items():
+        if result.statuses:
+            reach.checked.append(cell)
+        elif not result.facts or result.outcome == Outcome.EMPTY:
+            reach.without_output.append(cell)
+        elif has_binary(cell):
+            reach.without_binary.append(cell)
     return reach
 
 
@@ -56,7 +78,7 @@ def _has_kernels(result: Result) -> bool:
 
 def _registration_reach(results: Results, device: Results) -> Reach:
     hosts = {cell.slot[:3]: result for cell, result in results.items() if cell.side == "host"}
-    reach = Reach([], [])
+    reach = Reach([], [], [])
     for cell, result in device.items():
         if (host := hosts.get(cell.slot[:3])) is None:
             continue

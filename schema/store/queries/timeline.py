@@ -61,6 +61,16 @@ def _points(session: Session, track_id: int) -> list[Point]:
     return points
 
 
+def tip(session: Session, track_id: int) -> Point | None:
+    return next(reversed(_points(session, track_id)), None)
+
+
+def measured_before(session: Session, track_id: int, position: int) -> Point | None:
+    points = _points(session, track_id)
+    index = bisect_left(points, position, key=attrgetter("position"))
+    return points[index - 1] if index else None
+
+
 def built_before(session: Session, track_id: int, position: int) -> Point | None:
     points = _points(session, track_id)
     earlier = range(bisect_left(points, position, key=attrgetter("position")))
