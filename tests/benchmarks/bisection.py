@@ -73,7 +73,9 @@ def _race(folder, seed, culprits, naming, misleading, outside):
             repository.commit(files=hint | {f"llvm/lib/IR/F{place}.cpp": ""})
 
     workspace = Workspace(folder / "work")
-    workspace.configure(repository.track(workspace, extra="max_builds = 99"), PROBE_KERNEL)
+    # Unexplained, since only the culprits touch the front end, and its name would be a hint.
+    track = repository.track(workspace, extra="max_builds = 99")
+    workspace.configure(track, PROBE_KERNEL, UNEXPLAINED)
     workspace.run("collect")
     ours = builds_in(workspace.run("bisect"))
     assert {e["after"] for e in workspace.events() if e["exact"]} == set(guilty.values())
