@@ -16,7 +16,6 @@ from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.errors import InputError, JobError
-from kerneldrift.schema.events import Severity, State
 from kerneldrift.schema.journal import Undone, UndoneKind
 from kerneldrift.schema.store.queries import events
 from kerneldrift.schema.store.records import outbox
@@ -107,8 +106,7 @@ def _follow_track(
 def _note_unfinished_events(project: Project, name: str, night: Night) -> None:
     """Also after a failure, when there are most."""
     with _contained(project, night, "bisection", name), project.database.reading() as session:
-        rows = session.scalars(events.listed(name, Severity.INFO, [State.NEW, State.BUG]))
-        heard = events.without_changes(row for row in rows if row.silenced is None)
+        heard = events.without_changes(session.scalars(events.open_and_unproved(name)))
         is_bisectable = project.repositories[name] is not None
         project.journal.leave(*unfinished(heard, is_bisectable=is_bisectable))
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from sqlalchemy import Select, case, func, select
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, case, exists, func, select
+from sqlalchemy.orm import Session, aliased
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.errors import InputError
@@ -22,6 +22,11 @@ _UNCONFIRMED = {
     Confirmation.IMPOSSIBLE: "Seen once: a compiler had gone before it could be repeated.",
 }
 _SEVERITIES = {severity.value: severity for severity in Severity}
+
+_BEFORE, _AFTER = aliased(RevisionRow), aliased(RevisionRow)
+IS_ONE_COMMIT = exists().where(
+    _BEFORE.id == EventRow.before_id, _AFTER.id == EventRow.after_id, _AFTER.parent == _BEFORE.name
+)
 
 
 def load_changes(session: Session, row: EventRow) -> tuple[Change, ...]:
@@ -123,6 +128,21 @@ def listed(
         EventRow.rank,
         EventRow.id,
     )
+
+
+def not_wholly_told() -> Select[EventRow]:
+    """Passes over years of events to which no digest could add anything."""
+    told_culprit = EventRow.mailed["culprit"].as_string()
+    has_untold_culprit = IS_ONE_COMMIT.where(_AFTER.name.is_distinct_from(told_culprit))
+    has_spread = EventRow.mailed["waiting"].as_string().is_not(None)
+    return listed().where(EventRow.mailed.is_(None) | has_spread | has_untold_culprit)
+
+
+def open_and_unproved(track: str) -> Select[EventRow]:
+    """Those that lack a confirmation and, above `info`, those that span several commits."""
+    is_wide = ~IS_ONE_COMMIT & (EventRow.severity != Severity.INFO)
+    query = listed(track, Severity.INFO, [State.NEW, State.BUG]).where(EventRow.silenced.is_(None))
+    return query.where((EventRow.confirmation != Confirmation.DONE) | is_wide)
 
 
 def count_new(session: Session) -> dict[Severity, int]:

@@ -30,7 +30,7 @@ class Pending:
 
 def news(session: Session) -> Iterator[News]:
     """Worst first."""
-    rows = session.scalars(events.listed()).all()
+    rows = session.scalars(events.not_wholly_told()).all()
     for row, brief in zip(rows, events.without_changes(rows), strict=True):
         if has_news(brief, told := events.announcement_of(row)):
             undone = session.get_one(EventRow, row.reverts) if row.reverts else None
@@ -54,7 +54,7 @@ def _with_headers(session: Session, item: News) -> News:
 
 def mark_considered(session: Session, threads: Mapping[int | None, Mapping[str, str]]) -> None:
     """`threads` holds, by event id, the messages that have just been queued for each audience."""
-    rows = session.scalars(events.listed()).all()
+    rows = session.scalars(events.not_wholly_told()).all()
     for row, brief in zip(rows, events.without_changes(rows), strict=True):
         if is_ready(brief):
             told = after_digest(brief, events.announcement_of(row), threads.get(row.id, {}))

@@ -86,10 +86,10 @@ def open_events(session: Session, track: str, least: Severity) -> Iterator[OpenE
     """Worst first. One with a culprit is open until it is known not to be a merge to go into."""
     query = events.listed(track, least, [State.NEW, State.BUG])
     query = query.where(EventRow.silenced.is_(None), RevisionRow.position.is_not(None))
-    for row in session.scalars(query.where(EventRow.key != NONDETERMINISTIC)).all():
+    is_settled = EventRow.search["settled"].as_boolean().is_(True)
+    query = query.where(EventRow.key != NONDETERMINISTIC, ~(events.IS_ONE_COMMIT & is_settled))
+    for row in session.scalars(query).all():
         search = row.search or {}
-        if row.after.parent == row.before.name and search.get("settled"):
-            continue
         recorded = events.as_recorded(session, row)
         follows_rewrite = row.step.rewritten_after is not None
         inside = _place(session, row) if follows_rewrite or row.after is not row.step else None
