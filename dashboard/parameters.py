@@ -40,7 +40,9 @@ def applied() -> list[str]:
 def given_filters() -> dict[str, str]:
     if "own" not in g or "is_error" in g:  # A filter that is at fault would spoil every link.
         return {}
-    return {name: value for name in FILTERS if name not in g.own and (value := text(name))}
+    if "filters" not in g:  # Each of a page's hundreds of links asks.
+        g.filters = {name: value for name in FILTERS if name not in g.own and (value := text(name))}
+    return dict(g.filters)
 
 
 def ignored_filters() -> list[str]:

@@ -1,7 +1,7 @@
 """The events between any two measured revisions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from flask import Blueprint, abort, render_template
 
 from kerneldrift.dashboard import parameters, speed_answers
 from kerneldrift.dashboard.event_documents import bounded_document
-from kerneldrift.dashboard.filters import cell_choice, event_filter
+from kerneldrift.dashboard.filters import event_filter
 from kerneldrift.dashboard.measured_cells import RevisionPair, recent_refs, requested_pair
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import note_track, number, session, settings, text, tracks
@@ -43,9 +43,8 @@ class _Found(NamedTuple):
     event: Event
     cells: frozenset[Cell]
 
-    def changes(self) -> Iterator[Change]:
-        """Those that pass the filters."""
-        return (change for change in self.event.changes if cell_choice().admits(change.cell))
+    def changes_in(self, cells: Container[Cell]) -> Iterator[Change]:
+        return (change for change in self.event.changes if change.cell in cells)
 
 
 class _Compared(NamedTuple):
@@ -65,15 +64,16 @@ def page() -> str:
                 note_track(track.name)  # The page suggests its revisions.
         return render_template("compare.html", compared=None, refs=recent_refs())
     compared = _compared()
+    passing = {own.cell for own in compared.pair.cells}
     if text("event"):
-        changes = list(compared.found[0].changes())
+        changes = list(compared.found[0].changes_in(passing))
         window = Page.requested(len(changes), 100)
         listed = [(compared.found[0], changes[window.window])]
     else:
         window = Page.requested(len(compared.found), 50)
         shown = compared.found[window.window]
         room = _SHOWN_CHANGES if len(shown) <= 100 else 1
-        listed = [(found, list(islice(found.changes(), room))) for found in shown]
+        listed = [(found, list(islice(found.changes_in(passing), room))) for found in shown]
     return render_template(
         "compare.html",
         compared=compared,

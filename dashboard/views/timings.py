@@ -64,7 +64,7 @@ class _Series:
 
     @property
     def newest(self) -> tuple[int, Median]:
-        return max((x, median) for x, median in enumerate(self.medians) if median)
+        return next((x, m) for x, m in reversed(list(enumerate(self.medians))) if m)
 
     @property
     def seconds(self) -> list[Ratio | None]:

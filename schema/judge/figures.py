@@ -75,8 +75,9 @@ def harm_rank(key: str) -> int:
 
 
 def is_trusted(key: str, trust: Trust) -> bool:
-    depends_on_callees = (figure_of(key) or {}).get("depends_on_callees")
-    return trust == Trust.FULL or (trust == Trust.OWN_CODE and not depends_on_callees)
+    if trust == Trust.OWN_CODE:
+        return not (figure_of(key) or {}).get("depends_on_callees")
+    return trust == Trust.FULL
 
 
 def compare_figures(

@@ -64,11 +64,13 @@ def rows_between(old: Results, new: Results) -> Iterator[Row]:
     """One for each kernel that has any figure on either side. `old` may be empty."""
     for cell in old.keys() | new.keys():
         was, now = (side[cell].facts if cell in side else {} for side in (old, new))
+        is_same = was == now
         old_names = {after: before for before, after in SymbolMatch(cell, was, now).kept()}
         names = [(old_names.get(name, name), name) for name in now]
         names += [(name, name) for name in was.keys() - old_names.values()]
         for old_name, name in names:
-            before, after = _figures(cell, was, old_name), _figures(cell, now, name)
+            after = _figures(cell, now, name)
+            before = after if is_same else _figures(cell, was, old_name)
             if before or after:
                 if was_lost := _is_unreachable(was, old_name):
                     before = {}

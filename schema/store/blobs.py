@@ -82,6 +82,12 @@ def get_all_json(session: Session, blob_ids: Iterable[int]) -> dict[int, Any]:
     return {i: from_json(content) for i, content in get_all(session, blob_ids).items()}
 
 
+def get_each_json(session: Session, blob_ids: Sequence[int]) -> Iterator[Any]:
+    """In order, and each unpacked only when it is asked for."""
+    packed = dict(rows_among(session, select(BlobRow.id, BlobRow.data), BlobRow.id, set(blob_ids)))
+    return (from_json(zlib.decompress(packed[blob_id])) for blob_id in blob_ids)
+
+
 def get(session: Session, blob_id: int) -> bytes:
     return zlib.decompress(session.connection().execute(_ONE, {"wanted": blob_id}).scalar_one())
 

@@ -24,7 +24,7 @@ def run(folder):
         with serving(workspace) as server:
             answer = server.get(path)
             size = len(server.get(f"{CELL.replace('/cell', '/cell/text')}&b=local@late").body)
-        line = re.search(rb'<tr class="differs" id="focus"><th>(\d+)', answer.body)[1].decode()
+        line = re.search(rb'class="differs" id="focus">.*?<th>(\d+)', answer.body)[1].decode()
         yield (
             f"{name}: {size / 1e6:.1f} MB of IR opens at line {line} in {answer.seconds:.2f} s "
             f"({answer.busy:.2f} s of processor time), as {len(answer.body) // 1000} KB."

@@ -34,14 +34,13 @@ def load_changes(session: Session, row: EventRow) -> tuple[Change, ...]:
 
 
 def changes_of(session: Session, changes_ids: Sequence[int]) -> Iterator[tuple[Change, ...]]:
-    """A few at a time, since a reader may stop early and an event can have thousands."""
+    """Parsed one at a time, since a reader may stop early and an event can have thousands."""
     for batch in blobs.in_batches(changes_ids, _EVENTS_AT_A_TIME):
-        stored = blobs.get_all_json(session, batch)
-        cells = load_cells(session, (row[0] for rows in stored.values() for row in rows))
-        for changes_id in batch:
+        for rows in blobs.get_each_json(session, batch):
+            cells = load_cells(session, (row[0] for row in rows))
             yield tuple(
                 Change(cells[cell_id], symbol, key, old, new, _SEVERITIES[severity], silenced)
-                for cell_id, symbol, key, old, new, severity, silenced in stored[changes_id]
+                for cell_id, symbol, key, old, new, severity, silenced in rows
             )
 
 
