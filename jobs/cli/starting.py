@@ -1,6 +1,7 @@
 """Commands that get a user going: demo, init and serve."""
 
 import errno
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -55,14 +56,17 @@ def demo(folder: Path, no_serve: bool, port: int) -> None:
     with progress_bar() as progress:
         collector = Collector(project, progress)
         for name in project.track_names():
-            catch_up(collector, project.track(name))
+            # Nothing is mailed, and confirming would nearly double the wait.
+            catch_up(collector, project.track(name), confirm=False)
     for name in project.track_names():
         Timer(collector).time_recent(name, _DEMO_TIMED_REVISIONS)
     with project.judged_database().reading() as session:
         rows = session.scalars(events.listed(least=Severity.ABI).limit(_DEMO_EVENTS)).all()
-        say(*reports.events_as_text(list(events.with_changes(session, rows))))
+        found = [replace(own, obstacle=None) for own in events.with_changes(session, rows)]
+        say(*reports.events_as_text(found))
         say(reports.tally_of_new(events.count_new(session)))
     say(f"To see them all: {command_line(path, 'events')}")
+    say(f"To confirm them by compiling afresh: {command_line(path, 'collect')}")
     if not no_serve:
         _serve(project, _LOOPBACK, port)
 

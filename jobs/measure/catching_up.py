@@ -10,13 +10,14 @@ from kerneldrift.schema.store.queries import revisions as stored
 _NOTHING_INSTEAD = ", nor does any new commit that was tried"
 
 
-def catch_up(collector: Collector, track: Track) -> bool:
+def catch_up(collector: Collector, track: Track, *, confirm: bool = True) -> bool:
     """Returns whether the tip builds, or else some commit that is new."""
     with collector.project.naming_the_file():
         revisions = _fetch(collector, track) if track.bisectable else track.default_revisions()
     for revision in revisions:
         builds = collector.measure_with_predecessor(track, revision).build_log is None
-    collector.confirm(track)
+    if confirm:
+        collector.confirm(track)
     if (repository := track.bisectable) and not builds:
         builds = _measure_newest_that_builds(collector, repository, revisions[-1])
     return builds
