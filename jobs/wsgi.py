@@ -30,6 +30,8 @@ def ready_to_serve(project: Project) -> Flask:
         made.jinja_env.get_template(name)
     # The collector would otherwise walk every library's objects in the middle of a request.
     gc.freeze()
+    # Templates keep each page's data in cycles, and freeing ten pages' at once stalls a request.
+    gc.set_threshold(15_000)
     return made
 
 
