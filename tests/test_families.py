@@ -75,7 +75,7 @@ def test_a_silent_crash_is_not_put_down_to_a_warning():
     assert result.left_out["take_i8x2"] == ("crash", "The compiler ended with status -11.")
 
 
-@pytest.mark.parametrize("major", [11, 23] if os.environ.get("CI") else RELEASES)
+@pytest.mark.parametrize("major", [15, 23] if os.environ.get("CI") else RELEASES)
 def test_every_kernel_is_compiled_or_listed_and_few_are_left_out(major):
     """So that "unsupported" cannot hide a mistake in a generator."""
     results, left_out, total = compiled(clang(major), requests(FAMILIES)), defaultdict(set), 0
