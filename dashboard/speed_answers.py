@@ -82,6 +82,7 @@ def _answers(pair: RevisionPair) -> Iterator[Answer]:
         if not (timed_on or ((old or new) and cells.cell.kernel in launched)):
             continue
         asked: list[Device | None] = [*timed_on.values()] or [None]
+        meetings = None
         for device in asked:
             if not (pair.bases and cells.is_shared):
                 yield Answer(cells.cell, device, NOT_COMPARED, "Its source or recipe differs.")
@@ -95,7 +96,8 @@ def _answers(pair: RevisionPair) -> Iterator[Answer]:
                 )
             else:
                 assert cells.new
-                meetings = trials.meetings(session(), cells.new.cell_id, new, old)
+                if meetings is None:  # They are of all devices.
+                    meetings = trials.meetings(session(), cells.new.cell_id, new, old)
                 yield _timed_answer(cells.cell, device, meetings)
 
 

@@ -4,6 +4,7 @@ import io
 import zipfile
 from collections import Counter
 from dataclasses import replace
+from itertools import islice
 
 from flask import Blueprint, Response, abort, render_template, send_file
 
@@ -13,6 +14,7 @@ from kerneldrift.dashboard.outputs import requested_lines, text_of, views_of
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import choice, event_numbered, number, session, text
 from kerneldrift.dashboard.side_by_side import side_by_side
+from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, brief_event_document, change_document
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.events import Change, Event, RecordedEvent
@@ -32,17 +34,17 @@ _SHOWN_COMMITS = 300
 @blueprint.get("/events/<int:event_id>")
 def page(event_id: int) -> str:
     row, recorded = _loaded(event_id)
-    passing = _passing(recorded.event)
+    cells = _cells_of(recorded.event)
+    passing = _passing(recorded.event, cells)
     listed = passing or dict(enumerate(recorded.event.changes))
     change = _chosen_change(recorded.event, listed)
     window = Page.requested(len(listed), 25)
     commits = commit_ranges.commits_of(session(), row)
-    cells = {own.cell for own in recorded.event.changes}
     return render_template(
         "event.html",
         recorded=recorded,
         change=change,
-        changes=list(listed.items())[window.window],
+        changes=list(islice(listed.items(), window.offset, max(window.offset, window.end))),
         passing=len(passing),
         cells_by_side=sorted(Counter(cell.side for cell in cells).items()),
         commits=commits[:_SHOWN_COMMITS],
@@ -58,7 +60,7 @@ def page(event_id: int) -> str:
 @blueprint.get("/api/v1/events/<int:event_id>")
 def api(event_id: int) -> Document:
     row, recorded = _loaded(event_id)
-    passing = list(_passing(recorded.event).values())
+    passing = list(_passing(recorded.event, _cells_of(recorded.event)).values())
     window = Page.requested(len(passing), 1000)
     size = _range_size(recorded, commit_ranges.commits_of(session(), row))
     changes = window.document("changes", map(change_document, passing[window.window]))
@@ -68,7 +70,8 @@ def api(event_id: int) -> Document:
 @blueprint.get("/events/<int:event_id>/reproducer.zip")
 def reproducer(event_id: int) -> Response:
     row, recorded = _loaded(event_id)
-    listed = _passing(recorded.event) or dict(enumerate(recorded.event.changes))
+    passing = _passing(recorded.event, _cells_of(recorded.event))
+    listed = passing or dict(enumerate(recorded.event.changes))
     evidence = load_evidence(session(), row, recorded, _chosen_change(recorded.event, listed))
     why_not_run = f"No page starts a compile. 'kerneldrift reproduce {event_id}' does run it."
     files = compose(evidence, remarks_on_stored(evidence, why_not_run))
@@ -88,10 +91,16 @@ def _loaded(event_id: int) -> tuple[EventRow, RecordedEvent]:
     return row, events.as_recorded(session(), row)
 
 
-def _passing(event: Event) -> dict[int, Change]:
-    """The changes that pass the filters, by their index."""
-    cells = set(filter(cell_choice().admits, {change.cell for change in event.changes}))
-    return {index: change for index, change in enumerate(event.changes) if change.cell in cells}
+def _cells_of(event: Event) -> set[Cell]:
+    return {change.cell for change in event.changes}
+
+
+def _passing(event: Event, cells: set[Cell]) -> dict[int, Change]:
+    """The changes that pass the filters, by their index. `cells` are all the event's."""
+    kept = set(filter(cell_choice().admits, cells))
+    if len(kept) == len(cells):
+        return dict(enumerate(event.changes))
+    return {index: change for index, change in enumerate(event.changes) if change.cell in kept}
 
 
 def _chosen_change(event: Event, listed: dict[int, Change]) -> Change:

@@ -78,8 +78,9 @@ class _Series:
 def page() -> str:
     track, (columns, by_device) = _track(), _history()
     relative = choice("scale", ["absolute", "relative"]) != "absolute"
-    window = Page.requested(len(by_device), _MAX_DEVICES, _MAX_DEVICES)
     pair = requested_pair() if text("a") or text("b") else None
+    # The table of verdicts takes the place of one chart.
+    window = Page.requested(len(by_device), _MAX_DEVICES - bool(pair), _MAX_DEVICES)
     answers = speed_answers.answers(pair) if pair else []
     query = event_filter(track.name if track else None).query(session())
     query = query.where(EventRow.key.in_([RESULT, TIME])).limit(_SHOWN_EVENTS)

@@ -53,7 +53,8 @@ def most_telling(event: Event, cells: CellFilter | None = None) -> Change:
         raise InputError(f"the event has no such cell. One that it has is {example}.")
     if kind_of(event.key).figure:
         return changes[0]
-    return min(changes, key=lambda c: (c.key, c.old, c.new) != (event.key, event.old, event.new))
+    own = event.key, event.old, event.new
+    return next((c for c in changes if (c.key, c.old, c.new) == own), changes[0])
 
 
 def _results_behind(session: Session, row: EventRow, cell: Cell) -> tuple[int, list[ResultRow]]:
