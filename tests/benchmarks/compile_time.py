@@ -30,8 +30,10 @@ def run(folder):
     workspace.write("mix.cl", _KERNEL)
     most_hogs, runs = MOST_HOGS_A_CORE * len(os.sched_getaffinity(0)), {}
     for number in range(REPEATS + 1):
-        runs[f"run{number}"] = f"-DRUN={number}"  # Another wrapper is another compiler to measure.
-        workspace.configure(workspace.installed(**runs), entry(source="mix.cl", targets=[AMD]))
+        # Another wrapper is another compiler to measure. The earlier ones are left as they are.
+        track = workspace.installed(**runs, **{f"run{number}": f"-DRUN={number}"})
+        runs[f"run{number}"] = None
+        workspace.configure(track, entry(source="mix.cl", targets=[AMD]))
         with _loaded(generator.choice((0, most_hogs))):
             workspace.run("collect")
     assert workspace.compiles() > REPEATS
