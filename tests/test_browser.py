@@ -69,6 +69,14 @@ def click_on(page, element, x=0.5, y=0.5):
     page.mouse.click(*spot)
 
 
+def ignore_and_be_refused(page, token, status):
+    page.get_by_label("State").select_option("ignored")
+    page.get_by_label("Token").fill(token)
+    with page.expect_console_message(lambda message: str(status) in message.text):
+        page.keyboard.press("Enter")
+    page.problems.clear()
+
+
 def test_from_the_overview_through_a_chart_to_an_event_its_diff_and_triage(served, page):
     page.goto("/")
     click_on(page, page.locator(".barlayer .point path").first)
@@ -93,11 +101,7 @@ def test_from_the_overview_through_a_chart_to_an_event_its_diff_and_triage(serve
 def test_a_stale_tab_is_refused_and_told_what_changed(served, page):
     page.goto("/events/2")
     served[0].run("triage", 2, "--state", "expected", "--note", "Known upstream")
-    page.get_by_label("State").select_option("ignored")
-    page.get_by_label("Token").fill("token")
-    with page.expect_console_message(lambda message: "409" in message.text):
-        page.keyboard.press("Enter")
-    page.problems.clear()
+    ignore_and_be_refused(page, "token", 409)
     expect(page.locator("main")).to_contain_text("state went from new to expected")
     expect(page.locator(".note")).to_have_text("Known upstream")
     assert served[0].events("--state", "ignored") == []
@@ -108,11 +112,7 @@ def test_a_stale_tab_is_refused_and_told_what_changed(served, page):
 def test_a_note_of_several_lines_survives_the_form_and_a_wrong_token(served, page):
     served[0].run("triage", 3, "--state", "expected", "--note", "One\n\n  two")
     page.goto("/events/3")
-    page.get_by_label("State").select_option("ignored")
-    page.get_by_label("Token").fill("wrong")
-    with page.expect_console_message(lambda message: "403" in message.text):
-        page.keyboard.press("Enter")
-    page.problems.clear()
+    ignore_and_be_refused(page, "wrong", 403)
     expect(page.get_by_role("alert")).to_contain_text("token is wrong")
     expect(page.get_by_label("Token")).to_have_value("")
     page.get_by_label("Token").fill("token")

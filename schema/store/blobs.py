@@ -72,9 +72,12 @@ def put(session: Session, content: bytes) -> int:
     return put_all(session, [content])[0]
 
 
+def _packed(session: Session, blob_ids: Iterable[int]) -> dict[int, bytes]:
+    return dict(rows_among(session, select(BlobRow.id, BlobRow.data), BlobRow.id, set(blob_ids)))
+
+
 def get_all(session: Session, blob_ids: Iterable[int]) -> dict[int, bytes]:
-    rows = rows_among(session, select(BlobRow.id, BlobRow.data), BlobRow.id, set(blob_ids))
-    return {blob_id: zlib.decompress(data) for blob_id, data in rows}
+    return {blob_id: zlib.decompress(data) for blob_id, data in _packed(session, blob_ids).items()}
 
 
 def get_all_json(session: Session, blob_ids: Iterable[int]) -> dict[int, Any]:
@@ -84,7 +87,7 @@ def get_all_json(session: Session, blob_ids: Iterable[int]) -> dict[int, Any]:
 
 def get_each_json(session: Session, blob_ids: Sequence[int]) -> Iterator[Any]:
     """In order, and each unpacked only when it is asked for."""
-    packed = dict(rows_among(session, select(BlobRow.id, BlobRow.data), BlobRow.id, set(blob_ids)))
+    packed = _packed(session, blob_ids)
     return (from_json(zlib.decompress(packed[blob_id])) for blob_id in blob_ids)
 
 
