@@ -1,0 +1,1 @@
+"""Runs kernels on given inputs, and says whether their results are right."""

@@ -1,0 +1,1 @@
+"""A reference from the same source, compiled for the host."""

@@ -1,0 +1,1 @@
+"""An interpreter of PTX, which checks results where there is no GPU."""

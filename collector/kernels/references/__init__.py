@@ -1,0 +1,1 @@
+"""Inputs for the built-in kernels, and their right outputs from NumPy."""
