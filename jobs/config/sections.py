@@ -18,6 +18,7 @@ from pydantic import (
 
 from kerneldrift.jobs.config.alerts import AlertsSection
 from kerneldrift.jobs.config.launch import LaunchSection, TimingSection
+from kerneldrift.jobs.config.programs import ProgramSection
 from kerneldrift.jobs.config.values import (
     Argument,
     Language,
@@ -173,6 +174,7 @@ class Config(Section):
     matrix: MatrixSection = MatrixSection()
     tracks: dict[Name, TrackSection] = {}
     kernels: list[KernelSection] = []
+    programs: list[ProgramSection] = []
     overrides: list[OverrideSection] = []
     rules: list[RuleSection] = []
     limits: LimitsSection = LimitsSection()
@@ -183,6 +185,8 @@ class Config(Section):
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         distinct((kernel.name for kernel in self.kernels), "kernels: the name")
+        names = (entry.name for entry in (*self.kernels, *self.programs))
+        distinct(names, "programs: the name")
         distinct((rule.name for rule in self.rules), "rules: the name")
         return self
 
