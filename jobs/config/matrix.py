@@ -52,7 +52,7 @@ def configured_programs(config: Config, folder: Path) -> list[Program]:
                 source=source,
                 base=folder,
                 sdk=find_sdk(section.sdk, folder) if section.sdk else None,
-                launch=section.launch.model_dump(exclude_none=True) if section.launch else None,
+                launch=section.launch.as_plain_data() if section.launch else None,
                 **section.model_dump(exclude=_OWN_KEYS, exclude_none=True),
             )
             programs.append(program_of(entry, key, is_database=bool(section.compile_commands)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Protocol
 
-from .references import Array
+from .arrays import Array
 
 RUNNERS = {"cuda": "cuda-bindings", "hip": "hip-python", "opencl": "pyopencl"}
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import Array, initial_array
 from .devices import Device
-from .references import REFERENCES, Array
+from .references import right_outputs
+from .sizes import for_device
 
 _WARM_UP_ROUNDS = 3
 # With fewer, no interval at the judge's confidence exists.
@@ -30,7 +32,7 @@ def measure(
     announce: Announce,
 ) -> dict[int, dict[str, Any]]:
     """`binaries` come oldest first, each with its entry point. `seconds` is for each of them."""
-    work = _Workload(device, launch)
+    work = _Workload(device, launch := for_device(launch, 0))
     expected = work.reference()
     kernels = {}
     results: dict[int, dict[str, Any]] = {}
@@ -38,7 +40,9 @@ def measure(
         announce(index)
         kernel = device.load(binary, entry)
         outputs = work.outputs_of(kernel)
-        if mismatch := expected and _mismatch(outputs, expected, launch["tolerance"]):
+        if mismatch := expected and _mismatch(
+            outputs, expected, 1e-4 if launch["tolerance"] is None else launch["tolerance"]
+        ):
             results[index] = {"status": "wrong", "message": mismatch, "samples_seconds": []}
         else:
             kernels[index] = kernel
@@ -84,17 +88,16 @@ class _Workload:
 
     def __init__(self, device: Device, launch: Launch) -> None:
         self._device, self._launch = device, launch
-        specs, generator = launch["args"], np.random.default_rng(0)
-        self._values = [_initial(spec, generator) for spec in specs]
+        specs = launch["args"]
+        self._values = [initial_array(spec, n) for n, spec in enumerate(specs)]
         self._outputs = [index for index, spec in enumerate(specs) if spec["output"]]
         self._arguments = [
-            device.allocate(values.nbytes) if spec["buffer"] else values
+            device.allocate(values.itemsize * spec["length"]) if spec["buffer"] else values
             for spec, values in zip(specs, self._values, strict=True)
         ]
 
     def reference(self) -> dict[int, Array]:
-        name = self._launch["reference"]
-        return {0: REFERENCES[name](*self._values)} if name else {}
+        return right_outputs(self._launch, self._values)
 
     def outputs_of(self, kernel: Any) -> dict[int, Array]:
         # All of them: an earlier, miscompiled binary may have written anywhere.
@@ -113,22 +116,14 @@ class _Workload:
 
     def _fill(self, indices: Sequence[int]) -> None:
         for index in indices:
-            self._device.write(self._arguments[index], self._values[index])
+            self._device.write(
+                self._arguments[index],
+                np.resize(self._values[index], self._launch["args"][index]["length"]),
+            )
 
     def _run(self, kernel: Any) -> float:
         shape = self._launch["global_size"], self._launch["local_size"]
         return self._device.time(kernel, self._arguments, *shape)
-
-
-def _initial(spec: Mapping[str, Any], generator: np.random.Generator) -> Array:
-    if spec["scalar"]:
-        return np.array(spec["value"], spec["scalar"], ndmin=1)
-    kind, length = np.dtype(spec["buffer"]), spec["length"]
-    if spec["output"] and not spec["read"]:
-        return np.full(length, np.nan if kind.kind == "f" else np.iinfo(kind).max - 6, kind)
-    if kind.kind == "f":
-        return np.asarray(generator.random(length, np.float32) + 0.5, kind)
-    return np.asarray(generator.integers(1, _LARGEST_INTEGER, length, kind, endpoint=True))
 
 
 def _mismatch(outputs: Mapping[int, Array], expected: Mapping[int, Array], tolerance: float) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .references import Array
+from .arrays import Array
 
 # Twice a cache's size leaves little of what it held.
 _CACHE_MULTIPLE = 2

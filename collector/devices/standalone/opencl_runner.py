@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from .arrays import Array
 from .devices import Identity
-from .references import Array
 
 _LEAST_FLUSH_BYTES = 2**24
 # A server's last-level cache is shared with other work, and too large to flush for each sample.
