@@ -12,7 +12,7 @@ from kerneldrift.collector.kernels.families.source import (
 )
 
 # One kernel converts a type to all of its row.
-_CONVERSIONS = {
+CONVERSIONS = {
     "i8": "i64 f16 f32",
     "u64": "f16 f32 f64",
     "i32": "bf16",
@@ -35,7 +35,7 @@ _CONVERSIONS = {
 _SUFFIXES = {"f16": "f16", "f32": "f", "f64": ""}
 _PREDICATES = ("isnan", "isinf", "isfinite", "isnormal", "signbit")
 # Masks of __builtin_isfpclass: signalling NaN, -0, subnormal, finite and positive, and a mixture.
-_CLASSES = ("0x001", "0x020", "0x090", "0x1c0", "0x14a")
+CLASSES = ("0x001", "0x020", "0x090", "0x1c0", "0x14a")
 _FUNCTIONS = {
     "round": ["floor{}(x)", "ceil{}(x)", "trunc{}(x)", "rint{}(x)", "round{}(x)"],
     "choose": ["fmin{}(x, y)", "fmax{}(x, y)", "copysign{}(x, y)", "fabs{}(x)"],
@@ -43,11 +43,11 @@ _FUNCTIONS = {
 
 
 def members() -> Iterator[Member]:
-    for source, results in _CONVERSIONS.items():
+    for source, results in CONVERSIONS.items():
         yield _conversion(source, results.split())
     for real in ("f16", "bf16", "f32", "f64"):
         yield _tests("classify", real, [f"!!__builtin_{test}(x)" for test in _PREDICATES])
-        yield _tests("class_mask", real, [f"__builtin_isfpclass(x, {mask})" for mask in _CLASSES])
+        yield _tests("class_mask", real, [f"__builtin_isfpclass(x, {mask})" for mask in CLASSES])
         yield Member(f"quotient_{real}", buffers(real, a=real, b=real), "out[t] = a[t] / b[t];")
     for name, calls in _FUNCTIONS.items():
         for real, suffix in _SUFFIXES.items():
