@@ -21,6 +21,9 @@ from kerneldrift.collector.process import Limits, run_logged
 from kerneldrift.schema.cells import Cell, digest_of_bytes
 from kerneldrift.schema.errors import InputError, JobError
 
+# The child of a bundle, run from where it is installed. -P keeps the user's folder off its path.
+CHILD_COMMAND = sys.executable, "-P", "-m", f"{__package__}.standalone.serving"
+
 _PACKAGE = "kerneldrift_timing"
 _MAIN = f"from {_PACKAGE}.supervising import main\n\nmain()\n"
 # One linker for every revision, so that only the compiler can cause drift.
@@ -55,7 +58,7 @@ class TimeLimits:
 
 @dataclass(frozen=True)
 class Bench:
-    """This machine's devices, or the reasons why it has none."""
+    """This machine's devices, and the reasons why it has none or cannot use some."""
 
     devices: list[dict[str, Any]]
     reasons: list[str]
@@ -84,7 +87,9 @@ def write_bundle(
             )
         cell = {"cell": job.cell.digest, "label": str(job.cell), "target": job.cell.target}
         listed.append(cell | {"launch": job.launch, "variants": variants})
-    plan = {"jobs": listed, "devices": bench.devices if bench else []} | asdict(time_limits)
+    plan = {"jobs": listed, "devices": [], "reasons": []} | asdict(time_limits)
+    if bench:
+        plan |= {"devices": bench.devices, "reasons": bench.reasons}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as bundle:
         bundle.writestr("__main__.py", _MAIN)
         bundle.writestr("plan.json", json.dumps(plan))
@@ -106,17 +111,22 @@ def link_code_object(relocatable: bytes, cache: Path) -> bytes:
         return (folder / "out.hsaco").read_bytes() if linked else relocatable
 
 
-def find_bench(cache: Path) -> Bench:
-    """With no device at all, fetches PoCL and offers the CPU."""
-    bench = _probe(cache, {})
-    if bench.devices or find_spec("pyopencl") is None:
+def find_bench(cache: Path, runner: str | None = None) -> Bench:
+    """The devices of every runner, or of one. With none, fetches PoCL and offers the CPU."""
+    bench = _probe(runner, {})
+    if bench.devices or runner not in (None, "opencl") or find_spec("pyopencl") is None:
         return bench
     try:
         prefix = install(*_POCL, cache / "releases")
     except InputError:
         return Bench([], [*bench.reasons, f"PoCL is not offered for {platform.machine()}"], {})
     settings = {"OCL_ICD_VENDORS": str(prefix / "etc/OpenCL/vendors")}
-    return _probe(cache, settings | {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"})
+    return _probe(runner, settings | {"PATH": f"{prefix / 'bin'}{os.pathsep}{os.defpath}"})
+
+
+def device_lock(cache: Path) -> FileLock:
+    """Whatever else ran on a device would slow the kernels that are being timed."""
+    return FileLock(cache / "locks/devices.lock")
 
 
 def time_here(
@@ -132,29 +142,24 @@ def time_here(
     if not (
         jobs := [job for job in jobs if any(suits(found, job.cell.target) for found in devices)]
     ):
-        return None, []
-    # Two runs at once would slow each other.
-    with FileLock(cache / "locks/devices.lock"), tempfile.TemporaryDirectory() as scratch:
+        return None, bench.reasons
+    with device_lock(cache), tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_bundle(folder / "bundle", jobs, time_limits, cache, bench)
-        log = _python(folder, bench.environment, "--out", "results.json")
+        command = [sys.executable, "bundle", "--out", "results.json"]
+        run_logged(command, folder, folder / "log", _MAX_RUN_SECONDS, bench.environment)
         if not (folder / "results.json").exists():
+            log = (folder / "log").read_text(errors="replace").strip()
             raise JobError(f"timing failed: {log[-1000:]}")
         return (folder / "results.json").read_bytes(), []
 
 
-def _probe(cache: Path, environment: dict[str, str]) -> Bench:
-    with tempfile.TemporaryDirectory(prefix="kerneldrift-") as scratch:
-        write_bundle(Path(scratch) / "bundle", [], TimeLimits(0, 0), cache)
-        said = _python(Path(scratch), environment, "--list")
-    if not (answer := said.rpartition("\n")[2]).startswith("{"):
-        raise JobError(f"cannot look for devices: {said[-1000:]}")
-    return Bench(**json.loads(answer), environment=environment)
+def _probe(runner: str | None, environment: dict[str, str]) -> Bench:
+    # Imported late: they load NumPy.
+    from kerneldrift.collector.devices.standalone.children import Children
+    from kerneldrift.collector.devices.standalone.devices import RUNNERS
+    from kerneldrift.collector.devices.standalone.finding import find_devices
 
-
-def _python(folder: Path, environment: dict[str, str], *arguments: str) -> str:
-    # The drivers' caches of compiled kernels would otherwise grow night after night.
-    caches = {"POCL_CACHE_DIR": str(folder / "pocl"), "PYOPENCL_NO_CACHE": "1"}
-    command = [sys.executable, "bundle", *arguments]
-    run_logged(command, folder, folder / "log", _MAX_RUN_SECONDS, environment | caches)
-    return (folder / "log").read_text(errors="replace").strip()
+    children = Children(CHILD_COMMAND, environment)
+    devices, reasons = find_devices(children, [runner] if runner else RUNNERS)
+    return Bench(list(map(asdict, devices)), reasons, environment)

@@ -22,24 +22,53 @@ class Identity:
     processor: str = ""
 
 
-class Device(Protocol):
-    """Any method may raise whatever its binding does."""
+@dataclass(frozen=True)
+class LocalBytes:
+    """An OpenCL `local` pointer, to so many bytes for each work group."""
 
-    def load(self, binary: bytes, entry: str) -> Any: ...
+    size: int
+
+
+@dataclass(frozen=True)
+class Call:
+    """An argument is a device's buffer, an array's bytes or LocalBytes. Sizes count work items."""
+
+    arguments: Sequence[Any]
+    global_size: Sequence[int]
+    local_size: Sequence[int]
+    shared_bytes: int
+
+
+class KernelFault(Exception):
+    """The device stopped a running kernel for what it did. The process can run no other."""
+
+
+class UnusableDriver(Exception):
+    """A driver is installed, so its owner should hear why its devices go unused."""
+
+
+class Device(Protocol):
+    """Any method may raise whatever its binding does. Only a KernelFault is held against a binary.
+
+    Offsets count bytes, and `gpu_memory_bytes` is 0 for a CPU.
+    """
+
+    gpu_memory_bytes: int
+
+    def load(self, binary: bytes) -> Any: ...
+
+    def find_kernel(self, module: Any, entry: str) -> Any: ...
 
     def allocate(self, size: int) -> Any: ...
 
-    def write(self, buffer: Any, values: Array) -> None: ...
+    def free(self, buffer: Any) -> None: ...
 
-    def read(self, buffer: Any, into: Array) -> None: ...
+    def write(self, buffer: Any, values: Array, offset: int = 0) -> None: ...
 
-    def time(
-        self, kernel: Any, arguments: Sequence[Any], grid: Sequence[int], group: Sequence[int]
-    ) -> float:
-        """Flushes the cache and runs the kernel once. An argument is a buffer or an array's bytes.
+    def read(self, buffer: Any, into: Array, offset: int = 0) -> None: ...
 
-        `grid` counts work items. Returns the seconds between the device's own timestamps.
-        """
+    def run(self, kernel: Any, call: Call, *, flush_cache: bool) -> float:
+        """Runs the kernel once, and returns the seconds between the device's own timestamps."""
 
 
 def identify(runner: str) -> list[Identity]:
@@ -52,13 +81,17 @@ def open_device(identity: Identity) -> Device:
     return device
 
 
+def runner_for(target: str) -> str | None:
+    prefixes = {"nvptx64": "cuda", "amdg": "hip", "spirv64": "opencl"}
+    return next((runner for start, runner in prefixes.items() if target.startswith(start)), None)
+
+
 def suits(identity: Identity, target: str) -> bool:
     """The driver compiles PTX for any later processor, but AMD's code fits only its own."""
-    triple, _, processor = target.partition(":")
+    if identity.runner != runner_for(target):
+        return False
+    processor = target.partition(":")[2].partition(":")[0]
     if identity.runner == "cuda":
         number, own = processor.removeprefix("sm_") or "0", identity.processor.removeprefix("sm_")
-        fits = int(number) <= int(own) if number.isdecimal() else number[:-1] == own
-        return triple.startswith("nvptx64") and fits
-    if identity.runner == "hip":
-        return triple.startswith("amdg") and processor.partition(":")[0] == identity.processor
-    return triple.startswith("spirv64")
+        return int(number) <= int(own) if number.isdecimal() else number[:-1] == own
+    return identity.runner == "opencl" or processor == identity.processor

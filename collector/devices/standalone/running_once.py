@@ -1,0 +1,73 @@
+"""Runs each of a binary's launches once, for its outputs. Runs in a process of its own.
+
+It shares a folder with its parent, so that what has finished outlasts a crash.
+"""
+
+import pickle
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from .announcing import Announcer, reason_for
+from .devices import Call, KernelFault
+
+_TASK = "task"
+
+
+class InBuffer(NamedTuple):
+    """Stands for a buffer among a call's arguments, until the device has one."""
+
+    content: bytes
+
+
+# An entry point, and how to call it.
+Launch = tuple[str, Call]
+# The bytes of each buffer by the number of its argument, or else why the launch did not run.
+Outcome = dict[int, bytes] | str
+
+
+def write_task(folder: Path, binary: bytes, launches: Sequence[Launch]) -> None:
+    (folder / _TASK).write_bytes(pickle.dumps((binary, launches)))
+
+
+def read_outcome(folder: Path, number: int) -> Outcome | None:
+    path = folder / str(number)
+    outcome: Outcome | None = pickle.loads(path.read_bytes()) if path.exists() else None
+    return outcome
+
+
+def run_each(announcer: Announcer, folder: Path, first: int) -> None:
+    binary, launches = pickle.loads((folder / _TASK).read_bytes())
+    announcer.load(binary)
+    for number in range(first, len(launches)):
+        outcome: Outcome
+        try:
+            outcome = _run(announcer, binary, launches[number], number)
+        except KernelFault:
+            raise
+        except Exception as error:  # Each binding has errors of its own.
+            outcome = reason_for(error)
+        (folder / "unfinished").write_bytes(pickle.dumps(outcome))
+        (folder / "unfinished").replace(folder / str(number))
+
+
+def _run(announcer: Announcer, binary: bytes, launch: Launch, number: int) -> Outcome:
+    (entry, call), device = launch, announcer.device
+    kernel = announcer.kernel(binary, entry, number)
+    contents = {
+        place: np.frombuffer(argument.content, np.uint8).copy()
+        for place, argument in enumerate(call.arguments)
+        if isinstance(argument, InBuffer)
+    }
+    arguments = list(call.arguments)
+    for place, content in contents.items():
+        arguments[place] = device.allocate(content.nbytes)
+        device.write(arguments[place], content)
+    announcer.run(kernel, replace(call, arguments=arguments), number, flush_cache=False)
+    for place, content in contents.items():
+        device.read(arguments[place], content)
+        device.free(arguments[place])
+    return {place: content.tobytes() for place, content in contents.items()}
