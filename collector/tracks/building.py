@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +13,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from kerneldrift.collector.process import run_logged
-from kerneldrift.collector.tracks import flang_modules
+from kerneldrift.collector.tracks import flang_modules, runtime_build
 from kerneldrift.collector.tracks.built_programs import programs_in, why_unusable
 from kerneldrift.collector.tracks.machine_faults import machine_fault
 from kerneldrift.collector.tracks.recipe import DEFAULTS, Recipe
+from kerneldrift.collector.tracks.runtimes import FAILURE_LOG
 from kerneldrift.collector.tracks.tool_versions import HOW_TO_GET
 from kerneldrift.collector.tracks.track import BuildFailed
 from kerneldrift.schema.errors import InputError, JobError
@@ -53,6 +54,7 @@ class BuildFolder:
         self.log = folder / ("control.log" if is_control else _BUILD_LOG)
         self._settings = _NO_CACHE_HITS if is_control else {}
         self._recipe = recipe
+        self._runtimes = runtime_build.RuntimeBuild(recipe, self.source, self._build)
         self._limits = limits
         self.lock = FileLock(folder / _LOCK)
 
@@ -96,12 +98,11 @@ class BuildFolder:
         if self._recipe.command:
             return set()
         targets = [*self._targets(), "build.ninja"]
-        found = set()
-        for tool in (["deps"], ["inputs", *targets]):
-            command = ["ninja", "-C", str(self._build), "-t", *tool]
-            listing = subprocess.run(command, capture_output=True, check=False).stdout
-            found |= {line.strip(b" '") for line in set(listing.splitlines())}
-        paths = (Path(os.path.normpath(self._build / os.fsdecode(line))) for line in found)
+        paths = _listed_by_ninja(self._build, "deps")
+        paths |= _listed_by_ninja(self._build, "inputs", *targets)
+        # Only what they compile: CMake enters the runtimes' docs and tests, to no effect.
+        for folder in self._runtimes.sub_builds():
+            paths |= _listed_by_ninja(folder, "deps")
         return {
             p.relative_to(self.source).as_posix() for p in paths if p.is_relative_to(self.source)
         }
@@ -127,6 +128,23 @@ class BuildFolder:
         self._require_usable(prefix)
         if self._recipe.builds_flang and (flang := programs_in(prefix).get("flang")):
             self._compile_modules(flang, prefix)
+        if self._runtimes.libraries:
+            self._add_runtimes(prefix)
+
+    def _add_runtimes(self, prefix: Path) -> None:
+        """If they fail, the toolchain keeps the log instead, so that kernels are still measured."""
+        make = ["cmake", "--build", str(self._build), "--target", runtime_build.TARGET]
+        try:
+            # ccache may not tell one commit's clang from the next.
+            self._run(make, settings=_NO_CACHE_HITS)
+            for folder in self._runtimes.sub_builds():
+                # With DESTDIR, even an absolute destination stays inside the toolchain.
+                install = ["cmake", "--install", str(folder), "--prefix", "/"]
+                self._run(install, settings={"DESTDIR": str(prefix)})
+        except BuildFailed as failure:
+            (prefix / FAILURE_LOG).write_text(str(failure), "utf-8")
+        else:
+            runtime_build.link_other_spellings(prefix)
 
     def _compile_modules(self, flang: Path, prefix: Path) -> None:
         if sources := flang_modules.runtime_sources(self.source):
@@ -141,15 +159,18 @@ class BuildFolder:
 
     def _targets(self) -> list[str]:
         modules = flang_modules.module_targets(self.source) if self._recipe.builds_flang else []
-        return [*self._recipe.ninja_targets, *modules]
+        return [*self._recipe.ninja_targets, *modules, *self._runtimes.tool_targets()]
 
     def _configure_and_make(self) -> None:
         # A cached option would hide a commit that changes its default.
         (self._build / "CMakeCache.txt").unlink(missing_ok=True)
+        self._runtimes.remove_outputs()
         folders = ["-S", str(self.source / self._recipe.source_dir), "-B", str(self._build)]
         ccache = shutil.which("ccache")
         launchers = [f"-DCMAKE_{x}_COMPILER_LAUNCHER={ccache}" for x in ("C", "CXX") if ccache]
-        arguments = self._recipe.configure_arguments(self.source)
+        arguments = self._runtimes.configure_arguments(
+            self._recipe.configure_arguments(self.source)
+        )
         self._run(["cmake", "-G", "Ninja", *folders, *launchers, *arguments])
         self._run(["cmake", "--build", str(self._build), "--target", *self._targets()])
 
@@ -169,12 +190,18 @@ class BuildFolder:
                 link.unlink()
                 shutil.copy2(target, link)
 
-    def _run(self, command: Sequence[str], folder: Path | None = None) -> None:
+    def _run(
+        self,
+        command: Sequence[str],
+        folder: Path | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> None:
         # A cluster's worker need not have the configuration's folder.
         usual = self._recipe.folder if self._recipe.folder.is_dir() else self.folder
         seconds = self._limits.hours * 3600
+        variables = {**self._settings, **(settings or {})}
         try:
-            status = run_logged(command, folder or usual, self.log, seconds, self._settings)
+            status = run_logged(command, folder or usual, self.log, seconds, variables)
         except (FileNotFoundError, PermissionError) as error:
             raise InputError(
                 f"build.command: cannot run {command[0]}: {error.strerror}. Correct the path, or "
@@ -191,3 +218,10 @@ class BuildFolder:
         with self.log.open("rb") as log:
             log.seek(max(log.seek(0, os.SEEK_END) - size, 0))
             return log.read().decode(errors="replace").strip()
+
+
+def _listed_by_ninja(build: Path, *tool: str) -> set[Path]:
+    command = ["ninja", "-C", str(build), "-t", *tool]
+    listing = subprocess.run(command, capture_output=True, check=False).stdout
+    lines = {line.strip(b" '") for line in set(listing.splitlines())}
+    return {Path(os.path.normpath(build / os.fsdecode(line))) for line in lines}

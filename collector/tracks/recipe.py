@@ -18,7 +18,7 @@ DEFAULTS: dict[str, Any] = tomllib.loads(
 
 @dataclass(frozen=True)
 class Recipe:
-    """A `command` replaces CMake, and runs in `folder`."""
+    """A `command` replaces CMake, and runs in `folder`. It sees to any `runtimes` itself."""
 
     folder: Path
     source_dir: str = "llvm"
@@ -27,13 +27,17 @@ class Recipe:
     command: Sequence[str] | None = None
     unread_paths: Sequence[str] | None = None
     back_ends: Sequence[str] = ("X86",)
+    runtimes: Sequence[str] = ()
 
     @property
     def configuration(self) -> str:
         """Recipes with the same one can share a build folder."""
         if self.command:
             return digest_of(self.command)[:16]
-        return digest_of([DEFAULTS["cmake_args"], self.source_dir, self.cmake_args])[:16]
+        options = [DEFAULTS["cmake_args"], self.source_dir, self.cmake_args]
+        if self.runtimes:  # They bring headers such as omp.h, which a kernel too can see.
+            options += [self.runtimes, self.for_runtimes("cmake_args")]
+        return digest_of(options)[:16]
 
     @property
     def baseline(self) -> str:
@@ -65,10 +69,22 @@ class Recipe:
             arguments.append("-DLLVM_EXPERIMENTAL_TARGETS_TO_BUILD=SPIRV")
         return [*arguments, *self.cmake_args]
 
+    def for_runtimes(self, kind: str) -> list[str]:
+        """What the runtimes add of one kind: projects, runtimes, tools or cmake_args."""
+        builds = DEFAULTS["runtime_builds"].items()
+        return [x for name, build in builds if name in self.runtimes for x in build.get(kind, ())]
+
     def unread(self) -> list[str]:
         """Nothing is assumed of a team's own command."""
-        if self.unread_paths is not None or self.command:
+        if self.command:
             return list(self.unread_paths or ())
+        globs = self._unread_by_default() if self.unread_paths is None else self.unread_paths
+        read = self.for_runtimes("projects")
+        if libraries := self.for_runtimes("runtimes"):
+            read += [*libraries, "runtimes"]
+        return [glob for glob in globs if glob not in read]
+
+    def _unread_by_default(self) -> list[str]:
         spelt_out = " ".join([self.source_dir, *self.cmake_args, *self.ninja_targets]).lower()
         named = set(re.split(r"[\s;=/]", spelt_out))
         if "all" in named:

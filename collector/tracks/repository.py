@@ -14,6 +14,7 @@ from kerneldrift.collector.tracks.built_programs import programs_in
 from kerneldrift.collector.tracks.clone import FULL_HASH, Clone, Commit, is_repository
 from kerneldrift.collector.tracks.first_parents import FirstParentLine
 from kerneldrift.collector.tracks.recipe import Recipe, agrees, covers
+from kerneldrift.collector.tracks.runtimes import FAILURE_LOG
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
 from kerneldrift.collector.tracks.track import (
     BuildFailed,
@@ -208,11 +209,14 @@ class RepositoryTrack(Track):
     def _build(self, revision: Revision, prefix: Path) -> None:
         self._build_folder.make_room()
         self.builds += 1
-        self.report(f"{self.name}@{short_name(revision.name)}: building")
+        label = f"{self.name}@{short_name(revision.name)}"
+        self.report(f"{label}: building")
         with self.journal.step("build", self.name, revision.name, control=False):
             if self.recipe.reads_source:
                 self.clone.check_out(revision.name, self._build_folder.source)
             self._build_folder.build(revision.name, prefix)
+        if (log := prefix / FAILURE_LOG).exists():
+            self.report(f"{label}: its OpenMP runtimes do not build. The log is {log}.")
         read = self._build_folder.files_read()
         self.note_read(glob for glob in self.unread() if any(covers(glob, path) for path in read))
 

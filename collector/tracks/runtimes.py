@@ -22,7 +22,14 @@ _ANY_TARGETS = re.compile(rf"{_FLAG_START}--offload-(?:arch|targets)=")
 _HIP = re.compile(rf"(?:{_FLAG_START}(?:-x\s*hip|--hip-link)|\.hip){_FLAG_END}")
 _CUDA = re.compile(rf"(?:{_FLAG_START}-x\s*cuda|\.cu){_FLAG_END}")
 _LLD = re.compile(rf"{_FLAG_START}(?:-fuse-ld=lld|--ld-path=\S*ld\.lld){_FLAG_END}")
-_AMD_GPU = re.compile(r"-(?:arch|targets?)[= ]\S*\b(?:gfx\d|amdgcn|amdgpu)")
+_DEVICE_FLAG = r"-(?:m?arch|targets?)[= ]\S*\b"
+_AMD_GPU = re.compile(rf"{_DEVICE_FLAG}(?:gfx\d|amdgcn|amdgpu)")
+_NVIDIA_GPU = re.compile(rf"{_DEVICE_FLAG}(?:sm_\d|nvptx)")
+_HOST_DEVICE = re.compile(r"-targets=\S*-linux")
+_OWN_GPU = re.compile(r"--offload-arch=native")
+
+# In a built toolchain whose runtimes failed: the end of the build's log.
+FAILURE_LOG = "kerneldrift-runtimes.log"
 
 _SYSTEM_PREFIXES = (Path("/"), Path("/usr"), Path("/usr/local"))
 # The second is for a build with a folder for each target, as lib/x86_64-unknown-linux-gnu.
@@ -47,6 +54,20 @@ def runtimes_asked_by(command: Sequence[str]) -> frozenset[str]:
     # Only lld links code for an AMD GPU.
     if _LLD.search(text) or is_hip or _AMD_GPU.search(text):
         asked.add("lld")
+    return frozenset(asked)
+
+
+def back_ends_asked_by(command: Sequence[str], runtimes: Iterable[str]) -> frozenset[str]:
+    """LLVM's GPU back ends that a build command needs. One that offloads to any GPU needs both."""
+    text = " ".join(command)
+    asked = set()
+    if _AMD_GPU.search(text) or _HIP.search(text):
+        asked.add("AMDGPU")
+    if _NVIDIA_GPU.search(text) or _CUDA.search(text):
+        asked.add("NVPTX")
+    names_its_devices = (asked or _HOST_DEVICE.search(text)) and not _OWN_GPU.search(text)
+    if "offload" in runtimes and not names_its_devices:
+        asked |= set(DEFAULTS["device_triples"])
     return frozenset(asked)
 
 
@@ -83,20 +104,27 @@ def missing_runtimes(programs: Mapping[str, Path], wanted: Iterable[str]) -> lis
     """The names of the files that the toolchain lacks, such as ld.lld, libomp and omp.h."""
     if not (runtimes := with_dependencies(wanted)):
         return []
-    missing = parts_missing_from(_prefixes(programs), runtimes)
-    # The driver goes on to PATH for a linker.
-    return [name for name in missing if not (name == "ld.lld" and shutil.which(name))]
+    prefixes = _prefixes(programs)
+    # What a failed build has left of them is not to be trusted.
+    failed = runtimes - {"lld"} if runtime_build_failure(programs) else frozenset()
+    return parts_missing_from(prefixes, runtimes - failed) + parts_missing_from([], failed)
+
+
+def runtime_build_failure(programs: Mapping[str, Path]) -> str | None:
+    """The end of the log, for a commit whose compiler was built and whose runtimes were not."""
+    log = _compiler_of(programs).parent.parent / FAILURE_LOG
+    return log.read_text("utf-8") if log.is_file() else None
 
 
 def parts_missing_from(prefixes: Sequence[Path], runtimes: Iterable[str]) -> list[str]:
-    """As `missing_runtimes`, but only what is under one of `prefixes` counts."""
+    """As `missing_runtimes`, for the toolchain in `prefixes`."""
     places = {
         "tools": _folders(prefixes, ["bin"]),
         "libraries": _folders(prefixes, _LIBRARY_FOLDERS),
         "headers": _folders(prefixes, _HEADER_FOLDERS),
     }
     wanted = set(runtimes)
-    return [
+    missing = [
         name
         for runtime, kinds in DEFAULTS["runtime_parts"].items()
         if runtime in wanted
@@ -104,11 +132,17 @@ def parts_missing_from(prefixes: Sequence[Path], runtimes: Iterable[str]) -> lis
         for name, globs in parts.items()
         if not any(_holds(folder, globs) for folder in places[kind])
     ]
+    # The driver goes on to PATH for a linker.
+    return [name for name in missing if not (name == "ld.lld" and shutil.which(name))]
+
+
+def _compiler_of(programs: Mapping[str, Path]) -> Path:
+    return programs.get("clang") or next(iter(programs.values()))
 
 
 def _prefixes(programs: Mapping[str, Path]) -> list[Path]:
     """The toolchain's own first. A wrapper that brings libraries of its own has two."""
-    compiler = programs.get("clang") or next(iter(programs.values()))
+    compiler = _compiler_of(programs)
     own = compiler.resolve().parent.parent
     is_private = own not in _SYSTEM_PREFIXES
     if is_private and _holds(own, ["lib*/clang/*/include/stddef.h"]):

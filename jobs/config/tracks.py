@@ -14,8 +14,14 @@ from kerneldrift.collector.tracks.installed import InstalledTrack
 from kerneldrift.collector.tracks.recipe import Recipe
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
 from kerneldrift.collector.tracks.repository import RepositoryTrack
+from kerneldrift.collector.tracks.runtimes import (
+    back_ends_asked_by,
+    runtimes_asked_by,
+    with_dependencies,
+)
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
 from kerneldrift.collector.tracks.track import Track
+from kerneldrift.jobs.config.programs import ProgramSection
 from kerneldrift.jobs.config.sections import LimitsSection, TrackSection
 from kerneldrift.schema.journal import Journal
 
@@ -24,13 +30,14 @@ _REMOTE = re.compile(r"\w[\w+.-]*://|[^/]+:")
 
 @dataclass(frozen=True)
 class TrackSpec:
-    """Relative paths start at `folder`."""
+    """Relative paths start at `folder`. A git track also builds what `programs` need."""
 
     name: str
     section: TrackSection
     limits: LimitsSection
     folder: Path
     back_ends: Sequence[str]
+    programs: Sequence[ProgramSection] = ()
 
     def path(self, written: str) -> Path:
         return self.folder / Path(written.replace("\\", "/")).expanduser()
@@ -44,6 +51,20 @@ class TrackSpec:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("KERNELDRIFT_CACHE") or user_cache_path("kerneldrift")).resolve()
+
+
+def runtimes_of(program: ProgramSection) -> frozenset[str]:
+    """Those that it lists, or else those that its build command asks for."""
+    listed = program.runtimes
+    return with_dependencies(runtimes_asked_by(program.build) if listed is None else listed)
+
+
+def runtimes_to_build(programs: Sequence[ProgramSection]) -> list[str]:
+    """What a git track builds beside the compiler."""
+    runtimes = {runtime for program in programs for runtime in runtimes_of(program)}
+    if "offload" in runtimes:  # LLVM links the device runtime with it.
+        runtimes.add("lld")
+    return sorted(runtimes)
 
 
 def open_track(
@@ -67,10 +88,22 @@ def open_track(
         branch=section.branch,
         start=section.start,
         max_builds=section.max_builds,
-        recipe=Recipe(spec.folder, back_ends=spec.back_ends, **section.build.model_dump()),
+        recipe=_recipe(spec),
         cache=cache,
         toolchains=ToolchainCache(cache, limits.toolchain_cache_gb * 2**30),
         limits=BuildLimits(limits.build_hours, limits.min_free_gb * 2**30),
         report=report,
         journal=journal or Journal(),
+    )
+
+
+def _recipe(spec: TrackSpec) -> Recipe:
+    back_ends = set(spec.back_ends)
+    for program in spec.programs:
+        back_ends |= back_ends_asked_by(program.build, runtimes_of(program))
+    return Recipe(
+        spec.folder,
+        back_ends=sorted(back_ends),
+        runtimes=runtimes_to_build(spec.programs),
+        **spec.section.build.model_dump(),
     )
