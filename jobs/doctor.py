@@ -11,7 +11,7 @@ from typing import Literal
 
 from kerneldrift.collector.binaries.tools import ToolFinder
 from kerneldrift.collector.devices.bundle import find_bench
-from kerneldrift.jobs import build_tools, environment, environment_file
+from kerneldrift.jobs import build_tools, environment, environment_file, program_needs
 from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.crontab import differences, nightly_environment
 from kerneldrift.jobs.mail.server import connected
@@ -57,6 +57,7 @@ def _examine(project: Project, shell: Mapping[str, str]) -> Iterator[Check]:
         "disk": lambda: _disk(project),
         **{f"track {name}": partial(_track, project, name) for name in project.config.tracks},
         **build_tools.checks(project),
+        **program_needs.checks(project),
         "ptxas": partial(_tool, "nvptx64-nvidia-cuda:sm_80"),
         "spirv-val": partial(_tool, "spirv64"),
         "devices": _devices,
