@@ -43,6 +43,67 @@ int main(int count, char **given) {
     "lldb/source/main.cpp": "",
 }
 
+# As in LLVM, the runtimes have builds of their own, which do not see that clang has changed.
+# Each library's text is the flags that clang had when it was made.
+_RUNTIME_TARGETS = """\
+add_custom_target(llvm-offload-binary COMMAND touch bin/llvm-offload-binary)
+add_custom_target(clang-linker-wrapper COMMAND touch bin/clang-linker-wrapper)
+if("lld" IN_LIST LLVM_ENABLE_PROJECTS)
+  add_subdirectory(../lld lld)
+endif()
+include(ExternalProject)
+function(add_runtimes name triple enabled)
+  string(REPLACE ";" "|" enabled "${enabled}")
+  ExternalProject_Add(${name} SOURCE_DIR ${CMAKE_SOURCE_DIR}/../runtimes
+    BINARY_DIR runtimes/${name}-bins STAMP_DIR runtimes/${name}-stamps
+    CMAKE_ARGS -DTRIPLE=${triple} -DENABLED=${enabled} -DOLD_OFFLOAD=${OPENMP_ENABLE_LIBOMPTARGET}
+    LIST_SEPARATOR | INSTALL_COMMAND "" BUILD_ALWAYS 1 DEPENDS clang)
+endfunction()
+if(LLVM_ENABLE_RUNTIMES)
+  add_runtimes(runtimes x86_64-unknown-linux-gnu "${LLVM_ENABLE_RUNTIMES}")
+endif()
+list(REMOVE_ITEM LLVM_RUNTIME_TARGETS default)
+foreach(triple ${LLVM_RUNTIME_TARGETS})
+  add_runtimes(runtimes-${triple} ${triple} "${RUNTIMES_${triple}_LLVM_ENABLE_RUNTIMES}")
+  add_dependencies(runtimes runtimes-${triple})
+endforeach()
+"""
+RUNTIME_FILES = {
+    "llvm/CMakeLists.txt": _FILES["llvm/CMakeLists.txt"] + _RUNTIME_TARGETS,
+    "lld/CMakeLists.txt": "add_custom_target(lld COMMAND touch ../bin/ld.lld DEPENDS clang)\n",
+    "runtimes/CMakeLists.txt": """\
+cmake_minimum_required(VERSION 3.20)
+project(Runtimes NONE)
+function(add_runtime file)
+  add_custom_command(OUTPUT ${file}
+    COMMAND cp ${CMAKE_SOURCE_DIR}/../clang/lib/Basic/Options.def ${file})
+  add_custom_target(make-${file} ALL DEPENDS ${file})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${file} DESTINATION lib/${TRIPLE})
+endfunction()
+foreach(name ${ENABLED})
+  add_subdirectory(../${name} ${name})
+endforeach()
+""",
+    "openmp/CMakeLists.txt": """\
+if(TRIPLE MATCHES "^amd|^nvptx")
+  add_subdirectory(device)
+  return()
+endif()
+add_runtime(libomp.so)
+install(FILES omp.h DESTINATION lib/clang/99/include)
+if(OLD_OFFLOAD AND NOT EXISTS ${CMAKE_SOURCE_DIR}/../offload)
+  add_runtime(libomptarget.so)
+  file(WRITE ${CMAKE_BINARY_DIR}/../../lib/libomptarget.rtl.cuda.so "")
+endif()
+""",
+    "openmp/omp.h": "",
+}
+# What LLVM 19 and 22 added.
+LATER_RUNTIME_FILES = {
+    "offload/CMakeLists.txt": "add_runtime(libomptarget.so)\n",
+    "openmp/device/CMakeLists.txt": "add_runtime(libompdevice.a)\n",
+}
+
 # Stands in for CMake where a test needs dozens of builds.
 _QUICK_BUILD = """\
 #!/bin/sh
