@@ -8,16 +8,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from kerneldrift.collector.checking.cell_results import with_results
 from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.header_listing import unseen_headers
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import Limits, stop_compilers
+from kerneldrift.collector.programs.building import build_program
+from kerneldrift.collector.programs.request import ProgramRequest
 from kerneldrift.collector.sdks.sdk import Places, Sdk
 from kerneldrift.collector.tracks.control import Control, controlled_programs
 from kerneldrift.collector.tracks.track import Track
 from kerneldrift.schema.results import Outcome, Output, Result
 from kerneldrift.schema.revisions import Revision
+
+AnyRequest = Request | ProgramRequest
 
 _Answer = TypeVar("_Answer")
 
@@ -27,7 +32,7 @@ class Batch:
     """Keyed by cell id. `done` fills as it goes, and a `tick` may take from it."""
 
     revision: Revision
-    requests: Mapping[int, Request]
+    requests: Mapping[int, AnyRequest]
     limits: Limits
     control: Control | None = None
     compiler: str = ""
@@ -42,8 +47,11 @@ class Batch:
             toolchain = Toolchain(programs, self.limits)
             self.compiler = toolchain.version
 
-            def compile_one(request: Request) -> tuple[Result, Output]:
-                return compile_cell(request, toolchain, places[request.sdk])
+            def compile_one(request: AnyRequest) -> tuple[Result, Output]:
+                if isinstance(request, ProgramRequest):
+                    return build_program(request, programs, self.limits, cache)
+                result, output = compile_cell(request, toolchain, places[request.sdk])
+                return with_results(request, result, output, cache)
 
             late: dict[int, tuple[Result, Output]] = {}
             with _in_parallel(compile_one, self.requests, jobs) as answers:
@@ -68,7 +76,9 @@ class Batch:
         with controlled_programs(track, self.revision, self.control) as programs:
             toolchain = Toolchain(programs, self.limits)
 
-            def list_one(request: Request) -> set[str]:
+            def list_one(request: AnyRequest) -> set[str]:
+                if isinstance(request, ProgramRequest):
+                    return set()
                 return unseen_headers(request, toolchain, places[request.sdk])
 
             with _in_parallel(list_one, self.requests, jobs) as answers:
@@ -78,14 +88,14 @@ class Batch:
         return found
 
 
-def _locate_sdks(requests: Iterable[Request], cache: Path) -> dict[Sdk | None, Places]:
-    sdks = dict.fromkeys(request.sdk for request in requests)
+def _locate_sdks(requests: Iterable[AnyRequest], cache: Path) -> dict[Sdk | None, Places]:
+    sdks = dict.fromkeys(request.sdk for request in requests if isinstance(request, Request))
     return {sdk: sdk.locate(cache) if sdk else Places() for sdk in sdks}
 
 
 @contextmanager
 def _in_parallel(
-    work: Callable[[Request], _Answer], requests: Mapping[int, Request], jobs: int | None
+    work: Callable[[AnyRequest], _Answer], requests: Mapping[int, AnyRequest], jobs: int | None
 ) -> Iterator[Iterator[tuple[int, _Answer]]]:
     """Gives answers as they come, and holds on to none."""
     # One more than the cores, to fill the gaps between one compiler and the next.

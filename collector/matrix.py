@@ -9,6 +9,7 @@ from typing import Any
 
 from kerneldrift.collector.binaries import ptxas
 from kerneldrift.collector.binaries.tools import Tool, ToolFinder, newest_ptx
+from kerneldrift.collector.checking.plan import Plan, plan_for
 from kerneldrift.collector.compilers import flags
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.clang import RELOCATABLE_FLAGS
@@ -38,6 +39,11 @@ class Request:
     sdk: Sdk | None = None
     tool: Tool | None = None
     launch: Mapping[str, Any] | None = None
+    checking: Plan | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.launch and self.launch.get("timed", True))
 
     def with_flags(self, more: Sequence[str]) -> "Request":
         return replace(self, invocation=self.invocation.with_flags(more))
@@ -75,13 +81,15 @@ def _requests_on(
     libraries = [relative_path(path, dirname(snapshot.source)) for path in snapshot.device_libs]
     sides = [side for side in flags.sides_of(kernel.language) if side in kernel.sides]
     device_tool = None if "cuda" in parts else tools.for_target(target)
+    plan = plan_for(kernel, target)
     for level, side in product(kernel.levels, sides):
-        launch = kernel.launch if side == "device" else None
+        launch, checking = (kernel.launch, plan) if side == "device" else (None, None)
+        is_checked_on_device = bool(checking and checking.on_device)
         invocation = Invocation(
             *(kernel.language, target, level, side, unit, parts),
             prelude=f"{PRELUDE_FOLDER}/{prelude[0]}" if prelude else None,
             device_libs=libraries,
-            timed=bool(launch),
+            timed=side == "device" and (kernel.is_timed or is_checked_on_device),
             newest_ptx=_newest_ptx(kernel, target, device_tool),
             modules=placed.modules,
             relocatable=placed.relocatable,
@@ -91,13 +99,14 @@ def _requests_on(
         # What a cell lacks is left out, so that adding a feature never moves another's identity.
         identity = [slot, placed.identity, _commands(invocation), tool and tool.version]
         identity += filter(None, [launch, sdk and sdk.identity, _ptxas_edition(target, side)])
+        identity += filter(None, [checking and checking.identity])
         cell = Cell(*slot, kernel.language, digest_of(identity), kernel.parity_group)
-        yield Request(cell, sources, invocation, snapshot, sdk, tool, launch)
+        yield Request(cell, sources, invocation, snapshot, sdk, tool, launch, checking)
 
 
 def _newest_ptx(kernel: Kernel, target: Target, tool: Tool | None) -> int:
     """A timed kernel keeps to the oldest, which every driver loads. A kernel may choose its own."""
-    if target.family != "nvptx" or kernel.launch or any("+ptx" in f for f in kernel.flags):
+    if target.family != "nvptx" or kernel.is_timed or any("+ptx" in f for f in kernel.flags):
         return 0
     return newest_ptx(tool.version if tool else "")
 

@@ -120,12 +120,11 @@ def run_logged(
     settings: Mapping[str, str] | None = None,
 ) -> int | None:
     """Runs a long job in the user's own environment. None means that it ran out of time."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _SECRETS}
     with log.open("ab") as output:
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env=inherited | dict(settings or {}),
+            env=users_environment() | dict(settings or {}),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -137,6 +136,10 @@ def run_logged(
             return process.wait(seconds)
         except subprocess.TimeoutExpired:
             return None
+
+
+def users_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _SECRETS}
 
 
 def _limit(process: "subprocess.Popen[bytes]", kind: int, most: int) -> None:

@@ -1,12 +1,15 @@
 """Loads all that the compiler read and wrote for one cell at one revision."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from kerneldrift.dashboard.measured_cells import MeasuredCell, manifest_of, ref_of
 from kerneldrift.dashboard.outputs import text_of
 from kerneldrift.dashboard.request_state import session
 from kerneldrift.schema.cells import Sources
+from kerneldrift.schema.result_checks import Check, checks_in
 from kerneldrift.schema.results import Facts, Output
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.queries import measurements, results
@@ -34,6 +37,16 @@ class CellEvidence:
     @property
     def name(self) -> str:
         return f"{self.revision.track.name}@{short_name(self.revision.name)}"
+
+    @cached_property
+    def checks(self) -> dict[str, Check]:
+        """Of its launched kernels' results, the bad ones first."""
+        found = checks_in(self.facts)
+        return dict(sorted(found.items(), key=lambda pair: not pair[1].status.is_bad))
+
+    @property
+    def verdicts(self) -> Counter[str]:
+        return Counter(str(check._replace(detail="")) for check in self.checks.values())
 
     def has_text(self, view: str, path: str | None = None) -> bool:
         return bool(self.text(view, path) if view == SOURCE else self.output.artifacts.get(view))

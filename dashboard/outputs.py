@@ -6,9 +6,25 @@ from flask import abort
 
 from kerneldrift.dashboard.request_state import text
 from kerneldrift.schema.diffing import Pair
-from kerneldrift.schema.results import ASSEMBLY, BINARY, CHECKERS, IR, Output
+from kerneldrift.schema.result_checks import RESULTS
+from kerneldrift.schema.results import (
+    ASSEMBLY,
+    BINARY,
+    BUILD_LOG,
+    CHECKERS,
+    FAILED_RUN_LOG,
+    IR,
+    RUN_LOG,
+    Output,
+)
 
 _LABELS = {IR: "IR", ASSEMBLY: "Assembly"} | {name: f"Report of {name}" for name in CHECKERS}
+_LABELS |= {
+    RESULTS: "Results",
+    FAILED_RUN_LOG: "Log of a failed run",
+    RUN_LOG: "Log of a run",
+    BUILD_LOG: "Log of the build",
+}
 
 
 def views_of(*outputs: Output) -> dict[str, str]:

@@ -10,14 +10,12 @@ from kerneldrift.schema.bundle_results import Device
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
 from kerneldrift.schema.judge.knowledge import TABLES
-from kerneldrift.schema.judge.speed import Estimate, direction_of, ratio_of
+from kerneldrift.schema.judge.speed import Estimate, direction_of, is_too_small_to_matter, ratio_of
 from kerneldrift.schema.judge.trials import Trial
 from kerneldrift.schema.store.queries import timing_history, trials
 from kerneldrift.schema.store.tables import TimingRow
 
 VERDICTS = SLOWER, FASTER, NOT_COMPARED, SAME = "slower", "faster", "not compared", "the same"
-_NOT_MET = "The two binaries have not been timed in one run."
-_NOISY = "Too noisy to rule out a move of"
 
 
 class Answer(NamedTuple):
@@ -26,11 +24,8 @@ class Answer(NamedTuple):
     verdict: str
     reason: str = ""
     ratio: Estimate | None = None
-
-    @property
-    def needs_timing(self) -> bool:
-        """Whether running the two binaries could give a verdict."""
-        return self.reason.startswith((_NOT_MET, _NOISY))
+    # Whether running the two binaries could give a verdict.
+    needs_timing: bool = False
 
     def document(self) -> Document:
         device, ratio = self.device, self.ratio
@@ -63,9 +58,10 @@ def answer_of(trial: Trial) -> Answer:
     if direction := direction_of(ratio, device.type):
         return Answer(cell, device, SLOWER if direction > 0 else FASTER, ratio=ratio)
     least = TABLES["speed"][device.type]["least"]
-    if 1 / (1 + least) < ratio.low and ratio.high < 1 + least:
+    if is_too_small_to_matter(ratio, device.type):
         return Answer(cell, device, SAME, f"Within {least:.0%}.", ratio)
-    return Answer(cell, device, NOT_COMPARED, f"{_NOISY} {least:.0%}.", ratio)
+    reason = f"Too noisy to rule out a move of {least:.0%}."
+    return Answer(cell, device, NOT_COMPARED, reason, ratio, needs_timing=True)
 
 
 def _answers(pair: RevisionPair) -> Iterator[Answer]:
@@ -107,4 +103,5 @@ def _timed_answer(
     for old, new in meetings:
         if device and new.device.name == device.name:
             return answer_of(trials.as_trial(session(), old, new))
-    return Answer(cell, device, NOT_COMPARED, _NOT_MET)
+    reason = "The two binaries have not been timed in one run."
+    return Answer(cell, device, NOT_COMPARED, reason, needs_timing=True)

@@ -23,6 +23,7 @@ _NEEDED = (
     *("CMAKE_*", "NINJA_*", "PKG_CONFIG_*", "CCACHE_*", "SCCACHE_*", "DISTCC_*", "ICECC_*"),
     # Devices
     *("CUDA_*", "ROCM_*", "ROCR_*", "HIP_*", "HSA_*", "OCL_ICD_*", "POCL_*"),
+    *("OMP_*", "KMP_*", "LIBOMPTARGET_*"),
     # The network
     *("*_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_*", "*_CA_BUNDLE"),
     *("GIT_SSL_*", "GIT_SSH*", "GIT_CONFIG_*", "GIT_EXEC_PATH", "GIT_PROXY_*"),

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
-from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.batch import AnyRequest
 from kerneldrift.collector.process import Limits
+from kerneldrift.collector.programs.request import ProgramRequest
 from kerneldrift.collector.readers.output import READER_VERSION, read_stored
 from kerneldrift.collector.tracks.recipe import back_ends_for
 from kerneldrift.collector.tracks.track import Track
+from kerneldrift.jobs import environment_file
 from kerneldrift.jobs.config.matrix import Program, configured_programs, requests_of
+from kerneldrift.jobs.config.programs import program_requests
 from kerneldrift.jobs.config.sections import CellsSection, Config, load_config
 from kerneldrift.jobs.config.tracks import TrackSpec, cache_folder, open_track
 from kerneldrift.schema.cells import digest_of
@@ -88,12 +91,22 @@ class Project:
             return configured_programs(self.config, self.path.parent)
 
     @cached_property
-    def matrix(self) -> list[Request]:
+    def whole_programs(self) -> list[ProgramRequest]:
+        own = [self.path, cache_folder(), *filter(None, [self.database.file])]
+        own.append(environment_file.path_beside(self.path))
+        taken = {kernel.name for program in self.programs for kernel in program.kernels}
+        with self.naming_the_file():
+            for name in taken.intersection(section.name for section in self.config.programs):
+                raise InputError(f"programs: a built-in kernel is called '{name}'. Rename it.")
+            return program_requests(self.config.programs, own)
+
+    @cached_property
+    def matrix(self) -> list[AnyRequest]:
         programs = self.programs
         with self.database.reading() as session:
             listed = load_headers(session)
         with self.naming_the_file():
-            requests = requests_of(programs, listed)
+            requests: list[AnyRequest] = [*requests_of(programs, listed), *self.whole_programs]
         excluded = [_filter(section) for section in self.config.matrix.exclude]
         requests = [r for r in requests if not any(cells.matches(r.cell) for cells in excluded)]
         if not requests:

@@ -8,11 +8,13 @@ from flask import Flask
 
 from kerneldrift.collector.kernels.built_in import builtin_kernels
 from kerneldrift.collector.kernels.listed import names_one_file
+from kerneldrift.collector.programs.request import LEVEL, TARGET
 from kerneldrift.dashboard import app
 from kerneldrift.dashboard.settings import ConfiguredKernel, Settings
 from kerneldrift.jobs import environment
 from kerneldrift.jobs.config.sections import Config
 from kerneldrift.jobs.project import Project, config_path
+from kerneldrift.schema.cells import PROGRAM
 from kerneldrift.schema.judge.policy import CellFilter
 
 
@@ -58,10 +60,16 @@ def _configured_kernels(config: Config) -> Iterator[ConfiguredKernel]:
     builtin = builtin_kernels(config.matrix.extra_targets) if config.builtin_kernels else []
     for kernel in builtin:
         places = tuple(kernel.targets), tuple(kernel.levels), kernel.sides[0]
-        yield ConfiguredKernel(kernel.name, kernel.language, *places, bool(kernel.launch))
+        yield ConfiguredKernel(kernel.name, kernel.language, *places, kernel.is_timed)
     for entry in config.kernels:
         places = tuple(entry.targets or ()), tuple(entry.levels), entry.sides[0]
         has_many_files = not (entry.source and names_one_file(entry.source))
         yield ConfiguredKernel(
-            entry.name, entry.language or "", *places, bool(entry.launch), has_many_files
+            entry.name,
+            entry.language or "",
+            *places,
+            bool(entry.launch and entry.launch.timed),
+            has_many_files,
         )
+    for program in config.programs:
+        yield ConfiguredKernel(program.name, PROGRAM, (TARGET,), (LEVEL,), "device", True)

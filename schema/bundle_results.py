@@ -30,7 +30,10 @@ class Device(_Model, frozen=True):
 
 
 class Timing(_Model):
-    """One binary in one run. Sample n of each binary of a cell comes from round n."""
+    """One binary in one run. Sample n of each binary of a cell comes from round n.
+
+    Only a whole program has a `log`, which is what it printed.
+    """
 
     binary: _Digest
     entry: _Words
@@ -38,6 +41,7 @@ class Timing(_Model):
     status: Status
     message: Annotated[str, Field(max_length=2000)]
     samples_seconds: Annotated[list[_Seconds], Field(max_length=10_000)]
+    log: str = ""
 
 
 class CellTimings(_Model):

@@ -10,6 +10,9 @@ from typing import Literal, NamedTuple
 
 Side = Literal["device", "host"]
 
+PROGRAM = "program"
+"""The language of a whole program's cell, which the user's own command builds."""
+
 _CELLS_AT_A_TIME = 250
 _FAMILY_BY_PREFIX = {
     "amdgcn": "amdgcn",
@@ -105,11 +108,19 @@ class Cell(NamedTuple):
         return _family_of(self.target)
 
     @property
+    def is_program(self) -> bool:
+        return self.language == PROGRAM
+
+    @property
     def brief(self) -> str:
         """For a legend, which has no room for a triple that the processor implies."""
+        if self.is_program:
+            return self.kernel
         return f"{self.kernel} {self.target.partition(':')[2] or self.target} {self.level}"
 
     def __str__(self) -> str:
+        if self.is_program:
+            return self.kernel
         return " ".join(self.slot if self.side == "host" else self.slot[:3])
 
 

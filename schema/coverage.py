@@ -1,8 +1,10 @@
 """Counts how much of a matrix a verdict rests on, so that silence is not taken for health."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 from kerneldrift.schema.cells import Cell, Target
+from kerneldrift.schema.result_checks import Check, checks_in
 from kerneldrift.schema.results import Outcome, Result, Results
 
 
@@ -13,6 +15,9 @@ class Coverage:
     Among the covered, some are so `only_as_ir`, since a back end failed. Others are
     `without_binary`, for want of a back end or of the program that checks it. The
     `kernels_left_out` belong to packed files that are covered, and gave no output on some side.
+
+    `verdicts` counts the launched kernels of the last side by status and place, and `unchecked`
+    has those with no verdict. `programs` are covered only as far as building them goes.
     """
 
     cells: int = 0
@@ -23,6 +28,9 @@ class Coverage:
     kernels_left_out: int = 0
     on_device: int = 0
     covered_on_device: int = 0
+    programs: int = 0
+    verdicts: Counter[Check] = field(default_factory=Counter)
+    unchecked: list[tuple[Cell, str, Check]] = field(default_factory=list)
 
     @property
     def saw_nothing(self) -> bool:
@@ -43,12 +51,21 @@ class Coverage:
             self.empty += 1
             return
         self.covered += 1
+        self.programs += cell.is_program
+        self._add_checks(cell, results[-1])
         self.kernels_left_out += len({name for result in results for name in result.left_out})
         self.covered_on_device += cell.side == "device"
         if not all(result.outcome.compiled for result in results):
             self.only_as_ir += 1
         elif has_binary(cell) and not all(result.statuses for result in results):
             self.without_binary += 1
+
+    def _add_checks(self, cell: Cell, result: Result) -> None:
+        for kernel, check in checks_in(result.facts).items():
+            if check.status.is_verdict:
+                self.verdicts[Check(check.status, check.place)] += 1
+            else:
+                self.unchecked.append((cell, kernel, check))
 
 
 def has_binary(cell: Cell) -> bool:

@@ -97,7 +97,19 @@ def parity_document(differences: Iterable[Difference]) -> Document:
 
 def coverage_document(coverage: Coverage) -> Document:
     names = ("cells", "covered", "empty", "only_as_ir", "without_binary", "kernels_left_out")
-    return {"coverage": {name: getattr(coverage, name) for name in names}}
+    counts = [
+        {"status": check.status.value, "place": check.place, "kernels": count}
+        for check, count in sorted(coverage.verdicts.items())
+    ]
+    unchecked = [
+        cell_document(cell)
+        | {"symbol": kernel, "status": check.status.value, "reason": check.detail}
+        for cell, kernel, check in sorted(coverage.unchecked)
+    ]
+    return {
+        "coverage": {name: getattr(coverage, name) for name in names},
+        "results": {"checked": counts, "not_checked": unchecked},
+    }
 
 
 def resources_document(resources: Resources) -> Document:

@@ -23,6 +23,8 @@ HINT = "hint: "
 # The names of artifacts. BINARY is what a device would run, and the checkers' are their reports.
 IR, ASSEMBLY, BINARY = "ir", "assembly", "binary"
 ASSEMBLER, PTXAS, SPIRV_VAL = CHECKERS = "assembler", "ptxas", "spirv-val"
+# Those of a whole program. The logs of runs are added when it is timed.
+BUILD_LOG, RUN_LOG, FAILED_RUN_LOG = "build-log", "run-log", "failed-run-log"
 
 STATUS_KEYS = {f"{checker}:status": checker for checker in CHECKERS}
 """The keys of the module's facts that hold "ok", or why that checker failed."""
@@ -147,3 +149,7 @@ def is_entry_point(symbol_facts: Mapping[str, str]) -> bool:
 def has_functions(facts: Facts) -> bool:
     """Whether anything is defined, as opposed to only declared."""
     return any(symbol.get("kind") == "function" for symbol in facts.values())
+
+
+def signature_of(symbol_facts: Mapping[str, str]) -> list[str]:
+    return [value for key, value in symbol_facts.items() if key.startswith("argument:")]

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.kernels import families
 from kerneldrift.collector.kernels.families.source import FLAGS, source_of
 from kerneldrift.collector.kernels.kernel import Kernel
+from kerneldrift.collector.kernels.references import has_launches
 from kerneldrift.schema.cells import Target
 
 _FOLDER = Path(__file__).parent / "builtin"
@@ -30,7 +32,7 @@ def builtin_kernels(extra_targets: Sequence[str] = ()) -> list[Kernel]:
         kernels.append(Kernel(name=name, base=_FOLDER, **(entry | located)))
     for family, aliases in index["families"].items():
         kernels += _generated(family, targets_of(aliases))
-    return kernels
+    return [replace(kernel, has_references=has_launches(kernel.name)) for kernel in kernels]
 
 
 def _kind(target: str) -> str:

@@ -14,7 +14,8 @@ class Kernel:
     """Relative paths in `flags` start at `base`.
 
     An empty `language` is told from the source, and empty `targets` from the language.
-    A generated file has its `content` here, and nothing at `source`.
+    A generated file has its `content` here, and nothing at `source`. A built-in kernel that
+    `has_references` gets its launches from references/.
     """
 
     name: str
@@ -32,3 +33,8 @@ class Kernel:
     parity_group: str | None = None
     launch: Mapping[str, Any] | None = None
     content: bytes | None = None
+    has_references: bool = False
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self.launch and self.launch.get("timed", True))

@@ -1,5 +1,6 @@
 """Reads all of a cell's output."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +16,7 @@ from kerneldrift.collector.readers.verdicts import read_verdict
 from kerneldrift.collector.readers.volatile import scrub, scrub_rules
 from kerneldrift.schema.cells import Cell, digest_of
 from kerneldrift.schema.code import CODE, join_code
+from kerneldrift.schema.result_checks import RESULTS
 from kerneldrift.schema.results import (
     ASSEMBLER,
     ASSEMBLY,
@@ -40,6 +42,7 @@ _BACK_END: dict[str, Callable[[Cell, str], Facts]] = {
     PTXAS: lambda cell, text: read_ptxas(text),
     ASSEMBLER: lambda cell, text: read_verdict(ASSEMBLER, text),
     SPIRV_VAL: lambda cell, text: read_verdict(SPIRV_VAL, text),
+    RESULTS: lambda cell, text: json.loads(text),
 }
 
 
@@ -59,6 +62,8 @@ def read_stored(cell: Cell, output: Output) -> Facts:
 
 
 def read_facts(cell: Cell, output: Output) -> Facts:
+    if cell.is_program:
+        return {MODULE: {"binary": "emitted"}} if BINARY in output.artifacts else {}
     back_end = [
         read(cell, output.text(name))
         for name, read in _BACK_END.items()

@@ -118,7 +118,8 @@ def _outputs(row: EventRow, recorded: RecordedEvent, change: Change) -> Document
         return {"missing": str(error)}
     sides = evidence.old.output, evidence.new.output
     views = views_of(*sides)
-    view = choice("view", {IR, ASSEMBLY, *views}) or evidence.step
+    usual = next(iter(views), IR) if change.cell.is_program else evidence.step
+    view = choice("view", {IR, ASSEMBLY, *views}) or usual
     old, new = (text_of(output, view) for output in sides)
     outputs = side_by_side(old, new, change.symbol, change.key, requested_lines())
     return {"evidence": evidence, "view": view, "views": views, "outputs": outputs}

@@ -51,13 +51,14 @@ class _Judged:
 class _Checked:
     """Counts of cells. `failing` are those of the `unchecked` that should have given output.
 
-    Those `without_binary` are among the `unchecked` too.
+    Those `without_binary` and those `not_run` are among the `unchecked` too.
     """
 
     checked: int
     unchecked: int
     failing: int
     without_binary: int
+    not_run: int
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class _Rule:
             return "broken" if self.broken else "silenced"
         if not self.cells.checked:
             return "not checked"
-        return "in part" if self.cells.failing or self.cells.without_binary else "holds"
+        has_gaps = self.cells.failing or self.cells.without_binary or self.cells.not_run
+        return "in part" if has_gaps else "holds"
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,9 @@ def _filtered(manifest_id: int) -> _Shown:
         checked = sum(cell.digest in outcomes for cell in reach.checked)
         failing = sum(own.is_failure for own in unchecked)
         without_binary = sum(cell.digest in outcomes for cell in reach.without_binary)
-        return _Checked(checked, len(unchecked) + without_binary, failing, without_binary)
+        not_run = sum(cell.digest in outcomes for cell in reach.not_run)
+        others = without_binary, not_run
+        return _Checked(checked, len(unchecked) + sum(others), failing, *others)
 
     broken, silenced = (
         [found for found in violations if found.cell.digest in outcomes]

@@ -143,7 +143,10 @@ def check(ref: str, as_json: bool, **kernels: Any) -> int:
     if as_json:
         _say_json_with(documents.violations_document(broken, silenced), coverage, scope)
     else:
-        say(*reports.violations_as_text(broken, silenced, scope))
+        say(
+            *reports.unchecked_as_text(coverage),
+            *reports.violations_as_text(broken, silenced, scope),
+        )
     if coverage.saw_nothing and not broken:
         raise JobError("nothing was checked on the device, since no cell there gave output.")
     return FINDINGS if broken else 0
@@ -178,7 +181,7 @@ def _compare(
 
 def _say_json_with(document: Document, coverage: Coverage, scope: str) -> None:
     say_json(document | documents.coverage_document(coverage))
-    if coverage.covered < coverage.cells or coverage.kernels_left_out:
+    if coverage.covered < coverage.cells or coverage.kernels_left_out or coverage.unchecked:
         note(scope)
 
 

@@ -9,6 +9,7 @@ from kerneldrift.schema.events import RecordedEvent, Severity, State
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.judge.parity import Difference
 from kerneldrift.schema.judge.rules import Violation
+from kerneldrift.schema.result_checks import RESULTS_RULE
 from kerneldrift.schema.results import Outcome, Results
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.wording import (
@@ -104,7 +105,31 @@ def coverage_as_text(coverage: Coverage, verb: str) -> str:
     text = f"{coverage.covered:,} of {cells} {verb}{in_part}, {rest:,} not {verb}{reasons}."
     if coverage.kernels_left_out:
         text += f" Left out of packed files: {counted(coverage.kernels_left_out, 'kernel')}."
-    return text
+    if coverage.programs:
+        text += f" {counted(coverage.programs, 'program')} built, which only 'time' runs."
+    return text + _results_as_text(coverage)
+
+
+def _results_as_text(coverage: Coverage) -> str:
+    parts = [
+        f"{count:,} {check.status} ({check.place})"
+        for check, count in sorted(coverage.verdicts.items())
+    ]
+    if cells := {cell for cell, _, _ in coverage.unchecked}:
+        parts.append(f"not checked in {counted(len(cells), 'cell')}")
+    return f" Results of launches: {', '.join(parts)}." if parts else ""
+
+
+def unchecked_as_text(coverage: Coverage) -> Iterator[str]:
+    """Why, with the commonest reason first."""
+    by_reason = defaultdict(list)
+    for cell, kernel, check in sorted(coverage.unchecked):
+        by_reason[check.detail].append(f"{cell} {demangled(kernel)}".strip())
+    if by_reason:
+        yield f"{RESULTS_RULE}: not checked"
+        for reason, (first, *others) in sorted(by_reason.items(), key=lambda pair: -len(pair[1])):
+            yield f"  {first}{f' and {len(others):,} more' if others else ''}: {reason}"
+        yield ""
 
 
 def _listed(counts: Mapping[str, int]) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from kerneldrift.collector.programs.request import TARGET
 from kerneldrift.jobs.cli.terminal import (
     json_option,
     note,
@@ -31,7 +32,7 @@ _refs_argument = click.argument("refs", nargs=-1, required=True, metavar="REF...
 @_refs_argument
 @json_option
 def time(refs: tuple[str, ...], as_json: bool) -> None:
-    """Time kernels on this machine's devices."""
+    """Time kernels and programs on this machine's devices."""
     project = open_project()
     timer, revision_ids = _prepare(project, refs)
     skipped = timer.time(revision_ids)
@@ -47,7 +48,8 @@ def time(refs: tuple[str, ...], as_json: bool) -> None:
     heading = None
     for timing in sorted(found, key=lambda t: (t["device"], t["kernel"], t["target"], t["level"])):
         device = f"{timing['device']} ({timing['device_type']})"
-        cell = f"{timing['kernel']} {timing['target']} {timing['level']} on {device}"
+        place = "" if timing["target"] == TARGET else f" {timing['target']} {timing['level']}"
+        cell = f"{timing['kernel']}{place} on {device}"
         if cell != heading:
             say(heading := cell)
         result = f"{timing['status']}: {timing['message']}"

@@ -7,9 +7,11 @@ from typing import Any
 
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.devices.bundle import Job, TimeLimits
+from kerneldrift.collector.programs.timing import ProgramJob
 from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.cluster import tasks
 from kerneldrift.jobs.config.tracks import TrackSpec
+from kerneldrift.schema.bundle_results import TimingRun
 from kerneldrift.schema.errors import InputError, JobError
 from kerneldrift.schema.revisions import Revision
 
@@ -107,6 +109,11 @@ class Cluster:
         futures = {
             k: self._submit(k, tasks.time_jobs, jobs, time_limits) for k in self.device_kinds()
         }
+        return [self._result(future, kind) for kind, future in futures.items()]
+
+    def time_program(self, job: ProgramJob) -> list[TimingRun]:
+        """Once on each kind of device."""
+        futures = {k: self._submit(k, tasks.time_whole_program, job) for k in self.device_kinds()}
         return [self._result(future, kind) for kind, future in futures.items()]
 
     def _submit(

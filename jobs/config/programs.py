@@ -1,13 +1,17 @@
 """The [[programs]] section."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from kerneldrift.collector.programs.placeholders import NAMES
+from kerneldrift.collector.programs.request import ProgramRequest, WholeProgram, program_request
 from kerneldrift.jobs.config.values import Argument, Located, Name, Section, Text, one_of
+from kerneldrift.schema.errors import InputError, suggest
 
-_Command = Annotated[list[Argument], Field(min_length=1)]
 _Runtime = Annotated[Literal["lld", "openmp", "offload"], one_of(("lld", "openmp", "offload"))]
 _Device = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,200}$")]
 
@@ -22,6 +26,16 @@ def _valid_pattern(pattern: str) -> str:
     return pattern
 
 
+def _known_placeholders(command: list[str]) -> list[str]:
+    """Other braces are left alone, since they may be a shell's or awk's."""
+    for word in command:
+        found = re.search(r"(?<!\$)\{\s*(\w*(?:lang|prefix)[\w+]*)\s*\}", word, re.IGNORECASE)
+        if found and found[0][1:-1] not in NAMES:
+            raise ValueError(f"{found[0]} is not known. {suggest(found[1].lower(), NAMES)}")
+    return command
+
+
+_Command = Annotated[list[Argument], Field(min_length=1), AfterValidator(_known_placeholders)]
 _Pattern = Annotated[Text, AfterValidator(_valid_pattern)]
 
 
@@ -42,3 +56,17 @@ class ProgramSection(Section):
         if self.seconds and re.compile(self.seconds).groups > 1:
             raise ValueError("'seconds' has several groups. Write all but the time's as (?:...).")
         return self
+
+
+def program_requests(
+    sections: Sequence[ProgramSection], own: Sequence[Path]
+) -> list[ProgramRequest]:
+    """`own` holds Kerneldrift's files, which are no part of a program whose folder has them."""
+    requests, resolved = [], [path.resolve() for path in own]
+    for index, section in enumerate(sections):
+        program = WholeProgram(**section.model_dump(exclude={"folder"}))
+        try:
+            requests.append(program_request(program, section.folder, resolved))
+        except InputError as error:
+            raise InputError(f"programs[{index}].{error}") from error
+    return requests

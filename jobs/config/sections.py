@@ -185,7 +185,7 @@ class Config(Section):
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         distinct((kernel.name for kernel in self.kernels), "kernels: the name")
-        names = (entry.name for entry in (*self.kernels, *self.programs))
+        names = [kernel.name for kernel in self.kernels] + [p.name for p in self.programs]
         distinct(names, "programs: the name")
         distinct((rule.name for rule in self.rules), "rules: the name")
         return self

@@ -8,8 +8,10 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from kerneldrift.collector.attempts import Attempt
+from kerneldrift.collector.checking.cell_results import with_results
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.collector.stages import Stages
+from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.schema.explanations import Stage
 from kerneldrift.schema.reproducer.evidence import Compilation
 from kerneldrift.schema.results import IR, Outcome, Output, Result
@@ -58,7 +60,8 @@ def as_compiled(made: Attempt, stages: Stages) -> Compiled:
     facts = read_facts(stages.request.cell, made.output)
     seconds = made.seconds if made.outcome.compiled else None
     result = Result(made.outcome, facts, made.message, seconds=seconds)
-    return Compiled(result, made.output, made.stderr)
+    result, output = with_results(stages.request, result, made.output, cache_folder())
+    return Compiled(result, output, made.stderr)
 
 
 class Compiles:

@@ -19,11 +19,12 @@ from kerneldrift.schema import packing
 from kerneldrift.schema.events import NONDETERMINISTIC, Change, Event
 from kerneldrift.schema.explanations import Explanation
 from kerneldrift.schema.judge.trials import RESULT, TIME
+from kerneldrift.schema.result_checks import RESULTS, RESULTS_RULE_KEY
 from kerneldrift.schema.revisions import Revision, short_name
 
 _NOT_BY_COMPILING = {
     TIME: "A timing shows only on a device, and explaining only compiles.",
-    RESULT: "A wrong result shows only when the kernel is run, and explaining only compiles.",
+    RESULT: "It showed on a device while timing, and explaining does not time.",
     NONDETERMINISTIC: "One compiler disagrees with itself, so there are not two to cross.",
 }
 
@@ -69,6 +70,8 @@ class Explainer:
         if reason := _why_not_by_compiling(event, change):
             raise CannotTell(reason)
         request = _narrowed(self._request_for(change), change.symbol)
+        if change.key not in (RESULTS, RESULTS_RULE_KEY):
+            request = replace(request, checking=None)
         with ExitStack() as stack:
             old, new = (self._toolchain(stack, compiler, request) for compiler in self.compilers)
             places = request.sdk.locate(cache_folder()) if request.sdk else Places()
@@ -79,7 +82,7 @@ class Explainer:
 
     def _request_for(self, change: Change) -> Request:
         for request in self.collector.project.matrix:
-            if request.cell.slot == change.cell.slot:
+            if isinstance(request, Request) and request.cell.slot == change.cell.slot:
                 return request
         raise NotAtHand(f"{change.cell} is no longer in the matrix.")
 
@@ -104,6 +107,8 @@ class Explainer:
 
 
 def _why_not_by_compiling(event: Event, change: Change) -> str | None:
+    if change.cell.is_program:
+        return "A whole program is built by its own command, whose stages cannot be crossed."
     # The changes of a nondeterministic event have the keys of whatever varies.
     return _NOT_BY_COMPILING.get(event.key) or _NOT_BY_COMPILING.get(change.key)
 

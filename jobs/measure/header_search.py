@@ -6,7 +6,7 @@ and may hide one.
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from kerneldrift.collector.batch import Batch
@@ -42,7 +42,7 @@ class HeaderSearch:
         with self._lock:
             unmet = {kernel: i for kernel, i in by_kernel.items() if kernel not in self._met}
             self._say_notes(set(unmet))
-            chosen = {i: batch.requests[i] for i in unmet.values()}
+            chosen = _of_kernels(batch, unmet.values())
             asked = {i: request for i, request in chosen.items() if may_hide_headers(request)}
             is_changed = bool(self._list(track, batch, asked))
             self._met.update(unmet)
@@ -52,7 +52,7 @@ class HeaderSearch:
         self, track: Track, batch: Batch, verdicts: Mapping[int, Result]
     ) -> set[int]:
         """Asks about the cells that lacked a file. Returns the cells that are now outdated."""
-        asked = {i: batch.requests[i] for i, r in verdicts.items() if lacks_a_file(r.message)}
+        asked = _of_kernels(batch, (i for i, r in verdicts.items() if lacks_a_file(r.message)))
         with self._lock:
             return self._list(track, batch, asked)
 
@@ -86,3 +86,8 @@ class HeaderSearch:
         current = {request.cell for request in self._project.matrix}
         self.changes += current != before
         return {i for i, request in batch.requests.items() if request.cell not in current}
+
+
+def _of_kernels(batch: Batch, cell_ids: Iterable[int]) -> dict[int, Request]:
+    """A whole program has its whole folder, and so lacks no header of its own."""
+    return {i: request for i in cell_ids if isinstance(request := batch.requests[i], Request)}

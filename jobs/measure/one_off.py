@@ -70,7 +70,9 @@ class OneOffProject(Project):
                 self.refs.append(name)
         self._folder = tempfile.TemporaryDirectory(prefix="kerneldrift-")
         database = f"sqlite:///{self._folder.name}/kerneldrift.db"
-        self.config = config.model_copy(update={"tracks": tracks, "database": database})
+        self.config = config.model_copy(
+            update={"tracks": tracks, "database": database, "programs": []}
+        )
 
     @cached_property
     def programs(self) -> list[Program]:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from kerneldrift.collector.batch import Batch
-from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.batch import AnyRequest, Batch
 from kerneldrift.collector.tracks.control import Control, error_of
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.track import BuildFailed, Track
@@ -40,11 +39,11 @@ class Runner:
         # By build, the error of a recorded failure that is to be tried again.
         self._doubted: dict[str, str] = {}
         self._headers = HeaderSearch(project, progress, jobs)
-        self._stored_matrix: list[Request] = []
-        self._requests: dict[int, Request] = {}
+        self._stored_matrix: list[AnyRequest] = []
+        self._requests: dict[int, AnyRequest] = {}
 
     @property
-    def requests(self) -> dict[int, Request]:
+    def requests(self) -> dict[int, AnyRequest]:
         """Keyed by cell id."""
         matrix = self._project.matrix
         if matrix is not self._stored_matrix:

@@ -1,30 +1,32 @@
-"""Chooses which binaries to time together, and records what comes back."""
+"""Has kernels and whole programs timed, and records what comes back."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import pairwise
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 
 from sqlalchemy.orm import Session
 
+from kerneldrift.collector.batch import AnyRequest
 from kerneldrift.collector.devices import bundle
 from kerneldrift.collector.devices.bundle import Bench, Job, TimeLimits, Variant
 from kerneldrift.collector.devices.launch import completed, entry_symbol
 from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.programs.request import ProgramRequest
+from kerneldrift.collector.programs.timing import ProgramJob, time_program
 from kerneldrift.jobs.config.tracks import cache_folder
 from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.jobs.measure.timed_binaries import Binary, BinaryChooser
 from kerneldrift.schema.bundle_results import TimingRun, parse_results
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.journal import Undone
+from kerneldrift.schema.results import MODULE, signature_of
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries import (
-    anchors,
     browsing,
-    measurements,
     results,
     revisions,
-    trials,
 )
 from kerneldrift.schema.store.records.timing_runs import record_timings
 from kerneldrift.schema.store.tables import RevisionRow
@@ -32,6 +34,7 @@ from kerneldrift.schema.wording import counted
 
 # How far back a nightly looks for revisions that have not met on a device.
 _RECENT_REVISIONS = 30
+_NO_PROGRAMS = "a bundle holds only kernels, since a program needs the machine that built it"
 
 
 class Timer:
@@ -50,27 +53,41 @@ class Timer:
 
     def time(self, revision_ids: Sequence[int], *, only_missing: bool = False) -> list[str]:
         """Returns the reasons for whatever could not be timed."""
-        if not (jobs := self._jobs(revision_ids, only_missing=only_missing)):
+        kernels, programs = self._jobs(revision_ids, only_missing=only_missing)
+        if not (kernels or programs):
             return [] if only_missing else [self._why_no_jobs()]
-        with self._project.journal.step(
-            "time", self._track_of(revision_ids), cells=len(jobs), devices={}
-        ) as step:
-            if (cluster := self._project.cluster) and cluster.device_kinds():
-                answers = cluster.time(jobs, self._time_limits)
-            else:
-                answers = [bundle.time_here(jobs, self._time_limits, cache_folder(), self.bench)]
-            skipped = [reason for _, reasons in answers for reason in reasons]
-            runs = [parse_results(content) for content, _ in answers if content]
-            step.details["devices"] = Counter(str(t.device) for run in runs for t in run.results)
-            step.succeeded = bool(runs) or not skipped
-        for run in runs:
-            self.record(run)
-            skipped += run.skipped
-            for device, cells in Counter(found.device for found in run.results).items():
-                self._project.report(f"timed {counted(cells, 'cell')} on {device}")
-        if not (runs or skipped or only_missing):
+        track = self._track_of(revision_ids)
+        # Each is recorded as it ends, since a program may take hours.
+        parts = [(len(kernels), partial(self._time_kernels, kernels))] if kernels else []
+        parts += [(1, partial(self._time_program, job)) for job in programs]
+        skipped, has_run = [], False
+        for cells, work in parts:
+            with self._project.journal.step("time", track, cells=cells, devices={}) as step:
+                runs, reasons = work()
+                timed = Counter(str(found.device) for run in runs for found in run.results)
+                step.details["devices"], step.succeeded = timed, bool(runs) or not reasons
+            for run in runs:
+                self.record(run)
+            for device, count in timed.items():
+                self._project.report(f"timed {counted(count, 'cell')} on {device}")
+            skipped += [*reasons, *(reason for run in runs for reason in run.skipped)]
+            has_run |= bool(runs)
+        if not (has_run or skipped or only_missing):
             skipped.append("no timed kernel has a binary that suits a device")
         return skipped
+
+    def _time_kernels(self, jobs: Sequence[Job]) -> tuple[list[TimingRun], list[str]]:
+        if (cluster := self._project.cluster) and cluster.device_kinds():
+            answers = cluster.time(jobs, self._time_limits)
+        else:
+            answers = [bundle.time_here(jobs, self._time_limits, cache_folder(), self.bench)]
+        runs = [parse_results(content) for content, _ in answers if content]
+        return runs, [reason for _, reasons in answers for reason in reasons]
+
+    def _time_program(self, job: ProgramJob) -> tuple[list[TimingRun], list[str]]:
+        if (cluster := self._project.cluster) and cluster.device_kinds():
+            return cluster.time_program(job), []
+        return [time_program(job, cache_folder())], []
 
     def time_missing(self, revision_ids: Sequence[int]) -> bool:
         """Times the neighbours among them that have never met. False if that has been tried."""
@@ -89,8 +106,12 @@ class Timer:
         self.time_missing([revision.id for revision in reversed(recent)])
 
     def write_bundle(self, revision_ids: Sequence[int], path: Path) -> int:
-        if not (jobs := self._jobs(revision_ids, only_missing=False)):
-            raise InputError(f"there is nothing to bundle: {self._why_no_jobs()}.")
+        jobs, programs = self._jobs(revision_ids, only_missing=False)
+        if not jobs:
+            why = _NO_PROGRAMS if programs else self._why_no_jobs()
+            raise InputError(f"there is nothing to bundle: {why}.")
+        if programs:
+            self._project.report(f"left out {counted(len(programs), 'program')}: {_NO_PROGRAMS}")
         bundle.write_bundle(path, jobs, self._time_limits, cache_folder())
         return len(jobs)
 
@@ -105,99 +126,53 @@ class Timer:
             return session.get_one(RevisionRow, revision_ids[-1]).track.name
 
     def _why_no_jobs(self) -> str:
-        if any(request.launch for request in self._project.matrix):
-            return "these revisions gave no binary for any timed kernel"
-        return "no kernel has a [kernels.launch]"
+        if any(map(_is_timed, self._project.matrix)):
+            what = "timed kernel or program" if self._project.config.programs else "timed kernel"
+            return f"these revisions gave no binary for any {what}"
+        return "no kernel has a [kernels.launch] that is timed, and there are no [[programs]]"
 
-    def _jobs(self, revision_ids: Sequence[int], *, only_missing: bool) -> list[Job]:
-        timed = {
-            i: request for i, request in self._collector.runner.requests.items() if request.launch
-        }
+    def _jobs(
+        self, revision_ids: Sequence[int], *, only_missing: bool
+    ) -> tuple[list[Job], list[ProgramJob]]:
+        timed = {i: r for i, r in self._collector.runner.requests.items() if _is_timed(r)}
+        kernels: list[Job] = []
+        programs: list[ProgramJob] = []
         if not (timed and revision_ids):
-            return []
+            return kernels, programs
         with self._project.judged_database().reading() as session:
             given = [session.get_one(RevisionRow, revision_id) for revision_id in revision_ids]
-            history = _History(session, set(timed))
-            jobs = []
+            chooser = BinaryChooser(session, set(timed))
             for cell_id, request in timed.items():
-                chosen = history.unmet(cell_id, given) if only_missing else given
-                if variants := history.variants(cell_id, request, chosen):
-                    jobs.append(self._job(session, cell_id, request, variants))
-            return jobs
+                chosen = chooser.unmet(cell_id, given) if only_missing else given
+                if not (binaries := chooser.binaries(cell_id, request.cell, chosen)):
+                    continue
+                if isinstance(request, ProgramRequest):
+                    programs.append(self._program_job(session, request, binaries))
+                else:
+                    kernels.append(self._kernel_job(session, cell_id, request, binaries))
+        return kernels, programs
 
-    def _job(
-        self, session: Session, cell_id: int, request: Request, emitters: Sequence["_Emitters"]
+    def _kernel_job(
+        self, session: Session, cell_id: int, request: Request, binaries: Sequence[Binary]
     ) -> Job:
         assert request.launch
         variants, signatures = [], []
-        for binary_id, result_id, refs in emitters:
-            (result,) = results.load_results(session, {cell_id: result_id}).values()
+        for binary in binaries:
+            (result,) = results.load_results(session, {cell_id: binary.result_id}).values()
             entry = entry_symbol(request.launch["entry"], result.facts)
-            variants.append(Variant(blobs.get(session, binary_id), entry, refs))
-            facts = result.facts.get(entry)
-            signatures += (
-                [[v for k, v in facts.items() if k.startswith("argument:")]] if facts else []
-            )
+            variants.append(Variant(blobs.get(session, binary.binary_id), entry, binary.refs))
+            if entry in result.facts:
+                signatures.append(signature_of(result.facts[entry]))
         with self._project.naming_the_file(f"the launch of '{request.cell.kernel}'"):
             return Job(request.cell, completed(request.launch, signatures), variants)
 
+    def _program_job(
+        self, session: Session, request: ProgramRequest, binaries: Sequence[Binary]
+    ) -> ProgramJob:
+        variants = [Variant(blobs.get(session, b.binary_id), MODULE, b.refs) for b in binaries]
+        limits = replace(self._project.limits, seconds=self._time_limits.hang_seconds)
+        return ProgramJob(request, variants, limits)
 
-# A binary, a result that has it, and the revisions that emitted it.
-_Emitters = tuple[int, int, list[str]]
 
-
-class _History:
-    def __init__(self, session: Session, cell_ids: set[int]) -> None:
-        self._session, self._cell_ids = session, cell_ids
-        self._known: dict[int, dict[int, tuple[int, int]]] = {}
-
-    def unmet(self, cell_id: int, revisions: Sequence[RevisionRow]) -> list[RevisionRow]:
-        """Those whose binary has not run beside the one before it, or has not run at all."""
-        having = [(r, found[0]) for r in revisions if (found := self._emitted(r).get(cell_id))]
-        wanted = [
-            revision
-            for (earlier, old), (later, new) in pairwise(having)
-            if old != new and not trials.meetings(self._session, cell_id, new, old)
-            for revision in (earlier, later)
-        ]
-        for revision, _ in having[-1:]:
-            if not trials.latest(self._session, {cell_id: self._emitted(revision)[cell_id][1]}):
-                wanted.append(revision)
-        return wanted
-
-    def variants(
-        self, cell_id: int, request: Request, revisions: Sequence[RevisionRow]
-    ) -> list[_Emitters]:
-        """Track by track, oldest first."""
-        by_track = defaultdict(list)
-        for revision in revisions:
-            if cell_id in self._emitted(revision):
-                by_track[revision.track_id].append(revision)
-        ordered = [r for own in by_track.values() for r in self._with_older(cell_id, request, own)]
-        found: dict[int, _Emitters] = {}
-        for revision in dict.fromkeys(ordered):
-            if emitted := self._emitted(revision).get(cell_id):
-                refs = found.setdefault(emitted[0], (*emitted, []))[2]
-                refs.append(f"{revision.track.name}@{revision.name}")
-        return list(found.values())
-
-    def _with_older(
-        self, cell_id: int, request: Request, revisions: Sequence[RevisionRow]
-    ) -> list[RevisionRow]:
-        """Adds the track's anchor, and to a lone revision the one before it."""
-        own = sorted(revisions, key=lambda r: (r.position is None, r.position or 0))
-        older = [anchors.anchor_of(self._session, own[-1], cell_id, request.cell)]
-        if len(own) == 1 and own[0].previous_id:
-            older.append(self._session.get_one(RevisionRow, own[0].previous_id))
-        joined = [*(r for r in older if r and r not in own), *own]
-        # Off the branch, one that was asked for comes last, and one that was added comes first.
-        return sorted(joined, key=lambda r: (r.position is None and r in own, r.position or 0))
-
-    def _emitted(self, revision: RevisionRow) -> dict[int, tuple[int, int]]:
-        """The binary and result of each timed cell."""
-        if revision.id not in self._known:
-            pointers = measurements.current(self._session, revision).pointers
-            pointers = {i: pointers[i] for i in self._cell_ids & pointers.keys()}
-            found = trials.binaries(self._session, pointers)
-            self._known[revision.id] = {i: (binary, pointers[i]) for i, binary in found.items()}
-        return self._known[revision.id]
+def _is_timed(request: AnyRequest) -> bool:
+    return isinstance(request, ProgramRequest) or request.is_timed

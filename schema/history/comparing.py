@@ -13,7 +13,8 @@ from kerneldrift.schema.history.line import Node
 from kerneldrift.schema.judge.comparison import find_changes, group
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.policy import Policy
-from kerneldrift.schema.judge.trials import compare_runs
+from kerneldrift.schema.judge.trials import RESULT, compare_runs
+from kerneldrift.schema.result_checks import RESULTS_RULE_KEY
 from kerneldrift.schema.results import Pointers
 
 
@@ -74,6 +75,9 @@ class Comparer:
         emitted = self._emitted(before, after, shared)
         trials = self.archive.trials(before, {cell_id: after[cell_id] for cell_id in shared})
         timed = [finding for trial in trials for finding in compare_runs(trial, emitted)]
+        # A launch that is both checked and timed would tell of one wrong result twice.
+        checked = {f.change.cell for f in emitted if f.change.key == RESULTS_RULE_KEY}
+        timed = [f for f in timed if not (f.change.key == RESULT and f.change.cell in checked)]
         return without_flips([*emitted, *timed], old.flips | new.flips)
 
     def compiled_in_both(self, old: Snapshot, new: Snapshot) -> frozenset[Cell]:

@@ -9,6 +9,7 @@ from kerneldrift.schema.history.flips import with_a_leader
 from kerneldrift.schema.history.line import Node
 from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.judge.findings import Finding
+from kerneldrift.schema.result_checks import RESULTS_RULE_KEY
 from kerneldrift.schema.results import IR
 
 
@@ -16,17 +17,21 @@ from kerneldrift.schema.results import IR
 class Gaps:
     """With `exist`, the step depends on revisions before the previous, even if there is no span.
 
-    `returned` holds the cells that compile again. The spans `past_flips` are kept apart, since they
+    `recovered` holds the cells that compile again, and `returned` those of them that had given no
+    IR either. The spans `past_flips` are kept apart, since they
     may be flips too until they have been confirmed by themselves.
     """
 
     exist: bool = False
     past_failures: list[Span] = field(default_factory=list)
     past_flips: list[Span] = field(default_factory=list)
+    recovered: set[Cell] = field(default_factory=set)
     returned: set[Cell] = field(default_factory=set)
 
     def speak_for(self, finding: Finding) -> bool:
         """A cell that returns with a rule still broken has not broken it anew."""
+        if finding.change.key == RESULTS_RULE_KEY:
+            return finding.change.cell in self.recovered
         return finding.cause.key.startswith("rule:") and finding.change.cell in self.returned
 
 
@@ -75,6 +80,7 @@ def _past_missing_output(
             if finding.change.cell not in with_ir or artifact_of(finding.change) != IR
         ]
         gaps.past_failures.append(Span(earlier, step.after, with_a_leader(findings)))
+        gaps.recovered |= {cells[i] for i in working}
         gaps.returned |= {cells[i] for i in working} - with_ir
         recovered = (recovered - working) | {i for i in found - working if now[i].compiled}
         unseen -= found

@@ -15,6 +15,7 @@ from kerneldrift.schema.judge.left_out import compare_left_out, in_common
 from kerneldrift.schema.judge.modules import compare_modules
 from kerneldrift.schema.judge.outcomes import compare_outcomes, compare_violations
 from kerneldrift.schema.judge.policy import Policy
+from kerneldrift.schema.judge.right_results import compare_results
 from kerneldrift.schema.judge.rules import RULES, check
 from kerneldrift.schema.judge.statuses import compare_statuses
 from kerneldrift.schema.judge.summaries import summarise
@@ -40,6 +41,7 @@ def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding
         was, now = old[cell], new[cell]
         findings = [*by_cell[cell], *compare_outcomes(cell, was, now)]
         findings += compare_statuses(cell, was, now)
+        findings += compare_results(cell, was, now)
         findings += compare_compile_times(cell, was, now)
         if was.facts and now.facts and was.facts != now.facts:
             if was.outcome.compiled and now.outcome.compiled:

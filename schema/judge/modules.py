@@ -22,6 +22,7 @@ from kerneldrift.schema.judge.signatures import compare_signatures, is_signature
 from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
 from kerneldrift.schema.judge.unresolved import unresolved_calls
 from kerneldrift.schema.judge.values import compare_values
+from kerneldrift.schema.result_checks import OUTPUTS, RESULTS
 from kerneldrift.schema.results import MODULE, STATUS_KEYS, Facts, is_entry_point
 
 # Facts that mean something only together: how to tell their keys, and what compares them.
@@ -54,7 +55,7 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             key
             for key, _ in was.items() ^ now.items()
             if not match.differ_only_in_names(was.get(key), now.get(key))
-        }.difference(STATUS_KEYS)
+        }.difference(STATUS_KEYS, (RESULTS, OUTPUTS))
         if not in_assembly and new_name != MODULE:
             differing = {key for key in differing if not kind_of(key).is_back_end}
         findings: list[Finding] = []

@@ -9,6 +9,7 @@ from kerneldrift.schema.coverage import has_binary
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.policy import UserRule
 from kerneldrift.schema.judge.rules import BINARY_RULE, RULES, applies_to
+from kerneldrift.schema.result_checks import RESULTS_RULE, checks_in
 from kerneldrift.schema.results import MODULE, Outcome, Result, Results, is_entry_point
 
 _OF_KERNELS = ("kernel-does-work", "entry-point-marked")
@@ -18,11 +19,13 @@ class Reach(NamedTuple):
     """A cell that compiled, and has nothing that the rule is about, is in no list.
 
     Those `without_binary` compiled, but nothing made or checked the binary that the rule is about.
+    Those `not_run` have a launch whose results got no verdict.
     """
 
     checked: list[Cell]
     without_output: list[Cell]
     without_binary: list[Cell]
+    not_run: list[Cell]
 
     def with_checked(self, cells: Collection[Cell]) -> "Reach":
         """A cell that breaks a rule was checked, even if a crash is all that it gave."""
@@ -31,10 +34,12 @@ class Reach(NamedTuple):
 
 
 def rule_coverage(results: Results, user_rules: Sequence[UserRule]) -> dict[str, Reach]:
+    results = {cell: result for cell, result in results.items() if not cell.is_program}
     device = {cell: result for cell, result in results.items() if cell.side == "device"}
     found = {name: _reach(results, lambda result: bool(result.facts)) for name in RULES}
     found |= dict.fromkeys(_OF_KERNELS, _reach(device, _has_kernels))
     found[BINARY_RULE] = _binary_reach(device)
+    found[RESULTS_RULE] = _results_reach(device)
     found["registered-kernel-exists"] = _registration_reach(results, device)
     for rule in user_rules:
         found[rule.name] = _user_reach(rule, results)
@@ -51,7 +56,7 @@ def parity_coverage(results: Results) -> Reach:
 
 
 def _reach(results: Results, has_subject: Callable[[Result], bool]) -> Reach:
-    reach = Reach([], [], [])
+    reach = Reach([], [], [], [])
     for cell, result in results.items():
         if has_subject(result):
             reach.checked.append(cell)
@@ -61,7 +66,7 @@ def _reach(results: Results, has_subject: Callable[[Result], bool]) -> Reach:
 
 
 def _binary_reach(device: Results) -> Reach:
-    reach = Reach([], [], [])
+    reach = Reach([], [], [], [])
     for cell, result in device.items():
         if result.statuses:
             reach.checked.append(cell)
@@ -72,13 +77,24 @@ def _binary_reach(device: Results) -> Reach:
     return reach
 
 
+def _results_reach(device: Results) -> Reach:
+    reach = Reach([], [], [], [])
+    for cell, result in device.items():
+        if checks := checks_in(result.facts).values():
+            is_whole = all(check.status.is_verdict for check in checks)
+            (reach.checked if is_whole else reach.not_run).append(cell)
+        elif not result.facts:
+            reach.without_output.append(cell)
+    return reach
+
+
 def _has_kernels(result: Result) -> bool:
     return any(map(is_entry_point, result.facts.values()))
 
 
 def _registration_reach(results: Results, device: Results) -> Reach:
     hosts = {cell.slot[:3]: result for cell, result in results.items() if cell.side == "host"}
-    reach = Reach([], [], [])
+    reach = Reach([], [], [], [])
     for cell, result in device.items():
         if (host := hosts.get(cell.slot[:3])) is None:
             continue

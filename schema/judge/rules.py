@@ -11,12 +11,15 @@ from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.policy import Policy, UserRule
 from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.judge.respellings import ABSENT, canonical
+from kerneldrift.schema.judge.right_results import FAULTS
 from kerneldrift.schema.judge.statuses import refusal
+from kerneldrift.schema.result_checks import RESULTS_RULE, Status, checks_in
 from kerneldrift.schema.results import MODULE, Facts, Outcome, Result, Results, is_entry_point
 
 BINARY_RULE = "makes-a-binary"
 RULES = {
     "kernel-does-work": "A kernel is not unreachable or empty",
+    RESULTS_RULE: "A launched kernel computes the results of its reference",
     "call-convention": "A call uses its callee's convention",
     "no-kernel-calls": "Nothing calls an amdgpu_kernel or ptx_kernel function",
     "entry-point-marked": "An entry point is marked as its target requires",
@@ -68,7 +71,7 @@ def check_under(results: Results, policy: Policy) -> tuple[list[Violation], list
     """The violations that stand, and those that an override silences."""
     standing: list[Violation] = []
     silenced: list[Violation] = []
-    for found in (*check(results, policy.rules), *_failures(results)):
+    for found in (*check(results, policy.rules), *_failures(results), *_bad_results(results)):
         key = f"rule:{found.rule}"
         change = policy.apply(Change(found.cell, found.symbol, key, None, "", Severity.BROKEN), key)
         (standing if change.silenced is None else silenced).append(found)
@@ -85,6 +88,16 @@ def _failures(results: Results) -> Iterator[Violation]:
             for why in _why_no_binary(result.of_kernel(symbol)):
                 summary = f"{why}, in {symbol}" if symbol else why
                 yield Violation(BINARY_RULE, cell, symbol, "make no valid binary", summary)
+
+
+def _bad_results(results: Results) -> Iterator[Violation]:
+    """Not in `check` either, since "not checked" must not pass for mended."""
+    for cell in sorted(results):
+        for kernel, found in checks_in(results[cell].facts).items():
+            if found.status.is_bad:
+                verb = "computes wrong results" if found.status == Status.WRONG else "faults"
+                summary = f"{kernel} {verb} ({found.place}): {found.detail}"
+                yield Violation(RESULTS_RULE, cell, kernel, FAULTS[found.status], summary)
 
 
 def _why_no_binary(result: Result) -> Iterator[str]:

@@ -29,6 +29,21 @@ def ratio_of(old: Sequence[float], new: Sequence[float], comparisons: int) -> Es
     return median_interval(ratios, TABLES["speed"]["risk"] / max(comparisons, 1))
 
 
+def comparisons_among(binaries: int) -> int:
+    """Each binary but the first is compared with the one before it, and with an anchor."""
+    return max(2 * binaries - 3, 0)
+
+
+def is_too_small_to_matter(ratio: Estimate, device_type: str) -> bool:
+    least: float = 1 + TABLES["speed"][device_type]["least"]
+    return 1 / least < ratio.low and ratio.high < least
+
+
+def is_settled(ratio: Estimate, device_type: str) -> bool:
+    """Whether it is a move, or rules out one that would be reported."""
+    return bool(direction_of(ratio, device_type)) or is_too_small_to_matter(ratio, device_type)
+
+
 def direction_of(ratio: Estimate, device_type: str) -> int:
     """1 for slower, -1 for faster, and 0 unless the move is both large and certain."""
     least, surely = (1 + TABLES["speed"][device_type][name] for name in ("least", "surely"))

@@ -18,6 +18,7 @@ LANGUAGE_NAMES = {
     "c": "C",
     "ir": "LLVM IR",
     "assembly": "Assembly",
+    "program": "Program",
 }
 _MAX_ITEMS = 4
 _MAX_NAMED_KERNELS = 2
@@ -26,6 +27,8 @@ _MAX_NAMED_KERNELS = 2
 def summarise(cause: Cause, findings: Sequence[Finding], compared: Collection[Cell]) -> str:
     """Names a language, processor, level or kernel only where others were spared."""
     cells = {finding.change.cell for finding in findings}
+    if all(cell.is_program for cell in cells):
+        return _of_programs(cause, findings, cells)
     compared = cells.union(compared)
     places = {_architecture(cell) for cell in cells}
     peers = [cell for cell in compared if _architecture(cell) in places]
@@ -38,6 +41,12 @@ def summarise(cause: Cause, findings: Sequence[Finding], compared: Collection[Ce
         unsaid = not set(languages.split()) <= set(cause.statement.split())
         sentence = cause.statement + where + (f", {languages} only" if unsaid else "")
     return sentence + _items(findings) + _kernels(cells, peers)
+
+
+def _of_programs(cause: Cause, findings: Sequence[Finding], cells: set[Cell]) -> str:
+    """They have no target or level to speak of."""
+    sentence = f"{cause.label}Programs {cause.predicate}" if cause.predicate else cause.statement
+    return f"{sentence}{_items(findings)} (in {_join(sorted({cell.kernel for cell in cells}))})"
 
 
 @lru_cache(maxsize=4096)

@@ -10,6 +10,7 @@ from kerneldrift.schema.judge.fact_kinds import artifact_of, kind_of
 from kerneldrift.schema.judge.figures import number_in
 from kerneldrift.schema.judge.findings import Finding
 from kerneldrift.schema.judge.policy import Policy
+from kerneldrift.schema.result_checks import RESULTS, RESULTS_RULE_KEY, Status, check_of
 from kerneldrift.schema.results import BINARY, IR, MODULE, PTXAS, STATUS_KEYS, Result
 
 _LEAST_SHARE = 0.15
@@ -45,7 +46,9 @@ class Symptom:
 
     @property
     def needs_binary(self) -> bool:
-        return self.change.key in STATUS_KEYS or artifact_of(self.change) in (BINARY, PTXAS)
+        is_run = self.change.key in (RESULTS, RESULTS_RULE_KEY)
+        is_checked = self.change.key in STATUS_KEYS
+        return is_run or is_checked or artifact_of(self.change) in (BINARY, PTXAS)
 
     def shows(self, old: Result, new: Result) -> bool:
         """A figure must move the same way, and more than half as far."""
@@ -79,6 +82,8 @@ class Symptom:
         """False for a compile that went wrong in some other way, and so shows nothing."""
         if self.change.key == "outcome":
             return result.outcome.compiled or result.outcome in (self.change.old, self.change.new)
+        if self.change.key in (RESULTS, RESULTS_RULE_KEY):
+            return check_of(result.facts, self.change.symbol).status != Status.NOT_CHECKED
         return result.outcome.compiled and (
             self.distance is None or figure_in(result, self.change) is not None
         )

@@ -14,6 +14,8 @@ from kerneldrift.schema.judge.speed import direction_of, ratio_of
 TIME, RESULT = "time", "result"
 
 _FAILURES = {"wrong": "compute wrong results", "fault": "fail to run", "hang": "hang"}
+# How the message of a "wrong" starts when no reference says which of two binaries is right.
+_DISAGREES = "disagrees with "
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,15 @@ def compare_runs(trial: Trial, emitted: Sequence[Finding] = ()) -> Iterator[Find
     cell, device, old, new = trial.cell, trial.device, trial.old, trial.new
     if old.status != new.status and "ok" in (old.status, new.status):
         is_mended = new.status == "ok"
-        fault = _FAILURES[old.status if is_mended else new.status]
-        predicate = f"{'no longer' if is_mended else 'now'} {fault} on {device}"
+        failed = old if is_mended else new
+        predicate = f"{'no longer' if is_mended else 'now'} {_FAILURES[failed.status]} on {device}"
+        label = "Mended: " * is_mended
+        if failed.message.startswith(_DISAGREES):
+            predicate, label = f"give results that disagree between revisions on {device}", ""
         severity = Severity.INFO if is_mended else Severity.BROKEN
         change = Change(cell, trial.entry, RESULT, old.status, new.status, severity)
-        cause = Cause(RESULT, predicate, predicate=predicate, label="Mended: " * is_mended)
-        yield Finding(change, cause, "kernels", () if is_mended else (shorten(new.message, 120),))
+        cause = Cause(RESULT, predicate, predicate=predicate, label=label)
+        yield Finding(change, cause, "kernels", () if is_mended else (shorten(new.message, 240),))
     if not old.status == new.status == "ok":
         return
     ratio = ratio_of(old.samples, new.samples, trial.comparisons)

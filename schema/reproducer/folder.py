@@ -14,6 +14,7 @@ from kerneldrift.schema.reproducer.commands import (
     program_of,
 )
 from kerneldrift.schema.reproducer.evidence import Evidence, IrCase
+from kerneldrift.schema.reproducer.programs import program_folder
 from kerneldrift.schema.reproducer.report import report
 from kerneldrift.schema.wording import escape_markdown
 
@@ -85,6 +86,8 @@ def compose(
     evidence: Evidence, remarks: Sequence[str], case: IrCase | None = None
 ) -> dict[str, bytes]:
     """Contents by relative path. `remarks` say what was checked, and what could not be made."""
+    if evidence.change.cell.is_program:
+        return program_folder(evidence)
     program, varies = program_of(evidence), evidence.recorded.is_nondeterminism
     readme = (_README_OF_NONDETERMINISM if varies else _README).format(
         summary=escape_markdown(readable(evidence.recorded.event.summary)),
@@ -115,6 +118,8 @@ def compose(
 
 def remarks_on_stored(evidence: Evidence, why_not_run: str) -> list[str]:
     """For a reproducer that was made with no compiler at hand."""
+    if evidence.change.cell.is_program:
+        return ["There is no lit test, since the program is built by its own command."]
     if reason := lit_tests.why_no_test(evidence):
         return [f"There is no lit test. {reason}"]
     return [

@@ -17,6 +17,7 @@ from kerneldrift.schema.reproducer.commands import (
     way_to,
 )
 from kerneldrift.schema.reproducer.evidence import Evidence, IrCase
+from kerneldrift.schema.result_checks import RESULTS, RESULTS_RULE_KEY
 from kerneldrift.schema.results import ASSEMBLER, ASSEMBLY, PTXAS, STATUS_KEYS
 
 CONFIG = """\
@@ -126,6 +127,8 @@ def _judging(evidence: Evidence, command: str, tools: _Tools) -> Iterator[str]:
     """The lines that run `command`, and judge what it prints."""
     change, step = evidence.change, evidence.step
     ptxas = f"{tools.ptxas} -v {' '.join(options_for(evidence.old.text(ASSEMBLY)))} -o '%t.cubin'"
+    if change.key in (RESULTS, RESULTS_RULE_KEY):
+        raise NoTest("Only running the kernel shows its results. 'kerneldrift check' does that.")
     if change.key == "outcome":
         if evidence.old.outcome.compiled == evidence.new.outcome.compiled:
             raise NoTest("Both compilers fail, each in its own way.")

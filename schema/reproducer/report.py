@@ -10,6 +10,7 @@ from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.reproducer.checks import relevance
 from kerneldrift.schema.reproducer.commands import commands_for, in_its_folder
 from kerneldrift.schema.reproducer.evidence import Evidence, IrCase
+from kerneldrift.schema.result_checks import RESULTS, RESULTS_RULE_KEY
 from kerneldrift.schema.results import PTXAS, STATUS_KEYS
 from kerneldrift.schema.wording import cells_of, escape_markdown, move_of, origin_of, range_of
 
@@ -65,6 +66,10 @@ def _difference(evidence: Evidence) -> Iterator[str]:
         for title, side in (("Before", evidence.old), ("After", evidence.new)):
             said = side.text(checker).splitlines()[:_MAX_DIFFERING_LINES]
             yield from ("", f"## {title}: {checker}", *_quoted(said or ["It has no complaint."]))
+    elif change.key in (RESULTS, RESULTS_RULE_KEY):
+        for title, seen in (("Before", change.old), ("After", change.new)):
+            yield from ("", f"## {title}: the results", *_quoted([seen or "No fault was seen."]))
+        yield from ("", "The diff of the two outputs is in changes.diff.")
     elif change.key == COMPILE_TIME:
         took = f"These commands took {change.old} and {change.new} of processor time."
         yield from ("", "## What differs", "", took)

@@ -8,12 +8,13 @@ from sqlalchemy.orm import Session
 from kerneldrift.schema.bundle_results import Timing, TimingRun
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.history.staleness import timed_stretch
-from kerneldrift.schema.judge.speed import median_interval
+from kerneldrift.schema.judge.speed import comparisons_among, median_interval
 from kerneldrift.schema.results import BINARY
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries import revisions
 from kerneldrift.schema.store.queries.revisions import as_node, current_name
 from kerneldrift.schema.store.records.revisions import invalidate_around
+from kerneldrift.schema.store.records.run_logs import record_run_log
 from kerneldrift.schema.store.tables import (
     ArtifactRow,
     BlobRow,
@@ -30,8 +31,7 @@ def record_timings(session: Session, run: TimingRun) -> int:
     """Returns how many timings are new, which is none for a run that has been recorded."""
     if session.scalar(select(TimingRunRow).filter_by(name=run.run)):
         return 0
-    # Each binary but the first is compared with the one before it, and with an anchor.
-    comparisons = sum(max(2 * len(found.variants) - 3, 0) for found in run.results)
+    comparisons = sum(comparisons_among(len(found.variants)) for found in run.results)
     run_row = TimingRunRow(name=run.run, comparisons=comparisons)
     session.add(run_row)
     session.flush()
@@ -52,6 +52,8 @@ def record_timings(session: Session, run: TimingRun) -> int:
             )
             row.revision_ids = [revision.id for revision in revisions]
             session.add(row)
+            if timing.log:
+                record_run_log(session, cell_id, binary_id, timing)
     _judge_again(session, timed)
     return sum(len(found.variants) for found in run.results)
 

@@ -1,0 +1,205 @@
+"""Checked launches on real compilers: interpreted PTX, and SPIR-V on PoCL."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kerneldrift.collector.checking import running
+from tests.support.machine import RELEASES
+from tests.support.workspace import UNEXPLAINED
+from tests.test_dashboard import site
+
+CASES = Path(__file__).parent / "cases"
+PTX = "nvptx64-nvidia-cuda:sm_75"
+RULE = "rule:right-results"
+ROTATE = """[
+  { buffer = "uint64", length = 1, output = true, expect = [6] },
+  { buffer = "uint64", values = [3] },
+  { buffer = "uint32", values = [65] },
+]"""
+# Each macro stands for one change in a compiler.
+SHIFT = """
+kernel void work(global int *out, global const int *in) {
+  int at = get_global_id(0), by = 16;
+#ifdef Q1
+  by = 8;
+#endif
+#ifdef Q2
+  __asm__ volatile("pmevent 1;");
+#endif
+#ifdef Q3
+  at += 4;
+#endif
+#ifdef Q4
+  __builtin_trap();
+#endif
+#ifdef __NVPTX__
+  out[at] = in[at] << by;
+#endif
+}
+"""
+INPUT = '{ buffer = "int32", values = [1, 2] }'
+SHIFTED = f'[{{ buffer = "int32", expect = [65536, 131072] }}, {INPUT}]'
+UNTOLD = f'[{{ buffer = "int32", length = 2, output = true }}, {INPUT}]'
+
+
+def launched(source, entry, args, target=PTX, level="O2", size=1, more=""):
+    return f"""
+[[kernels]]
+name = "k"
+source = "{source}"
+targets = ["{target}"]
+levels = ["{level}"]
+{more}
+[kernels.launch]
+entry = "{entry}"
+global_size = [{size}]
+local_size = [{size}]
+timed = false
+args = {args}
+"""
+
+
+def releases_of(*majors):
+    return f"[tracks.r]\nreleases = {json.dumps([RELEASES[major] for major in majors])}"
+
+
+def shifting(workspace, args=SHIFTED, target=PTX):
+    workspace.write("shift.cl", SHIFT)
+    return launched("shift.cl", "work", args, target, size=2)
+
+
+def about_results(workspace):
+    events = workspace.json("events", "--min-severity", "info")["events"]
+    return [(e["after"], e["severity"], e["summary"]) for e in events if "results" in e["key"]]
+
+
+def test_a_rotate_past_the_width_is_wrong_on_18_and_its_fix_is_no_alarm(workspace):
+    workspace.configure(releases_of(18, 19), launched(CASES / "rotate.cl", "spin", ROTATE))
+    (violation,) = workspace.json("check", "r@18.1.8", status=1)["violations"]
+    assert violation["rule"] == "right-results"
+    assert violation["summary"] == (
+        "spin computes wrong results (interpreted): 1 of 1 in argument 0: [0] is 0, not 6. "
+        "Inputs: argument 1 = 3; argument 2 = 65. The reference is 'expect'"
+    )
+    assert "1 right (interpreted)" in workspace.run("check", "r@19.1.7").out
+    workspace.run("collect")
+    ((_, severity, summary),) = about_results(workspace)
+    assert severity == "info" and summary.startswith("Mended: ")
+    assert workspace.json("time", "r@19.1.7")["timings"] == []
+    with site(workspace) as client:
+        page = client.get(f"/cell?kernel=k&target={PTX}&level=O2&b=r@18.1.8").text
+        assert "1 wrong [interpreted]" in page and "is 0, not 6" in page
+        rules = client.get("/api/v1/parity?ref=r@18.1.8").json["rules"]
+        assert {r["rule"]: r["verdict"] for r in rules}["right-results"] == "broken"
+
+
+def test_the_host_is_the_reference_where_nothing_is_expected(workspace):
+    args = ROTATE.replace(", expect = [6]", "")
+    workspace.configure(releases_of(18, 19), launched(CASES / "rotate.cl", "spin", args))
+    found = workspace.run("check", "r@18.1.8", status=1).out
+    assert "is 0, not 6" in found and "The reference is the host" in found
+    assert "1 right (interpreted)" in workspace.run("check", "r@19.1.7").out
+
+
+@pytest.mark.slow
+def test_an_order_of_flags_is_wrong_on_21_on_pocl(workspace):
+    args = """[{ buffer = "int32", expect = [0] },
+        { scalar = "int32", value = 9 }, { scalar = "int32", value = 1 }]"""
+    kernel = launched(CASES / "flag_order.ll", "flag_order", args, "spirv64", "O0")
+    workspace.configure(releases_of(21, 22), kernel)
+    found = workspace.run("check", "r@21.1.8", status=1).out
+    assert "[0] is 1, not 0" in found and "(a CPU)" in found and "interpreted" not in found
+    assert "1 right (on " in workspace.run("check", "r@22.1.5").out
+    events = workspace.json("diff", "r@21.1.8", "r@22.1.5")["events"]
+    assert [e["severity"] for e in events if e["key"] == RULE] == ["info"]
+
+
+@pytest.mark.slow
+def test_a_wrong_result_is_bisected_mailed_and_explained(workspace, repository, smtp, tmp_path):
+    smtp.start()
+    repository.quiet(2)
+    culprit = repository.toggle("Q1")
+    repository.quiet(2)
+    workspace.configure(repository.track(workspace), smtp.section(), shifting(workspace))
+    workspace.run("nightly")
+    (event,) = workspace.events()
+    assert (event["key"], event["severity"]) == (RULE, "broken")
+    assert event["exact"] and event["after"] == culprit
+    assert event["explanation"]["stage"] == "front-end"
+    (message,) = smtp.take()
+    body = " ".join(message.get_body(("plain",)).get_content().split())
+    assert "(interpreted)" in body and "is 256, not 65536" in body and "argument 1 = 1, 2" in body
+    workspace.run("reproduce", event["id"], "--out", tmp_path / "out")
+    assert "is 256, not 65536" in (tmp_path / "out/report.md").read_text()
+
+
+def test_what_cannot_be_interpreted_neither_passes_nor_accuses_nor_mends(workspace):
+    track = workspace.installed(a="", b="-DQ2", c="-DQ1", d="-DQ1 -DQ2", e="-DQ3", f="", g="-DQ4")
+    workspace.configure(track, UNEXPLAINED, shifting(workspace))
+    checked = workspace.json("check", "local@d")
+    (unchecked,) = checked["results"]["not_checked"]
+    assert "pmevent" in unchecked["reason"] and checked["results"]["checked"] == []
+    assert "pmevent" in workspace.run("check", "local@d").out
+    assert "out of bounds" in workspace.run("check", "local@e", status=1).out
+    workspace.run("collect")
+    found = {after: (severity, summary) for after, severity, summary in about_results(workspace)}
+    assert {after: severity for after, (severity, _) in found.items()} == {
+        **dict.fromkeys("bdf", "info"),
+        **dict.fromkeys("ce", "broken"),
+    }
+    assert "no longer have their results checked" in found["d"][1]
+    assert "could not be checked so before" in found["c"][1]
+    # A kernel that is only a trap is one event, and not two.
+    assert [e["key"] for e in workspace.events() if e["after"] == "g" and "rule" in e["key"]] == [
+        "rule:kernel-does-work"
+    ]
+
+
+def test_with_no_reference_two_revisions_only_disagree(workspace):
+    workspace.configure(workspace.installed(a="", b="-DQ1"), shifting(workspace, UNTOLD))
+    for name in "ab":
+        assert "none from the host" in workspace.run("check", f"local@{name}").out
+    workspace.run("collect")
+    ((_, severity, summary),) = about_results(workspace)
+    assert severity == "attribute" and "disagree" in summary and "wrong" not in summary
+    assert "[0] is 65536 in the older and 256 in the newer" in summary
+
+
+def test_amdgpu_is_not_checked_without_a_device(workspace):
+    kernel = shifting(workspace, target="amdgcn-amd-amdhsa:gfx90a")
+    workspace.configure(workspace.installed(a=""), kernel)
+    assert "no AMD GPU" in workspace.run("check", "local@a").out
+    workspace.run("collect")
+    with site(workspace) as client:
+        rules = client.get("/api/v1/parity").json["rules"]
+        assert {r["rule"]: r["verdict"] for r in rules}["right-results"] == "not checked"
+
+
+def test_a_launch_that_does_not_fit_says_so(workspace):
+    workspace.configure(workspace.installed(a=""), shifting(workspace, f"[{INPUT}]"))
+    assert "the kernel takes 2 arguments" in workspace.run("check", "local@a").out
+
+
+def test_a_binary_is_checked_once(workspace, monkeypatch):
+    runs, run_launches = [], running.run_launches
+    monkeypatch.setattr(running, "run_launches", lambda *a: runs.append(a) or run_launches(*a))
+    track = workspace.installed(a="", b="-DUNUSED", c="-DQ1", d="-DOTHER")
+    workspace.configure(track, shifting(workspace))
+    workspace.run("collect")
+    assert len(runs) == 2
+
+
+@pytest.mark.parametrize(
+    ("off_by", "flags", "status"), [(5e-5, [], 0), (5e-4, [], 1), (5e-4, ["-ffast-math"], 0)]
+)
+def test_floats_get_the_tolerance_of_their_flags(workspace, off_by, flags, status):
+    workspace.write("third.cu", "__global__ void third(float *x) { x[threadIdx.x] /= 3; }")
+    np.save(workspace.folder / "want.npy", np.float32([1 / 3, -2 / 3]) * np.float32(1 + off_by))
+    args = '[{ buffer = "float32", values = [1, -2], expect = "want.npy" }]'
+    more = f'flags = {json.dumps(flags)}\nsides = ["device"]'
+    workspace.configure(releases_of(21), launched("third.cu", "third", args, size=2, more=more))
+    (counted,) = workspace.json("check", "r@21.1.8", status=status)["results"]["checked"]
+    assert counted == {"status": ["right", "wrong"][status], "place": "interpreted", "kernels": 1}
