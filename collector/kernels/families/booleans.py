@@ -1,6 +1,7 @@
 """One-bit values, which live in predicates or lane masks and have no natural form in memory."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kerneldrift.collector.kernels.families.source import (
     Member,
@@ -24,13 +25,24 @@ _TWO_TESTS = "p = a[t] > 0, q = b[t] > 0;"
 
 
 def members() -> Iterator[Member]:
-    for name, (bit, results) in _OPERATIONS.items():
-        body = f"{bit} {_TWO_TESTS}\n{stores(results)}"
-        yield Member(name, buffers("u32", a="i32", b="i32"), body)
+    yield from map(_operation, _OPERATIONS)
     yield from map(_widening, _WIDENED_TO)
     yield from map(_mask, _MASKS)
     yield _across_a_loop()
     yield _across_a_call()
+    yield _unoptimised("order_u1")
+
+
+def _operation(name: str) -> Member:
+    bit, results = _OPERATIONS[name]
+    body = f"{bit} {_TWO_TESTS}\n{stores(results)}"
+    return Member(name, buffers("u32", a="i32", b="i32"), body)
+
+
+def _unoptimised(name: str) -> Member:
+    """The optimiser turns a comparison of bits into logic, so that no back end would see one."""
+    attributes = "__attribute__((optnone, noinline))"
+    return replace(_operation(name), name=f"unoptimised_{name}", attributes=attributes)
 
 
 def _widening(wide: str) -> Member:

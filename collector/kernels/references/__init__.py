@@ -11,6 +11,8 @@ _WITHOUT_LAUNCHES = (
     *("timed-", "sycl-", "opencl-images"),
     # A launch cannot hold the address of a function, nor a pointer inside a struct.
     *("hip-indirect-call", "cuda-indirect-call", "hip-lambda", "cuda-lambda"),
+    # Flang does not name a region's arguments, and LLVM 23 changes their order.
+    "fortran-fill",
 )
 
 

@@ -13,7 +13,7 @@ from kerneldrift.collector.kernels.references.scalars import wrapped
 
 def _amount(y: Array, width: int) -> Array:
     """The kernels' `by`."""
-    return y & (2 ** (width.bit_length() - 1) - 1)
+    return y & ((1 << (width.bit_length() - 1)) - 1)
 
 
 def _each(function: Callable[[int], int], x: Array) -> Array:

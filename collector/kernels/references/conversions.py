@@ -60,20 +60,24 @@ def _edges(source: str, result: str) -> list[float]:
 def _converted(rules: Rules, x: Array, source: str, result: str) -> Buffer:
     counts = rules.are_kept(source, x)
     if is_real(result):
-        once = Allowed(rounded(x, result), counts=counts)
+        allowed = Allowed(rounded(x, result), counts=counts)
         if element_of(result) == "bf16":
             # It is no type of IEEE 754, and C++ allows either neighbour. Most go through float.
-            once = any_of(once.values, rounded(rounded(x, "f32"), result))
-        return written(result, rules.result(once, result))
+            allowed = any_of(allowed.values, rounded(rounded(x, "f32"), result))
+        return written(result, rules.result(allowed, result))
     if not is_real(source):
         return written(result, x)
     limit, tested = 2.0 ** (bits_of(result) - 1), rounded(x, "f32")
     least = -limit if result.startswith("i") else 0
-    fits = ((tested > least) & (tested < limit)).all(axis=1, keepdims=True)
-    whole = np.frompyfunc(int, 1, 1)(np.where(fits, x, 0))
+    fits = _in_every_lane((tested > least) & (tested < limit))
+    whole = np.asarray(np.frompyfunc(int, 1, 1)(np.where(fits, x, 0)))
     # Whether a row is stored at all can hang on a denormal.
     is_sure = np.broadcast_to(counts & rules.are_kept("f32", tested), x.shape)
-    return written(result, Allowed(whole, counts=is_sure.all(axis=1, keepdims=True)), where=fits)
+    return written(result, Allowed(whole, counts=_in_every_lane(is_sure)), where=fits)
+
+
+def _in_every_lane(holds: Array) -> Array:
+    return np.asarray(holds.all(axis=1, keepdims=True))
 
 
 def _of_every_class(real: str) -> tuple[Array, Array, Buffer]:

@@ -102,9 +102,9 @@ def _integer_pairs(type_name: str) -> list[tuple[int, int]]:
     middle = width // 2
     amounts = [0, 1, 7, middle - 1, middle, middle + 1, width - 1, width, width + 1, 2 * width + 3]
     shifted = ordinary(type_name, len(amounts), "shifted")[:, 0]
-    root = 1 << middle
+    root, extremes = 1 << middle, _integer_edges(type_name)[:5]
     return [
-        *product(_integer_edges(type_name)[:5], repeat=2),
+        *product(extremes, extremes),
         *zip(shifted, amounts, strict=True),
         # Products on each side of overflow, a carry between halves, and equal low halves.
         *[(root, root), (root - 1, root + 1), (root, root // 2), (-root, root // 2)],
@@ -122,9 +122,9 @@ def _real_edges(type_name: str) -> list[float]:
 def _real_pairs(type_name: str) -> list[tuple[float, float]]:
     real = Format(type_name)
     tiny, small, huge = real.least_denormal, real.least_normal, real.greatest
-    epsilon = real.epsilon
+    epsilon, special = real.epsilon, [nan, inf, 0.0, -0.0, -1.5]
     return [
-        *product([nan, inf, 0.0, -0.0, -1.5], repeat=2),
+        *product(special, special),
         *[(inf, -inf), (-inf, 2.0), (huge, huge), (-huge, 0.5), (2.0, huge)],
         *[(tiny, tiny), (-tiny, 0.0), (3 * tiny, 0.5), (small, -tiny), (small, 0.25), (small, 4.0)],
         # Ties, and neighbours.

@@ -70,7 +70,6 @@ _REGIONS = {
     "openmp-simd": cache(openmp.simd),
     "openmp-teams": cache(openmp.teams),
     "openmp-declare-target": cache(openmp.declare_target),
-    "fortran-fill": cache(openmp.fill),
 }
 
 

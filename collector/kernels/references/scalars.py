@@ -40,7 +40,7 @@ class Format:
     """What a floating-point type can hold."""
 
     def __init__(self, type_name: str) -> None:
-        facts = ml_dtypes.finfo(REALS[element_of(type_name)])
+        facts = ml_dtypes.finfo(REALS[element_of(type_name)])  # type: ignore[no-untyped-call]
         self.fraction_bits = int(facts.nmant)
         self.epsilon = float(facts.eps)
         self.greatest = float(facts.max)
