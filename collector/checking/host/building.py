@@ -4,10 +4,18 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from kerneldrift.collector.checking.host import rewriting
+from kerneldrift.collector.checking.host.contracting import contracted
+from kerneldrift.collector.checking.host.instrumenting import (
+    watched,
+    with_fills,
+    with_nudges,
+    with_other_nans,
+)
+from kerneldrift.collector.checking.host.launching import launchable
 from kerneldrift.collector.checking.host.refusals import host_flags
 from kerneldrift.collector.checking.launches import Launch, NotRun
 from kerneldrift.collector.compilers.compiler import Invocation
@@ -20,7 +28,7 @@ from kerneldrift.schema.errors import JobError
 
 PLAIN, TUNED = "plain.so", "tuned.so"
 
-# The rewriting reads this release's IR, and runtime.h has the numbers of its traps.
+# This release's IR is rewritten as text, and runtime.h has the numbers of its traps.
 _VERSION = "21.1.8"
 _HERE = Path(__file__).parent
 _LIMITS = Limits(seconds=30)
@@ -31,15 +39,14 @@ _CHECKS += ",integer-divide-by-zero,alignment,bool,builtin,return,unreachable"
 # -O1 makes it mark where variables begin. The fake address spaces show which are shared.
 _FRONT_END = f"""-emit-llvm -O1 -disable-llvm-passes -ffake-address-space-map -ffp-contract=on
     -fsanitize={_CHECKS} -fsanitize-trap={_CHECKS} -Werror=unsequenced
-    -ffloat16-excess-precision=none -fbfloat16-excess-precision=none -Werror=return-type"""
-_OFFLOADING = "-std=c++17 -fcuda-is-device -fdeclspec -fgnuc-version=4.2.1"
+    -Werror=return-type"""
+_OFFLOADING = "-std=c++17 -fcuda-is-device -fdeclspec -fno-rtti -fgnuc-version=4.2.1"
 _LANGUAGES = {
     "opencl": "-x cl -finclude-default-header -fdeclare-opencl-builtins",
     "cuda": f"-x cuda {_OFFLOADING} -target-sdk-version=11.0",
     "hip": f"-x hip {_OFFLOADING} -fhip-new-launch-api",
 }
-_OPTIMISED = "-O2 -ffp-contract=fast -target-feature +fma"
-_OPTIMISED += " -fsanitize=local-bounds -fsanitize-trap=local-bounds"
+_OPTIMISER = "-O2 -fsanitize=local-bounds -fsanitize-trap=local-bounds -emit-llvm kernel.ll -o -"
 
 
 class Programs(NamedTuple):
@@ -50,10 +57,10 @@ class Programs(NamedTuple):
 
 
 @contextmanager
-def built(request: Request, launch: Launch, cache: Path) -> Iterator[Programs]:
+def built(request: Request, launch: Launch, cache_folder: Path) -> Iterator[Programs]:
     try:
-        prefix = install("clang-21", _VERSION, cache / "releases")
-        linker = install("lld", _VERSION, cache / "releases") / "bin/ld.lld"
+        prefix = install("clang-21", _VERSION, cache_folder / "releases")
+        linker = install("lld", _VERSION, cache_folder / "releases") / "bin/ld.lld"
         with tempfile.TemporaryDirectory(prefix="kerneldrift-") as temporary:
             yield _build(request, launch, prefix, linker, Path(temporary))
     except OSError as error:
@@ -61,36 +68,63 @@ def built(request: Request, launch: Launch, cache: Path) -> Iterator[Programs]:
 
 
 def _build(request: Request, launch: Launch, prefix: Path, linker: Path, folder: Path) -> Programs:
-    clang = [str(prefix / "bin/clang-21"), *_FOR_THE_HOST.split()]
-    headers = ["-internal-isystem", str(prefix / "lib/clang/21/include")]
-    ir = rewriting.launchable(_front_end([*clang, *headers], request, folder), launch)
-    nudged = rewriting.with_nudges(ir, request.invocation.language)
-    runtime = ["-emit-obj", "-O1", "-x", "c", str(_HERE / "runtime.h"), "-o", "runtime.o"]
-    _require([*clang, *runtime], folder)
+    cell = request.invocation
+    _write_sources(request, folder)
+
+    def front_end(excess_precision: str) -> str:
+        command = _front_end(prefix, cell, folder / "first.h", excess_precision)
+        ir = _require(command, folder / "sources" / cell.unit.folder)
+        return with_fills(launchable(ir, launch, cell.language))
+
+    plain = front_end("none")
+    # A device may work in float throughout an expression of narrow floats.
+    loose = front_end("fast") if re.search(r"\b(half|bfloat)\b", plain) else plain
+    nudged = with_nudges(loose, cell.language)
+    (folder / "kernel.ll").write_text(nudged.replace("@llvm.fmuladd.", "@llvm.fma."))
+    optimised = _require(_clang(prefix, _OPTIMISER), folder)
+    (folder / "runtime.o").write_bytes(_runtime(prefix))
     # libgcc converts narrow floats and divides wide integers. The loader has libc and libm.
     libraries = ["runtime.o", str(prefix / "lib/libgcc_s.so.1"), "-rpath", str(prefix / "lib")]
-    for name, text, flags in (
-        (PLAIN, rewriting.watched(ir), "-O0"),
-        (TUNED, nudged.replace("@llvm.fmuladd.", "@llvm.fma."), _OPTIMISED),
+    for name, ir, flags in (
+        (PLAIN, watched(with_other_nans(plain)), "-O0"),
+        (TUNED, contracted(optimised), "-O1 -disable-llvm-passes -target-feature +fma"),
     ):
-        (folder / "kernel.ll").write_text(text)
-        _require([*clang, *flags.split(), "-emit-obj", "kernel.ll", "-o", "kernel.o"], folder)
+        (folder / "kernel.ll").write_text(ir)
+        _require([*_clang(prefix, flags), "-emit-obj", "kernel.ll", "-o", "kernel.o"], folder)
         _require([str(linker), "-shared", "-Bsymbolic", "kernel.o", *libraries, "-o", name], folder)
-    return Programs(folder, nudged != ir)
+    return Programs(folder, nudged != loose)
 
 
-def _front_end(clang: list[str], request: Request, folder: Path) -> str:
-    cell, sources = request.invocation, folder / "sources"
+def _clang(prefix: Path, flags: str) -> list[str]:
+    return [str(prefix / "bin/clang-21"), *_FOR_THE_HOST.split(), *flags.split()]
+
+
+@cache
+def _runtime(prefix: Path) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="kerneldrift-") as folder:
+        command = [*_clang(prefix, "-emit-obj -O1 -o runtime.o -x c"), str(_HERE / "runtime.h")]
+        if (finished := run_confirmed(command, Path(folder), _LIMITS)).status:
+            raise JobError(f"cannot compile for the host: {finished.stderr.strip()[-300:]}")
+        return Path(folder, "runtime.o").read_bytes()
+
+
+def _write_sources(request: Request, folder: Path) -> None:
     for name, content in request.sources.files.items():
-        (sources / name).parent.mkdir(parents=True, exist_ok=True)
-        (sources / name).write_bytes(content)
-    (folder / "first.h").write_text("\n".join(_first_lines(cell)))
-    command = [*clang, *_FRONT_END.split(), *_LANGUAGES[cell.language].split()]
-    command += ["-include", str(folder / "first.h"), "-idirafter", str(PRELUDE_SOURCES)]
+        path = folder / "sources" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    (folder / "first.h").write_text("\n".join(_first_lines(request.invocation)))
+
+
+def _front_end(prefix: Path, cell: Invocation, first: Path, excess_precision: str) -> list[str]:
+    command = _clang(prefix, f"{_FRONT_END} {_LANGUAGES[cell.language]}")
+    command += [f"-f{kind}-excess-precision={excess_precision}" for kind in ("float16", "bfloat16")]
+    command += ["-internal-isystem", str(prefix / "lib/clang/21/include")]
+    command += ["-include", str(first), "-idirafter", str(PRELUDE_SOURCES)]
     for flag, value in host_flags(cell.unit.flags):
         if flag not in ("-D", "-U"):
             command += filter(None, [flag, value])
-    return _require([*command, cell.unit.name, "-o", "-"], sources / cell.unit.folder)
+    return [*command, cell.unit.name, "-o", "-"]
 
 
 def _first_lines(cell: Invocation) -> Iterator[str]:

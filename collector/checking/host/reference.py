@@ -4,6 +4,7 @@ A wrong reference would accuse a compiler falsely. So the launch runs again in e
 a device is free to differ, and there is an answer only if all runs agree.
 """
 
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -58,11 +59,9 @@ def host_outputs(request: Request, launch: Launch, cache: Path) -> Outputs:
     with built(request, launch, cache) as programs:
         inputs = b"".join(buffer.values.tobytes() for buffer in launch.buffers.values())
         (programs.folder / "inputs").write_bytes(inputs)
-        outputs, made_nan = _run(programs, launch, _Variant("", PLAIN))
-        if made_nan and _changes_integers(launch, outputs):
-            raise NotRun("its integers may depend on the bits of a NaN")
+        outputs = _run(programs, launch, _Variant("", PLAIN))
         for variant in _variants(launch, programs):
-            others, _ = _run(programs, launch, variant)
+            others = _run(programs, launch, variant)
             for number, buffer in launch.buffers.items():
                 if not _agree(buffer, outputs[number], others[number]):
                     raise NotRun(f"argument {number} depends on {variant.cause}")
@@ -70,7 +69,7 @@ def host_outputs(request: Request, launch: Launch, cache: Path) -> Outputs:
 
 
 def _variants(launch: Launch, programs: Programs) -> Iterator[_Variant]:
-    yield _Variant("fma contraction or optimisation")
+    yield _Variant("fma contraction, optimisation or the bits of a NaN")
     for fill in (0xFF, 0x41):  # Negative or NaN, and large and positive.
         yield _Variant("uninitialised memory", fill=fill)
     if max(launch.global_size) > 1:
@@ -79,8 +78,7 @@ def _variants(launch: Launch, programs: Programs) -> Iterator[_Variant]:
         yield from (_Variant("the last bits of inexact math", rounding=way) for way in (1, 2, 3))
 
 
-def _run(programs: Programs, launch: Launch, variant: _Variant) -> tuple[Outputs, bool]:
-    """The outputs, and whether an operation was invalid, as 0.0 / 0.0 is."""
+def _run(programs: Programs, launch: Launch, variant: _Variant) -> Outputs:
     settings = map(str, (variant.order, variant.fill, variant.rounding))
     command = [sys.executable, "-I", "-S", "-c", _LOADER, f"./{variant.program}", *settings]
     finished = run_limited(command, programs.folder, _LIMITS)
@@ -91,21 +89,15 @@ def _run(programs: Programs, launch: Launch, variant: _Variant) -> tuple[Outputs
         raise NotRun(finished.stdout)
     if finished.status < 0:
         raise NotRun(_CRASHES.get(finished.status, "it crashes"))
+    if missing := re.search(r"undefined symbol: (\w+)", finished.stderr):
+        raise NotRun(f"it calls {missing[1]}, which the host lacks")
     if finished.status:
         raise JobError(f"cannot run a kernel on the host: {finished.stderr.strip()[-300:]}")
     with (programs.folder / "outputs").open("rb") as file:
-        outputs = {
+        return {
             number: np.frombuffer(file.read(buffer.values.nbytes), buffer.values.dtype)
             for number, buffer in launch.buffers.items()
         }
-    return outputs, finished.stdout == "invalid"
-
-
-def _changes_integers(launch: Launch, outputs: Outputs) -> bool:
-    return any(
-        buffer.values.dtype.kind in "iub" and not np.array_equal(buffer.values, outputs[number])
-        for number, buffer in launch.buffers.items()
-    )
 
 
 def _agree(buffer: Buffer, first: Array, second: Array) -> bool:

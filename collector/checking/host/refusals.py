@@ -32,7 +32,7 @@ _OF_THE_TARGET = re.compile(
     r"|__has_(builtin|include|feature|extension)|warpSize|(__)?asm(__)?|long\s+double"
     r"|__(shfl|ballot|syncwarp|activemask)\w*|\w*sub_group\w*|address_space"
     r"|__nvvm_(?!read_ptx_sreg_n?(tid|ctaid)_)\w+|__builtin_amdgcn_(?!work(item|group)_)\w+"
-    r"|float_control|clang\s+fp)\b"
+    r"|__builtin_(sin|cos)f?|float_control|clang\s+fp)\b"
 )
 _CONDITION = re.compile(r"^\s*#\s*(?:el)?if(?:n?def)?\b(.*)", re.MULTILINE)
 # Names that a compiler or an SDK might define, and those of them that the host has alike.

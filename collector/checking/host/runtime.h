@@ -1,5 +1,5 @@
 // Runs a launch on one processor. Each work item has a stack, and runs until its next barrier.
-// It is compiled as C, with no headers. The tables and __kd_enter come from rewriting.py.
+// It is compiled as C, with no headers. The tables and __kd_enter come from launching.py.
 typedef unsigned long size_t;
 long read(int, void *, size_t), write(int, const void *, size_t);
 int open(const char *, int, ...), creat(const char *, unsigned);
@@ -7,7 +7,7 @@ void *calloc(size_t, size_t), _exit(int), perror(const char *);
 
 enum { VARIABLE, BUFFER, SHARED };
 enum { READ, WRITE, ATOMIC, KINDS };
-enum { STACK = 256 << 10, MAX_GROUP = 1024, MAX_ACCESSES = 100000000 };
+enum { STACK = 256 << 10, GUARD = 256, MAX_GROUP = 1024, MAX_ACCESSES = 100000000 };
 
 extern const struct { char *start; size_t size, kind; } __kd_regions[];
 extern const int __kd_region_count;
@@ -19,7 +19,7 @@ static int order;     // Forward, backward, or from the middle.
 static int rounding;  // Inexact results stay, go up, go down, or go either way.
 
 static struct Item { void *resume, *barrier; } items[MAX_GROUP];
-static char *stacks;
+static char *stacks, *is_guarded;  // The latter has a flag for each byte of the former.
 static void *scheduler;
 static size_t group, item;
 // A turn is one work item's run up to a barrier, and a phase is a turn for each in the group.
@@ -51,10 +51,18 @@ static int is_concurrent(unsigned other) {
   return other && other != turn && (other >= first_of_phase || other < first_of_group);
 }
 
+// Forbids the bytes after a private array or struct, or allows them again.
+void __kd_guard(char *at, size_t size, int is_on) {
+  if ((size_t)(at - (stacks + item * STACK)) >= STACK) refuse("it overflows its stack");
+  __builtin_memset(is_guarded + (at - stacks) + size, is_on, GUARD);
+}
+
 void __kd_access(char *at, size_t size, int kind) {
   static size_t count;
   if (++count > MAX_ACCESSES) refuse("it makes more than 100 million accesses");
-  if (!size || (size_t)(at - (stacks + item * STACK)) < STACK) return;
+  int is_private = (size_t)(at - (stacks + item * STACK)) < STACK && size <= STACK;
+  if (!size || (is_private && !is_guarded[at - stacks] && !is_guarded[at - stacks + size - 1]))
+    return;
   for (int n = 0; n < __kd_region_count; n++) {
     size_t offset = at - __kd_regions[n].start, length = __kd_regions[n].size;
     if (offset >= length || size > length - offset) continue;
@@ -137,16 +145,15 @@ void __kd_main(int chosen_order, int chosen_fill, int chosen_rounding) {
   order = chosen_order, fill = chosen_fill, rounding = chosen_rounding;
   size_t count = volume(__kd_local_size, 3), groups = volume(__kd_num_groups, 3);
   int inputs = open("inputs", 0), outputs = creat("outputs", 0600);
-  stacks = calloc(count, STACK), history = calloc(__kd_region_count, sizeof *history);
-  require(inputs >= 0 && outputs >= 0 && stacks && history);
+  stacks = calloc(count, STACK), is_guarded = calloc(count + 1, STACK);
+  history = calloc(__kd_region_count, sizeof *history);
+  require(inputs >= 0 && outputs >= 0 && stacks && is_guarded && history);
   for (int n = 0; n < __kd_region_count; n++) {
     size_t size = __kd_regions[n].size;
     require((history[n] = calloc(size + 1, sizeof **history)) != 0);
     if (__kd_regions[n].kind == BUFFER) require(read(inputs, __kd_regions[n].start, size) == size);
   }
-  __builtin_ia32_ldmxcsr(0x1f80);  // The default, with no exception noted yet.
   for (size_t n = 0; n < groups; n++) group = in_order(n, groups), run_group(count);
-  if (__builtin_ia32_stmxcsr() & 1) say("invalid");
   for (int n = 0; n < __kd_region_count; n++) {
     size_t size = __kd_regions[n].size;
     if (__kd_regions[n].kind == BUFFER) require(write(outputs, __kd_regions[n].start, size) == size);
