@@ -25,7 +25,8 @@ from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.process import Limits, run_limited
 from kerneldrift.schema.errors import JobError
 
-_LIMITS = Limits(seconds=10)
+# Generous, so that on a busy machine too it is the count of accesses that ends a long launch.
+_LIMITS = Limits(seconds=60)
 _TOLERANCE = 1e-5
 # Python serves as the loader, since a program of our own would need libc's development files.
 _LOADER = """

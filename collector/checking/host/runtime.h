@@ -156,7 +156,8 @@ void __kd_main(int chosen_order, int chosen_fill, int chosen_rounding) {
   for (size_t n = 0; n < groups; n++) group = in_order(n, groups), run_group(count);
   for (int n = 0; n < __kd_region_count; n++) {
     size_t size = __kd_regions[n].size;
-    if (__kd_regions[n].kind == BUFFER) require(write(outputs, __kd_regions[n].start, size) == size);
+    if (__kd_regions[n].kind == BUFFER)
+      require(write(outputs, __kd_regions[n].start, size) == size);
   }
   _exit(0);
 }
