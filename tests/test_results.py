@@ -21,8 +21,8 @@ ROTATE = """[
 ]"""
 # Each macro stands for one change in a compiler.
 SHIFT = """
-kernel void work(global int *out, global const int *in) {
-  int at = get_global_id(0), by = 16;
+extern "C" __global__ void work(int *out, const int *in) {
+  int at = threadIdx.x, by = 16;
 #ifdef Q1
   by = 8;
 #endif
@@ -35,9 +35,7 @@ kernel void work(global int *out, global const int *in) {
 #ifdef Q4
   __builtin_trap();
 #endif
-#ifdef __NVPTX__
   out[at] = in[at] << by;
-#endif
 }
 """
 INPUT = '{ buffer = "int32", values = [1, 2] }'
@@ -67,8 +65,9 @@ def releases_of(*majors):
 
 
 def shifting(workspace, args=SHIFTED, target=PTX):
-    workspace.write("shift.cl", SHIFT)
-    return launched("shift.cl", "work", args, target, size=2)
+    workspace.write("shift.cu", SHIFT)
+    more = f'sides = ["device"]\nlanguage = "{"cuda" if target == PTX else "hip"}"'
+    return launched("shift.cu", "work", args, target, size=2, more=more)
 
 
 def about_results(workspace):

@@ -16,7 +16,7 @@ from kerneldrift.collector.programs.request import WholeProgram
 from kerneldrift.collector.programs.runs import Run, read_run
 from kerneldrift.collector.programs.sampling import sample_twice
 from kerneldrift.schema.judge.speed import direction_of
-from tests.support.machine import tool
+from tests.support.machine import clang, tool
 from tests.test_dashboard import site
 
 # It prints its time, so that no test depends on how busy the machine is.
@@ -42,6 +42,7 @@ int main(void) {
 #error frobnicated
 #endif
   printf("Triad %g\\nSolution validates\\n", seconds);
+  return 0;
 }
 """
 # A release from conda-forge has no linker or C library of its own.
@@ -150,10 +151,8 @@ libwork.so: lib.c
 
 def test_a_folder_that_holds_the_database_is_the_same_program_each_time(workspace):
     workspace.write("main.c", SOURCE)
-    compiler = workspace.compiler("a").read_text().replace('"$*" >>', "> /dev/null ")
-    compiler = "\n".join(line for line in compiler.splitlines() if not line.startswith("echo"))
-    workspace.write("bin/a", compiler, executable=True)
-    workspace.configure(workspace.installed(a=None), program(workspace, folder=".", seconds=None))
+    track = f'[tracks.local]\ninstalled = [{{ name = "a", clang = "{clang()}" }}]'
+    workspace.configure(track, program(workspace, folder=".", seconds=None))
     assert "1 ok" in workspace.run("collect").err
     (timing,) = workspace.json("time", "local@a")["timings"]
     assert 0 < timing["median_seconds"] < 1

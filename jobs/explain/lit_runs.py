@@ -24,7 +24,8 @@ def write_folder(files: Mapping[str, bytes], folder: Path) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-    (folder / SCRIPT).chmod(0o755)
+    if SCRIPT in files:
+        (folder / SCRIPT).chmod(0o755)
 
 
 def verdict_on(
