@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,8 @@ from kerneldrift.collector.checking.launches import (
 )
 from kerneldrift.collector.devices import bundle
 from kerneldrift.collector.devices.standalone import running_once
-from kerneldrift.collector.devices.standalone.children import Children, Ending
+from kerneldrift.collector.devices.standalone.child import Ending
+from kerneldrift.collector.devices.standalone.children import Children
 from kerneldrift.collector.devices.standalone.devices import (
     RUNNERS,
     Call,
@@ -31,6 +32,7 @@ from kerneldrift.collector.devices.standalone.devices import (
     suits,
 )
 from kerneldrift.schema.bundle_results import Device
+from kerneldrift.schema.cells import digest_of_bytes
 
 Result = Outputs | NotRun | Fault
 
@@ -44,10 +46,9 @@ def run_on_device(
 
     `binary` is as the compiler emitted it: PTX, SPIR-V, or an AMDGPU object that is not linked.
     """
-    identity, environment = _device_for(target, cache)
+    identity, children = _device_for(target, cache)
     if identity.runner == "hip" and launches:
         binary = bundle.link_code_object(binary, cache)
-    children = Children(bundle.CHILD_COMMAND, environment)
     # A CPU is shared with the compilers anyway.
     turn = bundle.device_lock(cache) if identity.type == "gpu" else nullcontext()
     with turn, tempfile.TemporaryDirectory(prefix="kerneldrift-") as scratch:
@@ -55,29 +56,32 @@ def run_on_device(
         request = {"device": asdict(identity), "folder": scratch}
         results: list[Result] = []
         while (first := len(results)) < len(launches):
-            ending = children.ask(request | {"first": first}, hang_seconds)
+            ending = children.ask(
+                request | {"first": first}, hang_seconds, [digest_of_bytes(binary)]
+            )
             results += _finished(Path(scratch), launches, first)
             results += _unfinished(ending, first, range(len(results), len(launches)))
     return Device.model_validate(asdict(identity)), results
 
 
-def _device_for(target: str, cache: Path) -> tuple[Identity, dict[str, str]]:
+def _device_for(target: str, cache: Path) -> tuple[Identity, Children]:
     if (runner := runner_for(target)) is None:
         raise NotRun(f"no kind of device runs {target}")
     with _PROBING[runner]:
-        bench = _bench(cache, runner)
+        bench, children = _bench(cache, runner)
     devices = [Identity(**fields) for fields in bench.devices]
     if not devices:
         raise NotRun(f"no usable device ({'; '.join(bench.reasons)})")
     if not (suiting := [device for device in devices if suits(device, target)]):
         found = ", ".join(f"{device.name} is {device.processor}" for device in devices)
         raise NotRun(f"no device runs {target} ({found})")
-    return suiting[0], bench.environment
+    return suiting[0], children
 
 
-@cache
-def _bench(cache_folder: Path, runner: str) -> bundle.Bench:
-    return bundle.find_bench(cache_folder, runner)
+@lru_cache(maxsize=len(RUNNERS))
+def _bench(cache_folder: Path, runner: str) -> tuple[bundle.Bench, Children]:
+    bench = bundle.find_bench(cache_folder, runner)
+    return bench, Children(bundle.CHILD_COMMAND, bench.environment)
 
 
 def _as_call(launch: Launch) -> running_once.Launch:

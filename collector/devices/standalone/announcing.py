@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import pocl
-from .children import Progress, one_line
+from .child import Progress, one_line
 from .devices import Call, Device, Identity
 
 

@@ -24,7 +24,8 @@ def initial_array(spec: Spec, number: int) -> Array:
         return np.empty(0, np.uint8)
     if spec["scalar"]:
         return np.array(spec["value"], spec["scalar"], ndmin=1)
-    kind, length = np.dtype(spec["buffer"]), spec.get("period", spec["length"])
+    kind: np.dtype[Any] = np.dtype(spec["buffer"])
+    length = spec.get("period", spec["length"])
     if "values" in spec:
         return _decoded(spec["values"], spec["buffer"])
     if spec["output"] and not spec["read"]:

@@ -1,158 +1,68 @@
-"""Has a child process work with a driver, and says whose doing it is if the child dies or hangs."""
+"""Gives each request to a child process, and keeps those that work on a CPU for the next.
 
-import json
-import os
-import queue
-import re
-import signal
-import subprocess
-import tempfile
+PoCL spends seconds reading its own library in each process, and then little on each binary.
+"""
+
 import threading
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Any
 
-from . import pocl
+from .child import Child, Ending, is_for_cpu
 
-# For all that is not a running kernel: starting a driver, compiling, copying.
-_SECONDS_TO_PREPARE = 120
-_SECONDS_BETWEEN_LOOKS = 0.25
-# A kernel on a CPU runs inside the child. Other signals come from the runtime or from outside.
-_FAULTS_ON_A_CPU = {
-    "SIGSEGV": "an illegal address",
-    "SIGBUS": "an illegal address",
-    "SIGILL": "a trap or an illegal instruction",
-    "SIGTRAP": "a trap",
-    "SIGFPE": "an arithmetic exception",
-}
-# AMD's runtime prints one of these, and aborts.
-_FAULTS_ON_AMD = {
-    "Memory access fault": "an illegal address",
-    "HSA_STATUS_ERROR_MEMORY_FAULT": "an illegal address",
-    "HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION": "an illegal address",
-    "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION": "an illegal instruction",
-    "HSA_STATUS_ERROR_EXCEPTION": "a trap or another exception",
-}
-_ERROR_BYTES_READ = 2**16
-_VOLATILE = re.compile(r"(?<![\w.])/[^\s'\"]+|\b0x[0-9a-f]{6,}")
+# Each takes some hundreds of megabytes, and grows with what it loads.
+_MOST_CHILDREN = 4
+_MOST_BINARIES = 100
 
 
-@dataclass(frozen=True)
-class Ending:
-    """A "fault" or a "hang" is a kernel's doing, and "failed" is not.
-
-    `at` is the number of the binary or launch that the child had in hand.
-    """
-
-    status: Literal["answered", "fault", "hang", "failed"]
-    message: str = ""
-    answer: Any = None
-    at: int | None = None
+@dataclass
+class _Used:
+    child: Child
+    binaries: set[str] = field(default_factory=set)
 
 
-@dataclass(frozen=True)
-class Progress:
-    """What a child says before each step. A kernel starts once PoCL has `compiled` so many."""
-
-    at: int | None = None
-    running: bool = False
-    compiled: int = 0
-
-
-@dataclass(frozen=True)
 class Children:
-    """`command` reaches serving.serve with the argument that is added to it."""
+    """Several threads may ask."""
 
-    command: Sequence[str]
-    environment: Mapping[str, str] = field(default_factory=dict)
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._command, self._environment = command, environment
+        self._room = threading.Semaphore(_MOST_CHILDREN)
+        self._idle: list[_Used] = []
 
-    def ask(self, request: Mapping[str, Any], hang_seconds: float = 0) -> Ending:
-        with (
-            tempfile.TemporaryDirectory(prefix="kerneldrift-", ignore_cleanup_errors=True) as cache,
-            tempfile.TemporaryFile() as errors,
-            subprocess.Popen(
-                [*self.command, json.dumps(request)],
-                env={**os.environ, **self.environment, **pocl.settings(Path(cache))},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-            ) as child,
-        ):
-            try:
-                is_on_cpu = request.get("device", {}).get("type") == "cpu"
-                return _Watch(child, errors, Path(cache), is_on_cpu).until_end(hang_seconds)
-            finally:
-                child.kill()
+    def ask(
+        self, request: Mapping[str, Any], hang_seconds: float = 0, binaries: Collection[str] = ()
+    ) -> Ending:
+        """`binaries` names what it loads. None is run twice in a process, so a repeat is fresh."""
+        with self._room:
+            if is_for_cpu(request) and (used := self._take_idle(binaries)):
+                ending = self._ask(used, request, hang_seconds, binaries)
+                # A death may be the doing of an earlier kernel, or of idleness.
+                if ending.status in ("answered", "hang"):
+                    return ending
+            fresh = _Used(Child(self._command, self._environment))
+            return self._ask(fresh, request, hang_seconds, binaries)
 
-
-def one_line(text: str) -> str:
-    """The same words for the same trouble, with no path or address."""
-    return _VOLATILE.sub("…", " ".join(text.split()))[:500]
-
-
-class _Watch:
-    def __init__(
-        self, child: "subprocess.Popen[bytes]", errors: IO[bytes], cache: Path, is_on_cpu: bool
-    ) -> None:
-        self._child, self._errors, self._cache, self._is_on_cpu = child, errors, cache, is_on_cpu
-        self._progress = Progress()
-        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        threading.Thread(target=self._relay, daemon=True).start()
-
-    def until_end(self, hang_seconds: float) -> Ending:
-        seconds_to_prepare = max(hang_seconds, _SECONDS_TO_PREPARE)
+    def _take_idle(self, binaries: Collection[str]) -> _Used | None:
         try:
-            while (line := self._next_line(hang_seconds, seconds_to_prepare)).endswith(b"\n"):
-                said = json.loads(line)
-                if "status" in said:
-                    return Ending(**said, at=self._progress.at)
-                self._progress = Progress(**said)
-        except queue.Empty:
-            if self._is_kernel_running():
-                return Ending("hang", f"no answer within {hang_seconds:g} s", at=self._progress.at)
-            message = f"the driver gave no answer within {seconds_to_prepare:g} s"
-            return Ending("failed", message, at=self._progress.at)
-        return self._cause_of_death()
+            used = self._idle.pop()
+        except IndexError:
+            return None
+        if used.binaries.isdisjoint(binaries) and len(used.binaries) < _MOST_BINARIES:
+            return used
+        used.child.close()
+        return None
 
-    def _next_line(self, hang_seconds: float, seconds_to_prepare: float) -> bytes:
-        deadline = time.monotonic() + seconds_to_prepare
-        while not self._is_kernel_running():
-            with suppress(queue.Empty):
-                return self._lines.get(timeout=_SECONDS_BETWEEN_LOOKS)
-            if time.monotonic() > deadline and not self._is_kernel_running():
-                raise queue.Empty
-        return self._lines.get(timeout=hang_seconds)
-
-    def _is_kernel_running(self) -> bool:
-        awaited = self._progress.compiled
-        is_compiling = awaited and pocl.compiled_kernels(self._cache) < awaited
-        return self._progress.running and not is_compiling
-
-    def _cause_of_death(self) -> Ending:
-        status, at = self._child.wait(), self._progress.at
-        self._errors.seek(max(self._errors.seek(0, os.SEEK_END) - _ERROR_BYTES_READ, 0))
-        printed = self._errors.read().decode(errors="replace").strip()
-        if status >= 0:
-            last_line = one_line(printed.rpartition("\n")[2])
-            return Ending("failed", f"its process ended with {status}. {last_line}".strip(), at=at)
-        cause = next((known.name for known in signal.Signals if known == -status), str(-status))
-        if self._is_kernel_running() and (fault := self._fault_shown_by(cause, printed)):
-            return Ending("fault", f"{fault} ({cause})", at=at)
-        was_compiling = self._progress.running and not self._is_kernel_running()
-        culprit = "PoCL's own compiler" if was_compiling else "the driver's process"
-        return Ending("failed", f"{culprit} died of {cause}", at=at)
-
-    def _fault_shown_by(self, cause: str, printed: str) -> str | None:
-        if self._is_on_cpu:
-            return _FAULTS_ON_A_CPU.get(cause)
-        return next((fault for sign, fault in _FAULTS_ON_AMD.items() if sign in printed), None)
-
-    def _relay(self) -> None:
-        assert self._child.stdout
-        with suppress(ValueError):  # Closed, once the answer has come.
-            for line in self._child.stdout:
-                self._lines.put(line)
-        self._lines.put(b"")
+    def _ask(
+        self, used: _Used, request: Mapping[str, Any], seconds: float, binaries: Collection[str]
+    ) -> Ending:
+        is_kept = False
+        try:
+            ending = used.child.ask(request, seconds)
+            is_kept = ending.status == "answered" and is_for_cpu(request)
+            return ending
+        finally:
+            if is_kept:
+                used.binaries.update(binaries)
+                self._idle.append(used)
+            else:
+                used.child.close()

@@ -41,17 +41,25 @@ def read_outcome(folder: Path, number: int) -> Outcome | None:
 
 def run_each(announcer: Announcer, folder: Path, first: int) -> None:
     binary, launches = pickle.loads((folder / _TASK).read_bytes())
-    announcer.load(binary)
+    refusal = _refusal_to_load(announcer, binary)
     for number in range(first, len(launches)):
         outcome: Outcome
         try:
-            outcome = _run(announcer, binary, launches[number], number)
+            outcome = refusal or _run(announcer, binary, launches[number], number)
         except KernelFault:
             raise
         except Exception as error:  # Each binding has errors of its own.
             outcome = reason_for(error)
         (folder / "unfinished").write_bytes(pickle.dumps(outcome))
         (folder / "unfinished").replace(folder / str(number))
+
+
+def _refusal_to_load(announcer: Announcer, binary: bytes) -> str:
+    try:
+        announcer.load(binary)
+    except Exception as error:  # Each binding has errors of its own.
+        return reason_for(error)
+    return ""
 
 
 def _run(announcer: Announcer, binary: bytes, launch: Launch, number: int) -> Outcome:

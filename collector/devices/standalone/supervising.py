@@ -7,6 +7,7 @@ import sys
 import uuid
 import zipfile
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +25,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Times this bundle's kernels on this machine.")
     parser.add_argument("--out", type=Path, help="the results, for 'kerneldrift import'")
     parser.add_argument("--list", action="store_true", help="print the devices and stop")
-    parser.add_argument("--child", help=argparse.SUPPRESS)
+    parser.add_argument("--child", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
-        serve(options.child)
+        serve()
     elif options.list:
         devices, reasons = find_devices(_children(), RUNNERS)
         print(json.dumps({"devices": list(map(asdict, devices)), "reasons": reasons}))
@@ -67,9 +68,10 @@ def _run_plan(out: Path) -> None:
 def _run_job(device: Identity, number: int, job: Any, hang_seconds: float) -> list[dict[str, Any]]:
     """Starts again without any binary that takes its process down."""
     request = {"device": asdict(device), "bundle": sys.argv[0], "job": number}
+    names = [variant["binary"] for variant in job["variants"]]
     results: dict[int, dict[str, Any]] = {}
     while remaining := [index for index in range(len(job["variants"])) if index not in results]:
-        ending = _children().ask(request | {"variants": remaining}, hang_seconds)
+        ending = _children().ask(request | {"variants": remaining}, hang_seconds, names)
         if ending.status == "answered":
             results |= {int(index): found for index, found in ending.answer.items()}
         else:
@@ -88,5 +90,6 @@ def _not_timed(variants: list[dict[str, Any]]) -> list[str]:
     return [f"not timed at {', '.join(names)}: {reason}" for reason, names in revisions.items()]
 
 
+@cache
 def _children() -> Children:
-    return Children([sys.executable, sys.argv[0], "--child"])
+    return Children([sys.executable, sys.argv[0], "--child"], {})
