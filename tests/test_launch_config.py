@@ -11,6 +11,7 @@ import pytest
 from kerneldrift.collector.checking.launches import Local
 from kerneldrift.collector.devices.launch import completed
 from kerneldrift.collector.devices.launch_inputs import checked_launch
+from kerneldrift.collector.devices.standalone.sizes import for_device
 from kerneldrift.collector.kernels.built_in import builtin_kernels
 from kerneldrift.jobs.config.sections import load_config
 from kerneldrift.schema.errors import InputError
@@ -176,3 +177,13 @@ def test_a_built_in_launch_is_checked_on_few_work_items():
             output.values.shape,
             output.values.dtype,
         )
+
+
+def test_a_built_in_launch_grows_on_a_gpu_but_not_on_the_host():
+    bytes_in_100_microseconds = 3.35e12 * 100e-6  # On an H100.
+    for launch in built_in_launches():
+        assert for_device(launch, 0)["global_size"] == launch["global_size"]
+        buffers = [spec for spec in for_device(launch, 80 * 2**30)["args"] if spec["buffer"]]
+        assert 4 * sum(spec["period"] for spec in buffers) <= 64 * 2**20
+        if launch["reference"] in ("stream", "reduce", "stencil", "struct", "call"):
+            assert 4 * sum(spec["length"] for spec in buffers) >= bytes_in_100_microseconds

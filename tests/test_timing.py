@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -22,6 +23,9 @@ kernel void work(global float *out, global const volatile float *in, float step)
 #ifdef Q2
   step *= 2;
 #endif
+#ifdef Q5
+  if (x < 0) return;
+#endif
 #ifdef Q3
   while (in[0] > 0) {}
 #endif
@@ -34,7 +38,7 @@ kernel void work(global float *out, global const volatile float *in, float step)
 KERNEL = """
 [timing]
 sample_seconds = 0.1
-hang_seconds = 20
+hang_seconds = 3
 
 [[kernels]]
 name = "work"
@@ -52,6 +56,22 @@ args = [
     { scalar = "float32", value = 2.0 },
 ]
 """
+REVERSING = """
+kernel void work(global ulong *out, global const ulong *in, local ulong *both) {
+  both[get_local_id(0)] = in[get_local_id(0)];
+  barrier(CLK_LOCAL_MEM_FENCE);
+  out[get_local_id(0)] = ~both[get_local_id(0) ^ LAST];
+}
+"""
+REVERSING_LAUNCH = """
+global_size = [2]
+local_size = [2]
+args = [
+    { buffer = "uint64", expect = [18446744073709551614, 18446744073709551615] },
+    { buffer = "uint64", values = [0, 1] },
+    { local = 16 },
+]
+"""
 
 
 @pytest.fixture(scope="session")
@@ -63,7 +83,7 @@ def bench():
 
 @pytest.fixture
 def timed(workspace, bench, monkeypatch):
-    monkeypatch.setattr(bundle, "find_bench", lambda cache: bench)
+    monkeypatch.setattr(bundle, "find_bench", lambda cache, runner=None: bench)
     workspace.write("work.cl", SOURCE)
     return workspace
 
@@ -79,6 +99,7 @@ def test_a_slowdown_a_wrong_result_and_a_hang_are_caught(timed):
         "same": "-DUNUSED",
         "slow": "-DQ1",
         "wrong": "-DQ2",
+        "alike": "-DQ2 -DQ5",
         "b": "",
         "hang": "-DQ3",
     }
@@ -87,19 +108,24 @@ def test_a_slowdown_a_wrong_result_and_a_hang_are_caught(timed):
     found = timed.json("time", *(f"local@{name}" for name in compilers))["timings"]
     by_revision = {timing["revision"]: timing for timing in found}
     failed = {name: t["status"] for name, t in by_revision.items() if not t["correct"]}
-    assert failed == {"wrong": "wrong", "hang": "hang", "unwritten": "wrong"}
+    assert failed == {"wrong": "wrong", "alike": "wrong", "hang": "hang", "unwritten": "wrong"}
+    assert re.fullmatch(
+        r"disagrees with local@slow: 65536 of 65536 .*, first at 0: [45]\.\d+, against [23]\.\d+",
+        by_revision["wrong"]["message"],
+    )
+    assert by_revision["alike"]["message"].startswith("disagrees with local@slow, as local@wrong")
     assert "first at 7: nan" in by_revision["unwritten"]["message"], "the output was poisoned"
     assert by_revision["wrong"]["samples_seconds"] == []
     assert by_revision["a"]["samples_seconds"] == by_revision["same"]["samples_seconds"] != []
     assert {(e["severity"], e["key"], e["after"]) for e in timing_events(timed)} == {
         ("performance", "time", "slow"),
-        *(("broken", "result", name) for name in failed),
+        *(("broken", "result", name) for name in failed if name != "alike"),
     }
     assert all("(a CPU)" in event["summary"] for event in timing_events(timed))
     with site(timed) as client:
         page = client.get("/timings")
         line, flags = figures(page)[0]["data"]
-        assert line["x"] == [0, 1, 2, 4, 6] and line["y"][2] > 2 and flags["x"]
+        assert line["x"] == [0, 1, 2, 5, 7] and line["y"][2] > 2 and flags["x"]
         assert "CPU, not a GPU" in page.text
         assert client.get(flags["customdata"][0]).status_code == 200
 
@@ -163,16 +189,26 @@ def test_the_built_in_kernels_agree_with_numpy_and_pass_ptxas_and_lld(timed, tmp
     timings = timed.json("time", "r")["timings"]
     assert len(timings) == 8 and all(timing["correct"] for timing in timings)
     facts = [fact for cell in timed.json("facts", "r")["cells"] for fact in cell["facts"]]
-    assert [fact["value"] for fact in facts if fact["key"] == "ptxas:status"] == ["ok"] * 8
+    assert [fact["value"] for fact in facts if fact["key"] == "ptxas:status"] == ["ok"] * 13
     timed.run("bundle", "r", "--out", tmp_path / "bundle")
     with zipfile.ZipFile(tmp_path / "bundle") as archive:
         starts = [archive.read(name)[:18] for name in archive.namelist() if "binaries/" in name]
     shared_objects = [start for start in starts if start[:4] == b"\x7fELF" and start[16] == 3]
-    assert len(shared_objects) == 16
+    assert len(shared_objects) == 26
+
+
+@pytest.mark.slow
+def test_given_values_and_local_memory_are_used_and_the_oldest_is_not_trusted(timed):
+    timed.write("work.cl", REVERSING)
+    launch = KERNEL[: KERNEL.index("global_size")] + REVERSING_LAUNCH
+    timed.configure(timed.installed(old="-DLAST=0", new="-DLAST=1"), launch)
+    old, new = timed.json("time", "local@old", "local@new")["timings"]
+    assert (old["status"], new["status"]) == ("wrong", "ok")
+    assert old["message"].endswith("first at 0: 18446744073709551615, not 18446744073709551614")
 
 
 def test_with_no_device_timing_is_skipped_with_the_reason(timed, monkeypatch):
-    monkeypatch.setattr(bundle, "find_bench", lambda cache: Bench([], ["cuda: no driver"], {}))
+    monkeypatch.setattr(bundle, "find_bench", lambda *asked: Bench([], ["cuda: no driver"], {}))
     timed.configure(timed.installed(a=""), KERNEL)
     assert timed.json("time", "local") == {
         "timings": [],
