@@ -9,7 +9,7 @@ from kerneldrift.collector.tracks.runtimes import missing_runtimes, parts_missin
 from kerneldrift.jobs.build_tools import Shortfall
 from kerneldrift.jobs.config.programs import ProgramSection
 from kerneldrift.jobs.config.sections import BuildSection, TrackSection
-from kerneldrift.jobs.config.tracks import runtimes_of, runtimes_to_build
+from kerneldrift.jobs.config.tracks import runtimes_to_build
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.errors import JobError
 
@@ -53,13 +53,13 @@ def _on_installed(project: Project, name: str, program: ProgramSection) -> str:
     for revision in track.default_revisions():
         with track.programs(revision) as compilers:
             absent = [compiler for compiler in _compilers_of(program) if compiler not in compilers]
-            lacks[revision.name] = absent + missing_runtimes(compilers, runtimes_of(program))
+            lacks[revision.name] = absent + missing_runtimes(compilers, program.needed_runtimes)
     return _verdict(program, lacks, _remedy_for_installed)
 
 
 def _on_releases(section: TrackSection, program: ProgramSection) -> str:
     """Downloads nothing: a release is the bare compiler."""
-    missing = parts_missing_from([], runtimes_of(program))
+    missing = parts_missing_from([], program.needed_runtimes)
     needs_flang = "flang" in _compilers_of(program)
     lacks = {
         release.clang: (["flang"] if needs_flang and not release.flang else []) + missing
@@ -70,7 +70,7 @@ def _on_releases(section: TrackSection, program: ProgramSection) -> str:
 
 def _on_repository(build: BuildSection, program: ProgramSection) -> str:
     if build.command:
-        needs = ", ".join([*_compilers_of(program), *_named(runtimes_of(program))])
+        needs = ", ".join([*_compilers_of(program), *_named(program.needed_runtimes)])
         return f"build.command must install what it needs: {needs or 'nothing more'}"
     if "flang" in _compilers_of(program):
         raise Shortfall(
@@ -101,7 +101,7 @@ def _verdict(
 
 
 def _nothing_lacking(program: ProgramSection) -> str:
-    if runtimes := runtimes_of(program):
+    if runtimes := program.needed_runtimes:
         return f"every compiler has {', '.join(_named(runtimes))}"
     if program.runtimes is None:
         return "its build command asks for no runtime. If a script or Makefile does, set 'runtimes'"

@@ -177,9 +177,8 @@ class Project:
     def track_spec(self, name: str) -> TrackSpec:
         section = self.config.tracks[name]
         targets = {request.cell.target for request in self.matrix} if section.repository else ()
-        return TrackSpec(
-            name, section, self.config.limits, self.path.parent, back_ends_for(targets)
-        )
+        limits, back_ends = self.config.limits, back_ends_for(targets)
+        return TrackSpec(name, section, limits, self.path.parent, back_ends, self.config.programs)
 
     @cached_property
     def cluster(self) -> "Cluster | None":

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kerneldrift.schema.history import confirmation
 from tests.support.machine import RELEASES
 from tests.support.mail_server import MailServer
 from tests.support.postgresql import running_server
@@ -30,6 +31,20 @@ _LEFT_OUT_OF_CI = [
     '{ target = "*gfx90a", kernel = "opencl-*" }',
     '{ target = "*-*", kernel = "timed-*" }',
 ]
+
+
+_ALL_REPEATS = confirmation.RUNS
+
+
+def pytest_configure():
+    # Confirming would be half of all the compiles, and one repeat shows that it is done.
+    confirmation.RUNS = 1
+
+
+@pytest.fixture
+def all_repeats(monkeypatch):
+    """For a test of a compiler that disagrees with itself."""
+    monkeypatch.setattr(confirmation, "RUNS", _ALL_REPEATS)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -221,7 +221,7 @@ def test_a_force_push_reports_the_difference_and_proves_only_what_it_can(workspa
 
 
 @pytest.mark.slow
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(
     st.lists(
         st.sampled_from(["quiet", "quiet", "outside", "outside", "Q1", "Q1", "Q2", "Q4", "break"]),

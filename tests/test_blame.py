@@ -7,6 +7,8 @@ from tests.support.repository import builds_in
 from tests.support.workspace import PROBE_KERNEL, UNEXPLAINED
 from tests.test_dashboard import site
 
+pytestmark = pytest.mark.usefixtures("all_repeats")
+
 # Shell for a wrapper. Each acts only on compiles of the probe.
 ON_PROBE = 'case "$*" in *probe.c*) {};; esac'
 ROOM_FOR_ONE = "[limits]\ntoolchain_cache_gb = 1e-9"

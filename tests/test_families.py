@@ -5,6 +5,8 @@ from collections import defaultdict
 
 import pytest
 
+from kerneldrift.collector.compilers.diagnostics import outcome_of
+from kerneldrift.collector.process import Finished, Limits
 from kerneldrift.schema.judge.comparison import compare
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.packing import kernels_by_line
@@ -71,8 +73,8 @@ def test_a_kernel_is_named_once_however_many_processors_it_is_slower_on():
 
 
 def test_a_silent_crash_is_not_put_down_to_a_warning():
-    (result,) = compiled(clang(18), requests("*-arguments *sm_90")).values()
-    assert result.left_out["take_i8x2"] == ("crash", "The compiler ended with status -11.")
+    crashed = Finished(-11, "", "clang: warning: CUDA version is newer than known\n", None)
+    assert outcome_of(crashed, "ir", Limits()) == ("crash", "The compiler ended with status -11.")
 
 
 @pytest.mark.parametrize("major", [15, 23] if os.environ.get("CI") else RELEASES)

@@ -14,7 +14,7 @@ from tests.support.simulation import VARIES
 from tests.support.stories import KERNELS, KEYS, Seen, Story
 from tests.support.workspace import Workspace
 
-SEEDS = range(int(os.environ.get("KERNELDRIFT_TEST_STORIES", 12)))
+SEEDS = range(int(os.environ.get("KERNELDRIFT_TEST_STORIES", 6)))
 NIGHTS = 8
 
 

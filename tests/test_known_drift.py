@@ -157,6 +157,7 @@ def test_check_finds_the_miscompiles_and_nothing_else(releases, major):
         "no-kernel-calls opencl amdgcn": range(11, 21),
         "call-convention opencl nvptx64": {20, 21},
         "kernel-does-work opencl nvptx64": {20, 21},
+        "right-results opencl nvptx64": {20, 21},
         # The calls to __opencl_atomic_* are ccc, and their declarations spir_func.
         "call-convention opencl spir64": range(12, 19),
         # ptxas refuses a call to an entry. Until 16, the back end also crashes at O0.

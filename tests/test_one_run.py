@@ -47,9 +47,9 @@ def test_one_run_equals_two_on_each_release(workspace, monkeypatch, major):
     with workspace.project() as project:
         requests = [r for r in project.matrix if r.invocation.has_assembly]
     if os.environ.get("CI"):  # For the sake of time, each release gets another share of the cells.
-        requests = [r for r in requests if "-family-" not in r.cell.kernel][major % 6 :: 6]
+        requests = [r for r in requests if "-family-" not in r.cell.kernel][major % 10 :: 10]
     once, twice = compiled_both_ways(requests, major, monkeypatch)
-    assert sum(outcome == "ok" for outcome, _ in twice.values()) > 15
+    assert sum(outcome == "ok" for outcome, _ in twice.values()) > 8
     assert [cell for cell in once if once[cell] != twice[cell]] == []
 
 

@@ -47,8 +47,8 @@ def plan_for(kernel: Kernel, target: Target) -> Plan | None:
         return Plan(obstacle="the launch has no 'expect', so only timing compares its outputs")
     if target.family == "amdgcn":
         return Plan(on_device=True) if on_gpu else Plan(obstacle="no AMD GPU can run it here")
-    if is_built_in:
-        return Plan(obstacle="built-in SPIR-V is not run, since PoCL takes long to build it")
+    if is_built_in and not kernel.runs_spirv:
+        return Plan(obstacle="built-in SPIR-V is run only with matrix.run_spirv, since it is slow")
     if not find_spec("pyopencl"):
         return Plan(obstacle="SPIR-V needs pyopencl, which the extra 'opencl' installs")
     return Plan(on_device=True)

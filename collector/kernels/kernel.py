@@ -15,7 +15,7 @@ class Kernel:
 
     An empty `language` is told from the source, and empty `targets` from the language.
     A generated file has its `content` here, and nothing at `source`. A built-in kernel that
-    `has_references` gets its launches from references/.
+    `has_references` gets its launches from references/. Its SPIR-V is run only if it `runs_spirv`.
     """
 
     name: str
@@ -34,6 +34,7 @@ class Kernel:
     launch: Mapping[str, Any] | None = None
     content: bytes | None = None
     has_references: bool = False
+    runs_spirv: bool = False
 
     @property
     def is_timed(self) -> bool:

@@ -35,10 +35,15 @@ def build_program(
     request: ProgramRequest, programs: Mapping[str, Path], limits: Limits, cache: Path
 ) -> tuple[Result, Output]:
     """Raises JobError for a fault of the machine, which must never pass for a result."""
-    program, commands = request.program, placeholders.commands_of(programs)
-    if lacking := placeholders.names_in([*program.build, *program.run]) - commands.keys():
+    program, offered = request.program, placeholders.commands_of(programs)
+    if lacking := placeholders.names_in([*program.build, *program.run]) - offered.keys():
         message = f"This revision has no {min(lacking)}."
         return Result(Outcome.UNSUPPORTED, message=message, attempted=False), Output()
+    commands = {_BUILD: list(program.build), "run": list(program.run)}
+    # The linker would otherwise fall back on the machine's libomp, in silence.
+    if "openmp" in program.runtimes and (log := runtimes.runtime_build_failure(programs)):
+        message = f"error: this revision's OpenMP runtimes do not build\n{log[-3000:]}"
+        return Result(Outcome.ERROR, message=message), Output(commands, {BUILD_LOG: log.encode()})
     limits = replace(limits, seconds=_TIMES_A_COMPILE * limits.seconds)
     try:
         with _folder_for(request, cache) as folder, supervising() as supervisor:
@@ -53,7 +58,7 @@ def build_program(
                 artifacts[BINARY] = products.packed()
     except OSError as error:
         raise JobError(f"cannot build the program '{program.name}': {error}") from error
-    output = Output({_BUILD: list(program.build), "run": list(program.run)}, artifacts)
+    output = Output(commands, artifacts)
     return Result(outcome, read_facts(request.cell, output), message), output
 
 
@@ -102,8 +107,7 @@ def _outcome(
     if outcome.compiled:
         return outcome, ""
     message = message.replace("The compiler ", "The build ", message.startswith("The compiler "))
-    wanted = runtimes.runtimes_asked_by(program.build) | set(program.runtimes or ())
-    if missing := runtimes.missing_runtimes(programs, wanted):
+    if missing := runtimes.missing_runtimes(programs, program.runtimes):
         remedy = "'kerneldrift doctor' says more. Afterwards, run 'collect --retry-failed'."
         message = f"{HINT}this toolchain lacks {', '.join(missing)}. {remedy}\n{message}"
     # The user's own flags are not known to be ones that an old release may lack.

@@ -17,7 +17,7 @@ _NEVER_READ = (".git", ".hg", ".svn", "__pycache__")
 
 @dataclass(frozen=True)
 class WholeProgram:
-    """The keys of one [[programs]], less its folder. With no `runtimes`, `build` tells them."""
+    """The keys of one [[programs]], less its folder. `runtimes` are those that it needs."""
 
     name: str
     build: Sequence[str]
@@ -25,7 +25,7 @@ class WholeProgram:
     seconds: str | None = None
     expect: str | None = None
     device: str | None = None
-    runtimes: Sequence[str] | None = None
+    runtimes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

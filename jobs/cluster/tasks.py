@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 
 from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.binaries.tools import same_here
 from kerneldrift.collector.devices import bundle
 from kerneldrift.collector.devices.bundle import Job, TimeLimits
+from kerneldrift.collector.matrix import Request
+from kerneldrift.collector.programs.timing import ProgramJob, time_program
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.collector.tracks.track import BuildFailed, BuildNotes
 from kerneldrift.jobs.config.tracks import TrackSpec, cache_folder, open_track
+from kerneldrift.schema.bundle_results import TimingRun
 from kerneldrift.schema.errors import JobError
 from kerneldrift.schema.revisions import Revision
 
@@ -53,8 +57,15 @@ def time_jobs(jobs: Sequence[Job], time_limits: TimeLimits) -> tuple[bytes | Non
     return bundle.time_here(jobs, time_limits, cache_folder(), bundle.find_bench(cache_folder()))
 
 
+def time_whole_program(job: ProgramJob) -> TimingRun:
+    return time_program(job, cache_folder())
+
+
 def _with_own_tools(batch: Batch) -> Batch:
-    wanted = {request.tool for request in batch.requests.values() if request.tool}
-    own = {tool: same_here(tool, cache_folder()) for tool in wanted}
-    requests = {i: replace(r, tool=own[r.tool]) if r.tool else r for i, r in batch.requests.items()}
-    return replace(batch, requests=requests)
+    here = cache(lambda tool: same_here(tool, cache_folder()))
+    with_tools = {
+        cell_id: replace(request, tool=here(request.tool))
+        for cell_id, request in batch.requests.items()
+        if isinstance(request, Request) and request.tool
+    }
+    return replace(batch, requests={**batch.requests, **with_tools})

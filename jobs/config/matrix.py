@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -40,7 +40,7 @@ class Program:
 
 def configured_programs(config: Config, folder: Path) -> list[Program]:
     builtin = builtin_kernels(config.matrix.extra_targets) if config.builtin_kernels else []
-    programs = [Program([kernel]) for kernel in builtin]
+    programs = [Program([replace(k, runs_spirv=config.matrix.run_spirv)]) for k in builtin]
     find_sdk = cache(sdk_named)
     for index, section in enumerate(config.kernels):
         with _naming(key := f"kernels[{index}]"):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from kerneldrift.collector.programs.placeholders import NAMES
 from kerneldrift.collector.programs.request import ProgramRequest, WholeProgram, program_request
+from kerneldrift.collector.tracks.runtimes import runtimes_asked_by, with_dependencies
 from kerneldrift.jobs.config.values import Argument, Located, Name, Section, Text, one_of
 from kerneldrift.schema.errors import InputError, suggest
 
@@ -51,6 +52,11 @@ class ProgramSection(Section):
     device: _Device | None = None
     runtimes: list[_Runtime] | None = None
 
+    @property
+    def needed_runtimes(self) -> frozenset[str]:
+        listed = self.runtimes
+        return with_dependencies(runtimes_asked_by(self.build) if listed is None else listed)
+
     @model_validator(mode="after")
     def _one_figure(self) -> Self:
         if self.seconds and re.compile(self.seconds).groups > 1:
@@ -64,7 +70,8 @@ def program_requests(
     """`own` holds Kerneldrift's files, which are no part of a program whose folder has them."""
     requests, resolved = [], [path.resolve() for path in own]
     for index, section in enumerate(sections):
-        program = WholeProgram(**section.model_dump(exclude={"folder"}))
+        keys = section.model_dump(exclude={"folder", "runtimes"})
+        program = WholeProgram(**keys, runtimes=sorted(section.needed_runtimes))
         try:
             requests.append(program_request(program, section.folder, resolved))
         except InputError as error:

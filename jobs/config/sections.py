@@ -51,6 +51,7 @@ class CellsSection(Section):
 class MatrixSection(Section):
     extra_targets: list[TargetName] = []
     exclude: list[CellsSection] = []
+    run_spirv: bool = False
 
 
 class ReleaseSection(Section):

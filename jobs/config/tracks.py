@@ -16,8 +16,6 @@ from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
 from kerneldrift.collector.tracks.repository import RepositoryTrack
 from kerneldrift.collector.tracks.runtimes import (
     back_ends_asked_by,
-    runtimes_asked_by,
-    with_dependencies,
 )
 from kerneldrift.collector.tracks.toolchain_cache import ToolchainCache
 from kerneldrift.collector.tracks.track import Track
@@ -53,15 +51,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("KERNELDRIFT_CACHE") or user_cache_path("kerneldrift")).resolve()
 
 
-def runtimes_of(program: ProgramSection) -> frozenset[str]:
-    """Those that it lists, or else those that its build command asks for."""
-    listed = program.runtimes
-    return with_dependencies(runtimes_asked_by(program.build) if listed is None else listed)
-
-
 def runtimes_to_build(programs: Sequence[ProgramSection]) -> list[str]:
     """What a git track builds beside the compiler."""
-    runtimes = {runtime for program in programs for runtime in runtimes_of(program)}
+    runtimes = {runtime for program in programs for runtime in program.needed_runtimes}
     if "offload" in runtimes:  # LLVM links the device runtime with it.
         runtimes.add("lld")
     return sorted(runtimes)
@@ -100,7 +92,7 @@ def open_track(
 def _recipe(spec: TrackSpec) -> Recipe:
     back_ends = set(spec.back_ends)
     for program in spec.programs:
-        back_ends |= back_ends_asked_by(program.build, runtimes_of(program))
+        back_ends |= back_ends_asked_by(program.build, program.needed_runtimes)
     return Recipe(
         spec.folder,
         back_ends=sorted(back_ends),

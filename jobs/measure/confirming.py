@@ -16,7 +16,7 @@ from kerneldrift.jobs.measure.runner import Runner
 from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Confirmation, RecordedEvent
-from kerneldrift.schema.history.confirmation import RUNS, outcome_of, witnesses
+from kerneldrift.schema.history import confirmation
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store.queries.claims import Claim, End, open_claims, varied_cells
 from kerneldrift.schema.store.queries.measurements import Measurement
@@ -91,7 +91,7 @@ class Confirmer:
             varied = varied_cells(session)
         is_unsteady = any(end.has_varied for end in claim.ends)
         found = [recorded.event for recorded in claim.events]
-        chosen = witnesses(found, cell_ids, varied, is_unsteady=is_unsteady)
+        chosen = confirmation.witnesses(found, cell_ids, varied, is_unsteady=is_unsteady)
         wanted = {cell: runs for own in chosen for cell, runs in own.items()}
 
         located = {end.build: self._locate(track, end) for end in claim.ends} if wanted else {}
@@ -107,7 +107,9 @@ class Confirmer:
         on_trust = claim.names_a_culprit and any(end.build not in compiled for end in claim.ends)
         with self._project.database.writing() as session:
             for recorded in claim.events:
-                outcome = outcome_of(recorded.event, repeated, blames_on_trust=on_trust)
+                outcome = confirmation.outcome_of(
+                    recorded.event, repeated, blames_on_trust=on_trust
+                )
                 record_confirmation(session, recorded, outcome)
         return True
 
@@ -126,7 +128,7 @@ class Confirmer:
         while cells := [cell for cell, runs in wanted.items() if self._runs[key(cell)] < runs]:
             stored = {cell_ids[cell]: end.pointers[cell_ids[cell]] for cell in cells}
             repeated = self.repeater.repeat(track, end.revision, stored, builder)
-            self._runs.update({key(cell): RUNS for cell in cells})
+            self._runs.update({key(cell): confirmation.RUNS for cell in cells})
             self._repeated_builds.add(end.build)
             if repeated.corrected or repeated.disagreements:
                 self._record(track, claim, end, repeated)

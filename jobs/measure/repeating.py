@@ -9,8 +9,8 @@ from kerneldrift.collector.tracks.track import BuildFailed, Track
 from kerneldrift.jobs.measure.runner import Runner
 from kerneldrift.jobs.project import Progress, Project
 from kerneldrift.schema.errors import InputError, JobError
+from kerneldrift.schema.history import confirmation
 from kerneldrift.schema.history.archive import Disagreement
-from kerneldrift.schema.history.confirmation import RUNS
 from kerneldrift.schema.history.flips import is_machine_at_fault, tally
 from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.results import Output, Pointers, Result
@@ -64,14 +64,16 @@ class Repeater:
         toolchain, repeated = track.identify(revision), Repeated()
         label = f"{self.project.label(track, revision)}: confirming"
         for cell_ids in in_batches(stored, _CELLS_AT_A_TIME):
-            runs = [cell_id for cell_id in cell_ids for _ in range(RUNS)]
+            runs = [cell_id for cell_id in cell_ids for _ in range(confirmation.RUNS)]
             requests = {number: self.runner.requests[i] for number, i in enumerate(runs)}
             batch = Batch(revision, requests, self.project.limits)
             self._run(track, batch, label, builder)
             if track.identify(revision) != toolchain:
                 raise JobError(f"{label}: the compiler was replaced meanwhile. Try again.")
             for place, cell_id in enumerate(cell_ids):
-                fresh = [batch.done[place * RUNS + run] for run in range(RUNS)]
+                fresh = [
+                    batch.done[place * confirmation.RUNS + run] for run in range(confirmation.RUNS)
+                ]
                 self._weigh(label, cell_id, stored[cell_id], fresh, repeated)
         return repeated
 
