@@ -29,7 +29,7 @@ _UPDATES: dict[str, _Update] = {
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
 }
-_COST_OF_A_TURN = 20
+_COST_OF_A_TURN = 35
 
 
 class Atomic(NamedTuple):

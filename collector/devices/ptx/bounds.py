@@ -11,8 +11,9 @@ MAX_CALL_DEPTH = 200
 # Blocks run together, up to this many threads.
 BATCH = 4096
 
-_THREADS_PER_STEP = 512
+_THREADS_PER_STEP = 1024
 _BYTES_PER_STEP = 2048
+_STEPS_PER_FRACTION = 20
 
 
 class Budget:
@@ -28,6 +29,9 @@ class Budget:
         self.left -= steps * self._weight
         if self.left < 0:
             raise NotRun("over the bound on steps")
+
+    def spend_on_fractions(self, count: int) -> None:
+        self.spend(count * _STEPS_PER_FRACTION / self._weight)
 
     def spend_on_bytes(self, count: int) -> None:
         self.spend((3 + count / _BYTES_PER_STEP) / self._weight)

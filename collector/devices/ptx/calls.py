@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kerneldrift.collector.checking.launches import Array, Fault, NotRun
-from kerneldrift.collector.devices.ptx.bounds import MAX_CALL_DEPTH
+from kerneldrift.collector.devices.ptx.bounds import MAX_BYTES, MAX_CALL_DEPTH
 from kerneldrift.collector.devices.ptx.operands import (
     BadOperand,
     Scope,
@@ -69,7 +69,11 @@ def _enter(strand: Strand, call: _Call, name: str, address: int) -> None:
     if path not in machine.frames:
         code = machine.code_of(name, machine.threads)
         _check_fit(call, code)
-        machine.frames[path] = Frame(code, path, strand.frame, _hand_back(call, code))
+        outer_registers = strand.frame.outer_registers + len(strand.registers)
+        if outer_registers * machine.threads.count * U64.size > MAX_BYTES:
+            raise NotRun("over the bound on memory")
+        hand_back = _hand_back(call, code)
+        machine.frames[path] = Frame(code, path, strand.frame, hand_back, outer_registers)
     frame = machine.frames[path]
     frame.occupants += len(strand.lanes)
     callee = Strand(machine, frame, 0, strand.mask)

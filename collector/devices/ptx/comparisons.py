@@ -90,13 +90,13 @@ def _set(
     if not fits or not (test := _test(relation, ftz, kind)):
         return []
     element = TYPES["u16"] if is_pair and not result.is_float else result.element
-    false, true = np.array([0, 1 if result.is_float else -1]).astype(element.dtype)
+    answers = np.array([0, 1 if result.is_float else -1]).astype(element.dtype)
 
     def compute(a: Array, b: Array, *other: Array) -> Array:
         found = test(a, b)
         if combine:
             found = _COMBINE[combine](found, other[0][:, None] if is_pair else other[0])
-        return joined(np.where(found, true, false), result)
+        return joined(answers[found.view(np.uint8)], result)
 
     return [Operation((result,), (kind, kind, PRED) if combine else (kind, kind), compute, 6)]
 

@@ -109,6 +109,8 @@ def decode_computation(opcode: str, operands: list[str], scope: Scope) -> tuple[
         writes.append(register_writer(_CARRY, PRED, PRED))
     if operation.vary:
         return _guessing_step(opcode, operation, reads, writes[0]), operation.cost
+    if operation.count_slow:
+        return _slow_step(operation, reads, writes[0]), operation.cost
     return _step(operation, reads, writes), operation.cost
 
 
@@ -130,6 +132,17 @@ def _step(operation: Operation, reads: list[Reader], writes: list[Writer]) -> St
         a, b = reads
         return lambda strand: write(strand, compute(a(strand), b(strand)))
     return lambda strand: write(strand, compute(*[read(strand) for read in reads]))
+
+
+def _slow_step(operation: Operation, reads: list[Reader], write: Writer) -> Step:
+    def step(strand: Strand) -> None:
+        assert operation.count_slow
+        # Zeros for other strands' threads, whose junk would be slow to round.
+        values = [np.where(strand.mask, read(strand), 0) for read in reads]
+        strand.machine.budget.spend_on_fractions(operation.count_slow(*values))
+        write(strand, operation.compute(*values))
+
+    return step
 
 
 def _guessing_step(opcode: str, operation: Operation, reads: list[Reader], write: Writer) -> Step:

@@ -12,6 +12,7 @@ from kerneldrift.collector.checking.launches import Array
 from kerneldrift.collector.devices.ptx.operation import Forms, Operation, paired, uniform
 from kerneldrift.collector.devices.ptx.rounding import (
     LIMITS,
+    count_extreme,
     double_from,
     flushed,
     fused,
@@ -23,15 +24,13 @@ from kerneldrift.collector.devices.ptx.scalars import F64, PRED, TYPES, Type
 _MODE = r"\.(r[nzmp])"
 _NARROW = r"\.(f32|f32x2|b?f16|b?f16x2)"
 _NEAREST = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
-# Doubles in a directed mode are rounded one at a time.
-_ONE_AT_A_TIME = 400
 
 
 def clamped(values: Array, flags: str) -> Array:
     """Applies `.sat` and `.relu`."""
     zero, one = values.dtype.type(0), values.dtype.type(1)
     if ".sat." in f"{flags}.":
-        return np.where(values > zero, np.minimum(values, one), zero)
+        return np.asarray(np.where(values > zero, np.minimum(values, one), zero))
     return np.where(values <= zero, zero, values) if ".relu" in flags else values
 
 
@@ -59,10 +58,12 @@ def flagged(kind: Type, flags: str, plain: Operation) -> Operation:
     return paired(kind, whole)
 
 
-def _fused_cost(kind: Type, mode: str) -> int:
-    if kind is F64:
-        return 50 if mode == "rn" else _ONE_AT_A_TIME
-    return 10 if (kind.name, mode) == ("f32", "rn") else 20
+def _rounding(kind: Type, mode: str, arity: int, compute: Callable[..., Any]) -> Operation:
+    """An operation that rounds by itself, with what that costs."""
+    if kind is not F64:
+        return uniform(kind, arity, compute, 10 if (kind.name, mode) == ("f32", "rn") else 25)
+    count_slow = count_extreme if mode == "rn" else lambda *values: max(map(len, values))
+    return replace(uniform(kind, arity, compute, 80), count_slow=count_slow)
 
 
 def _arithmetic(name: str, mode: str, flags: str, type_name: str) -> Operation:
@@ -80,13 +81,13 @@ def _arithmetic(name: str, mode: str, flags: str, type_name: str) -> Operation:
             return fused(a, b, zero, element, mode)
         return fused(a, one, b if name == "add" else -b, element, mode)
 
-    return flagged(kind, flags, uniform(element, 2, compute, _fused_cost(element, mode)))
+    return flagged(kind, flags, _rounding(element, mode, 2, compute))
 
 
 def _multiply_add(mode: str, flags: str, type_name: str) -> Operation:
     kind = TYPES[type_name]
-    element, cost = kind.element, _fused_cost(kind.element, mode)
-    plain = uniform(element, 3, lambda a, b, c: fused(a, b, c, element, mode), cost)
+    element = kind.element
+    plain = _rounding(element, mode, 3, lambda a, b, c: fused(a, b, c, element, mode))
     return flagged(kind, flags, plain)
 
 
@@ -119,13 +120,15 @@ def _root(a: Array, kind: Type, mode: str) -> Any:
 def _divide_or_root(name: str, mode: str, flags: str, type_name: str) -> Operation:
     kind = TYPES[type_name]
     one = np.ones(1, kind.dtype)
-    cost = 2 if mode == "rn" else _fused_cost(kind, mode)
-    plain = {
-        "div": uniform(kind, 2, lambda a, b: _quotient(a, b, kind, mode), cost),
-        "rcp": uniform(kind, 1, lambda a: _quotient(one, a, kind, mode), cost),
-        "sqrt": uniform(kind, 1, lambda a: _root(a, kind, mode), cost),
+    functions: dict[str, Callable[..., Any]] = {
+        "div": lambda a, b: _quotient(a, b, kind, mode),
+        "rcp": lambda a: _quotient(one, a, kind, mode),
+        "sqrt": lambda a: _root(a, kind, mode),
     }
-    return flagged(kind, flags, plain[name])
+    arity, compute = 2 if name == "div" else 1, functions[name]
+    if mode == "rn":
+        return flagged(kind, flags, uniform(kind, arity, compute, 2))
+    return flagged(kind, flags, _rounding(kind, mode, arity, compute))
 
 
 def _sign(name: str, flags: str, type_name: str) -> Operation:

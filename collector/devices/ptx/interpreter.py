@@ -57,7 +57,9 @@ class Interpreter:
 
     def _callee(self, name: str, threads: Threads) -> Code:
         name = self._module.aliases.get(name, name)
-        if name in self._module.functions:
+        if function := self._module.functions.get(name):
+            if function.kind == "entry":
+                raise NotRun(f"call of the kernel {name}, which PTX does not allow")
             return self._code(self._module, name)
         if name not in library().functions:
             raise NotRun(f"unknown external function {name}")

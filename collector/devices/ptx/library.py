@@ -83,9 +83,11 @@ def _parallel(name: str, extra: list[int]) -> str:
 
 def _openmp() -> list[str]:
     """The device runtime, as the only thread of the only team sees it."""
-    allocate = """
+    # A full heap is no fault of the kernel's, so it calls what is not defined, and is not run.
+    allocate = f"""
         cvta.global.u64 r, __kmpc_heap; add.s64 d0, a0, 15; and.b64 d0, d0, -16;
         atom.global.add.u64 d1, [__kmpc_heap_used], d0; add.s64 r, r, d1;
+        add.s64 d1, d1, d0; setp.gt.u64 p, d1, {_HEAP_BYTES}; @p call malloc;
     """
     free = "add.s64 d0, a1, 15; and.b64 d0, d0, -16; neg.s64 d0, d0;"
     free += "red.global.add.u64 [__kmpc_heap_used], d0;"
@@ -95,6 +97,7 @@ def _openmp() -> list[str]:
     ends = ("for_static_fini", "distribute_static_fini", "end_single", "end_master")
     return [
         f".global .b8 __kmpc_heap[{_HEAP_BYTES}]; .global .b64 __kmpc_heap_used;",
+        ".extern .func malloc();",
         # -1 tells the thread to run the user's code.
         _constant("__kmpc_target_init", [64, 64], -1),
         _function("__kmpc_target_deinit", 0, []),

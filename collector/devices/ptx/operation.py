@@ -31,6 +31,8 @@ class Operation:
     carry_in: bool = False
     carry_out: bool = False
     takes_wider_registers: bool = False
+    # From the inputs, how many threads' results have to be worked out one at a time.
+    count_slow: Callable[..., int] | None = None
 
 
 # A pattern for the whole opcode, and a function of its groups. That gives an operation for each

@@ -24,7 +24,7 @@ TO_INTEGER: dict[str, Callable[[Array], Any]] = {
     "rna": lambda x: np.trunc(x + np.copysign(0.5, x)),
 }
 LIMITS = {
-    name: ml_dtypes.finfo(TYPES[name].dtype)
+    name: ml_dtypes.finfo(TYPES[name].dtype)  # type: ignore[no-untyped-call]
     for name in ("e4m3", "e5m2", "f16", "bf16", "f32", "f64")
 }
 _SPLITTER = 2.0**27 + 1
@@ -102,7 +102,7 @@ def _fused_doubles(a: Array, b: Array, c: Array, mode: str) -> Array:
     is_left = has_product & np.isfinite(c)
     if mode == "rn":
         # Boldo and Melquiond's emulation.
-        is_safe = _is_moderate(a) & _is_moderate(b) & (_is_moderate(c) | (c == 0))
+        is_safe = _is_safe(a, b, c)
         product, product_error = _two_product(a, b)
         total, total_error = two_sum(c, product)
         result = np.where(is_safe, total + to_odd(*two_sum(total_error, product_error)), result)
@@ -111,6 +111,16 @@ def _fused_doubles(a: Array, b: Array, c: Array, mode: str) -> Array:
         exact = Fraction(a[lane]) * Fraction(b[lane]) + Fraction(c[lane])
         result[lane] = double_from(exact, mode)
     return result
+
+
+def count_extreme(a: Array, b: Array, c: Array) -> int:
+    """How many fused multiply-adds of doubles need fractions even to round to nearest."""
+    is_ordinary = np.isfinite(a) & np.isfinite(b) & np.isfinite(c) & (a != 0) & (b != 0)
+    return int(np.count_nonzero(is_ordinary & ~_is_safe(a, b, c)))
+
+
+def _is_safe(a: Array, b: Array, c: Array) -> Any:
+    return _is_moderate(a) & _is_moderate(b) & (_is_moderate(c) | (c == 0))
 
 
 def _is_moderate(values: Array) -> Array:

@@ -83,6 +83,8 @@ class Frame:
     caller: "Frame | None" = None
     # Hands the results over, given the threads that return and the same threads in the caller.
     hand_back: Callable[["Strand", "Strand"], None] | None = None
+    # How many registers its callers hold, which recursion can make a great many.
+    outer_registers: int = 0
     occupants: int = 0
     registers: dict[str, Array] = field(default_factory=dict)
     regions: dict[str, Region] = field(default_factory=dict)

@@ -34,6 +34,7 @@ _TRANSFER = re.compile(
     r"(ldu?|st)((?:\.[\w:]+)*?)(?:\.v([248]))?\.([bus](?:8|16|32|64)|b128|f32|f64)"
 )
 _MAX_VECTOR = 32
+_COST_OF_SCATTERING = 6
 
 
 class Address:
@@ -72,6 +73,7 @@ class Address:
         """Each region that is hit, with the lanes that hit it and their indices."""
         if common := self.common(strand):
             return [(common[0], strand.lanes, np.full(len(strand.lanes), common[1]))]
+        strand.machine.budget.spend(_COST_OF_SCATTERING)
         addresses = strand.own(self._read(strand))
         if self._offset:
             addresses = addresses + self._offset % (2**32 if self._is_short else 2**64)

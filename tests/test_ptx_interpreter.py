@@ -1,0 +1,275 @@
+"""Whole kernels: memory, control flow, threads that work together, and how a launch can end."""
+
+import subprocess
+from random import Random
+
+import numpy as np
+import pytest
+
+from kerneldrift.collector.checking.launches import Buffer, ByValue, Fault, Launch, Local, NotRun
+from kerneldrift.collector.devices.ptx import bounds
+from kerneldrift.collector.devices.ptx.interpreter import Interpreter
+from tests.support.machine import clang
+from tests.support.ptx_mutants import mutants, verdict
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+T = np.arange(64)
+
+
+def module(body, before="", parameters=""):
+    """Each thread has its number in `t`, and leaves `d` at `at`, its own place in `out`."""
+    return f""".version 8.0 .target sm_90 .address_size 64 {before}
+        .entry k(.param .u64 first {parameters}) {{
+        .reg .b32 t, d, r<4>; .reg .b64 out, at, a<4>; .reg .pred p, q;
+        mad.lo.u32 t, %ctaid.x, %ntid.x, %tid.x;
+        ld.param.u64 out, [first]; mad.wide.u32 at, t, 4, out; mov.b32 d, 0;
+        {body}
+        st.global.b32 [at], d; ret; }}"""
+
+
+def run(text, *others, threads=64, block=64, expect=None, shared_bytes=0, dtype=np.int32):
+    out = Buffer(np.zeros(threads, dtype), expect)
+    out.values.flags.writeable = False
+    launch = Launch("k", (threads,), (block,), [out, *others], shared_bytes)
+    return Interpreter(text).run(launch)[0].tolist()
+
+
+ODD = "and.b32 r0, t, 1; setp.eq.b32 p, r0, 1;"
+KERNELS = {
+    "loop": (
+        "mov.b32 r0, t; L: add.s32 d, d, r0; sub.s32 r0, r0, 1; setp.gt.s32 p, r0, 0; @p bra L;",
+        T * (T + 1) // 2,
+    ),
+    "table": (
+        "and.b32 r0, t, 1; ways: .branchtargets A, B; brx.idx r0, ways; A: add.s32 d, d, 5; "
+        "B: add.s32 d, d, 1;",
+        6 - 5 * (T % 2),
+    ),
+    "scopes": (
+        "{ .reg .b32 t; mov.b32 t, 7; bra L; trap; L: mov.b32 d, t; } { bra L; trap; "
+        "L: add.s32 d, d, t; }",
+        T + 7,
+    ),
+    "two spaces": (
+        ".local .b32 own; .shared .b32 all; st.local.b32 [own], t; st.shared.b32 [all], 9; "
+        f"{ODD} cvta.local.u64 a0, own; @p cvta.shared.u64 a0, all; ld.b32 d, [a0]; "
+        "isspacep.shared q, a0; @q neg.s32 d, d;",
+        np.where(T % 2, -9, T),
+    ),
+    "alloca": (
+        "alloca.u64 a0, 256, 8; mad.wide.u32 a0, t, 4, a0; st.local.b32 [a0], t; "
+        "ld.local.b32 d, [a0];",
+        T,
+    ),
+    "shuffle down": (
+        "shfl.sync.down.b32 d|p, t, 3, 0x181f, -1; @!p mov.b32 d, -1;",
+        np.where(T % 8 < 5, T + 3, -1),
+    ),
+    "shuffle up": ("shfl.sync.up.b32 d, t, 2, 0, -1;", np.where(T % 32 < 2, T, T - 2)),
+    "shuffle across": ("shfl.sync.bfly.b32 d, t, 5, 31, -1;", T ^ 5),
+    "shuffle from": ("shfl.sync.idx.b32 d, t, 19, 0x101f, -1;", T // 16 * 16 + 3),
+    "shuffle after a detour": (
+        f"{ODD} @p bra B; A: shfl.sync.bfly.b32 d, d, 1, 31, -1; bra C; B: mov.b32 d, t; bra A; C:",
+        np.where(T % 2, 0, T + 1),
+    ),
+    "ballot": ("setp.lt.u32 p, t, 35; vote.sync.ballot.b32 d, p, -1;", np.where(T < 32, -1, 7)),
+    "vote": ("setp.lt.u32 p, t, 35; vote.sync.all.pred q, p, -1; selp.b32 d, 1, 0, q;", T < 32),
+    "active": (f"{ODD} @!p activemask.b32 d;", np.where(T % 2, 0, 0x55555555)),
+    "match": (
+        "shr.u32 r0, t, 2; match.any.sync.b32 d, r0, -1;",
+        (15 << T % 32 // 4 * 4).astype(np.int32),
+    ),
+    "redux": ("redux.sync.add.s32 d, t, -1;", np.where(T < 32, 496, 1520)),
+    "count at a barrier": (
+        f"setp.ge.u32 q, t, 10; @q exit; {ODD} bar.red.popc.u32 d, 0, p;",
+        5 * (T < 10),
+    ),
+    "tickets": (
+        ".shared .b32 next; st.shared.b32 [next], 5; bar.sync 0; atom.shared.add.u32 d, [next], 2;",
+        5 + 2 * T,
+    ),
+    "one winner": (
+        ".shared .b32 lock; st.shared.b32 [lock], 99; bar.sync 0; "
+        "atom.shared.cas.b32 d, [lock], 99, t;",
+        99 * (T == 0),
+    ),
+    "wrapping count": (
+        ".shared .b32 n; st.shared.b32 [n], 0; bar.sync 0; red.shared.inc.u32 [n], 9; "
+        "bar.sync 0; ld.shared.b32 d, [n];",
+        0 * T + 4,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_kernel(name):
+    body, expected = KERNELS[name]
+    assert run(module(body)) == expected.tolist()
+
+
+def test_a_barrier_in_a_function_joins_callers_from_different_places():
+    before = ".extern .shared .b32 s[]; .func meet() { barrier.sync 0; ret; }"
+    store = "mov.u32 r1, s; mad.lo.u32 r2, %tid.x, 4, r1; st.shared.b32 [r2], t;"
+    body = f"{ODD} @p bra B; {store} call meet; bra C; B: {store} call meet; C:"
+    body += "xor.b32 r2, r2, 4; ld.shared.b32 d, [r2];"
+    found = run(module(body, before), threads=128, shared_bytes=256)
+    assert found == [t ^ 1 for t in range(128)]
+
+
+def test_each_block_of_a_large_launch_has_its_own_local_argument():
+    body = """ld.param.u64 a0, [tile]; mad.wide.u32 a1, %tid.x, 4, a0; st.shared.b32 [a1], t;
+        bar.sync 0; ld.shared.b32 d, [a0+4];"""
+    text = module(body, parameters=", .param .u64 .ptr .shared .align 4 tile")
+    assert run(text, Local(256), threads=65536) == [t // 64 * 64 + 1 for t in range(65536)]
+
+
+def test_initialisers_hold_addresses():
+    bytes_of = ", ".join(f"0xFF{'00' * n}(generic(words)+4)" for n in range(8))
+    before = f""".const .u32 words[] = {{10, 20, -30}}; .global .u8 packed[9] = {{{bytes_of}}};
+        .global .u64 pointer = generic(words)+8;"""
+    body = f"{ODD} ld.global.u64 a0, [pointer]; @p ld.global.u64 a0, [packed]; ld.b32 d, [a0];"
+    assert run(module(body, before))[:2] == [-30, 20]
+
+
+FAULTS = {
+    "st.global.b32 [at+4], t;": (
+        "st.global.b32 is out of bounds at offset 256 of argument 0, which has 256 bytes"
+    ),
+    "ld.b32 d, [at+-4];": "ld.b32 is out of bounds at offset -4 of argument 0, which has 256 bytes",
+    "ld.b64 a0, [at];": "ld.b64 is misaligned at offset 4 of argument 0, which has 256 bytes",
+    ".shared .b8 s[6]; st.shared.b32 [s+4], t;": (
+        "st.shared.b32 is out of bounds at offset 4 of s, which has 6 bytes"
+    ),
+    "ld.shared.b32 d, [at];": "ld.shared.b32 is out of bounds, in no argument or variable",
+    "mov.b64 a0, 0; ld.b32 d, [a0];": "ld.b32 is out of bounds, in no argument or variable",
+    "cvta.param.u64 a0, first; st.b32 [a0], t;": "st.b32 writes to parameter 0, which is read-only",
+    "setp.eq.u32 p, t, 63; @p trap;": "the kernel reaches a trap",
+    "call out, (), any;": "call of an address that is no function's",
+    "shr.u32 r0, t, 5; bar.sync r0;": (
+        "bar.sync never completes: threads wait at different barriers"
+    ),
+}
+NOT_RUN = {
+    "wgmma.fence.sync.aligned;": "unknown instruction wgmma.fence.sync.aligned",
+    "add.odd.s32 d, t, t;": "unknown instruction add.odd.s32",
+    "ld.global.odd.b32 d, [at];": "unknown instruction ld.global.odd.b32",
+    "atom.odd.add.u32 d, [at], 1;": "unknown instruction atom.odd.add.u32",
+    "setp.odd.s32 p, t, t;": "unknown instruction setp.odd.s32",
+    "mov.u32 d, %clock;": "unknown special register %clock",
+    ".odd 4;": "unknown directive .odd",
+    ".local .u24 x;": "unknown declaration .local .u24",
+    "call elsewhere;": "unknown external function elsewhere",
+    "call k, (at);": "call of the kernel k, which PTX does not allow",
+    "call (d), omp_get_team_num;": (
+        "external function omp_get_team_num is known only for one thread"
+    ),
+    "add.s32 d, t, at;": "cannot read the operands of add.s32",
+    "add.s32 d, t;": "cannot read the operands of add.s32",
+    "bra nowhere;": "cannot read the operands of bra",
+    "{": "cannot read the PTX: its braces do not match",
+    "L: fma.rn.f64 a0, at, at, at; bra L;": "over the bound on steps",
+    "L: bra L;": "over the bound on steps",
+    "call again;": "over the bound on the depth of calls",
+    "alloca.u64 a0, 1000000000;": "over the bound on memory",
+}
+
+
+@pytest.mark.parametrize(("body", "reason"), [*FAULTS.items(), *NOT_RUN.items()])
+def test_a_launch_that_does_not_finish_says_why(body, reason, monkeypatch):
+    monkeypatch.setattr(bounds, "MAX_STEPS", 50_000)
+    before = """.extern .func elsewhere(); .extern .func (.reg .b32 r) omp_get_team_num();
+        .func again() { call again; }"""
+    with pytest.raises(Fault if body in FAULTS else NotRun) as raised:
+        run(module(body, before))
+    assert str(raised.value) == reason
+
+
+def test_a_launch_must_fit_the_kernel():
+    text = module("ld.param.s16 d, [n];", ".entry other() { odd; }", ", .param .u16 n")
+    short = ByValue(np.array([-3], np.int16))
+    assert run(text, short) == [-3] * 64
+    with pytest.raises(NotRun, match="takes 2 arguments, not 1"):
+        run(text)
+    with pytest.raises(NotRun, match="argument 1 does not fit its parameter of 2 bytes"):
+        run(text, ByValue(np.array([3], np.int32)))
+    with pytest.raises(NotRun, match="no multiple"):
+        run(text, short, block=48)
+    with pytest.raises(NotRun, match="over the bound of 1048576 threads"):
+        Interpreter(text).run(Launch("k", (2**20, 2**20), (1, 1), []))
+
+
+def test_what_the_isa_leaves_open_accuses_no_kernel():
+    quotients = np.array([12345, *(60 // T[1:])], np.int32)
+    with pytest.raises(NotRun, match=r"leaves open in div\.u32"):
+        run(module("div.u32 d, 60, t;"), expect=quotients)
+    assert run(module("div.u32 d, 61, t;"), expect=quotients)[1] == 61
+
+    powers = module("cvt.rn.f32.u32 d, t; ex2.approx.f32 d, d;")
+    exact = np.exp2(T).astype(np.float32)
+    with pytest.raises(NotRun, match=r"leaves open in ex2\.approx\.f32"):
+        run(powers, expect=np.nextafter(exact, np.float32(0)), dtype=np.float32)
+    assert run(powers, expect=exact * np.float32(1.001), dtype=np.float32) == exact.tolist()
+
+
+def test_the_openmp_stand_in_has_a_bounded_heap():
+    before = ".extern .func (.reg .b64 r) __kmpc_alloc_shared(.reg .b64 size);"
+    body = "call (a0), __kmpc_alloc_shared, (SIZE); st.b32 [a0+4], 7; ld.b32 d, [a0+4];"
+    assert run(module(body.replace("SIZE", "8"), before), threads=1, block=1) == [7]
+    with pytest.raises(NotRun, match="malloc"):
+        run(module(body.replace("SIZE", "100000"), before), threads=1, block=1)
+
+
+def compiled(major, source, *flags):
+    command = [clang(major), "-S", "-o", "-", *flags, "-"]
+    return subprocess.run(command, input=source, text=True, capture_output=True, check=True).stdout
+
+
+OPENCL = ("-x", "cl", "--target=nvptx64-nvidia-cuda", "-march=sm_75")
+CUDA = ("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_75", "-nogpuinc", "-nogpulib")
+ROTATE = """kernel void k(global ulong *out, ulong word) {
+  out[get_global_id(0)] = __builtin_rotateleft64(word, 3 * get_global_id(0));
+}"""
+CALLS = """
+#define DEVICE __attribute__((device, noinline))
+struct Pair { char small; long large; };
+DEVICE int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
+DEVICE int negated(int n) { return -n; }
+DEVICE Pair grown(Pair pair, int by) { pair.large += by; return pair; }
+__attribute__((device)) int (*table[])(int) = {fibonacci, negated};
+extern "C" __attribute__((global)) void k(int *out) {
+  int t = __nvvm_read_ptx_sreg_tid_x();
+  Pair pair = grown({3, 100}, table[t % 2](t % 9));
+  out[t] = pair.small * pair.large;
+}"""
+
+
+@pytest.mark.parametrize(("major", "expected"), [(18, "wrong"), (19, "right")])
+def test_a_real_miscompile_of_a_rotate_past_the_width(major, expected):
+    word = 0x0123456789ABCDEF
+    rotated = [(word << n | word >> 64 - n) % 2**64 for n in (3 * t % 64 for t in range(64))]
+    out = Buffer(np.zeros(64, np.uint64), np.array(rotated, np.uint64))
+    launch = Launch("k", (64,), (32,), [out, ByValue(np.array([word], np.uint64))])
+    assert verdict(compiled(major, ROTATE, *OPENCL, "-O2"), launch) == expected
+
+
+@pytest.mark.parametrize(("major", "level"), [(19, "-O2"), (23, "-O0")])
+def test_real_recursive_and_indirect_calls(major, level):
+    text = compiled(major, CALLS, *CUDA, "-Xclang", "-target-feature", "-Xclang", "+ptx70", level)
+    fibonacci = [0, 1, 1, 2, 3, 5, 8, 13, 21]
+    assert run(text) == [3 * (100 + (-(t % 9) if t % 2 else fibonacci[t % 9])) for t in range(64)]
+
+
+def test_damaged_text_ends_in_a_verdict_and_mutants_are_caught(monkeypatch):
+    monkeypatch.setattr(bounds, "MAX_STEPS", 20_000)
+    source = "kernel void k(global int *out) { int t = get_local_id(0); out[t] = (t - 9) / 4; }"
+    text, random = compiled(23, source, *OPENCL, "-O2"), Random(0)
+    out = Buffer(np.zeros(64, np.int32), np.trunc((T - 9) / 4).astype(np.int32))
+    launch = Launch("k", (64,), (64,), [out])
+    assert verdict(text, launch) == "right"
+    found = [verdict(mutant.text, launch) for mutant in mutants(text, "k", random, each=4)]
+    assert found.count("wrong") + found.count("fault") > 0.7 * len(found) > 0
+    for _ in range(300):
+        at = random.randrange(len(text))
+        damage = random.choice(["", *"{}[](),;.%-+|!@:<0x ", "[]", "{}"])
+        verdict(text[:at] + damage + text[at + random.randrange(4) :], launch)
