@@ -131,7 +131,6 @@ def test_a_built_in_kernel_grows_with_the_device(with_gpus):
 @pytest.mark.parametrize(
     ("setting", "value", "flags", "reason"),
     [
-        ("VERSION", "11080", "", "the driver, for CUDA 11.8, is too old for cuda-bindings 1"),
         ("VERSION", "13000", "--cuda-feature=+ptx91", "for CUDA 13.0, is too old for PTX 9.1"),
         ("LACKS", "cuEventElapsedTime", "", "not timed at local@a: "),
     ],
@@ -155,7 +154,7 @@ def test_an_old_driver_is_named_even_beside_a_usable_device(with_gpus, monkeypat
     monkeypatch.setenv("STAND_IN_VERSION", "11080")
     with_gpus.configure(with_gpus.installed(a=""), KERNEL.format(language="cuda", targets=[NVIDIA]))
     (reason,) = with_gpus.json("time", "local")["skipped"]
-    assert reason.startswith("cuda: the driver, for CUDA 11.8, is too old")
+    assert reason.startswith("cuda: the driver, for CUDA 11.8, is too old for cuda-bindings")
 
 
 @pytest.mark.slow

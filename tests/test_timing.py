@@ -9,9 +9,11 @@ import zipfile
 
 import pytest
 
-from kerneldrift.collector.devices import bundle
+from kerneldrift.collector.checking.launches import NotRun
+from kerneldrift.collector.devices import bundle, checking
 from kerneldrift.collector.devices.bundle import Bench
 from tests.support.machine import SHARED_CACHE, tool
+from tests.support.workspace import UNEXPLAINED
 from tests.test_dashboard import figures, site
 
 SOURCE = """
@@ -81,9 +83,15 @@ def bench():
     return found
 
 
+def no_device(target, cache):
+    raise NotRun("no usable device")
+
+
 @pytest.fixture
 def timed(workspace, bench, monkeypatch):
-    monkeypatch.setattr(bundle, "find_bench", lambda cache, runner=None: bench)
+    monkeypatch.setattr(bundle, "find_bench", lambda cache: bench)
+    # Checks of results have tests of their own, and would start PoCL once more in each of these.
+    monkeypatch.setattr(checking, "_device_for", no_device)
     workspace.write("work.cl", SOURCE)
     return workspace
 
@@ -136,7 +144,7 @@ def test_a_slowdown_is_bisected_and_mailed_and_a_quiet_night_times_nothing(timed
     repository.quiet(2)
     culprit = repository.toggle("Q1")
     repository.quiet(2)
-    timed.configure(repository.track(timed), smtp.section(), KERNEL)
+    timed.configure(repository.track(timed), smtp.section(), UNEXPLAINED, KERNEL)
     timings = [step for step in timed.json("nightly")["steps"] if step["kind"] == "time"]
     assert timings and all(sum(step["devices"].values()) == step["cells"] for step in timings)
     assert [(e["after"], e["exact"]) for e in timing_events(timed)] == [(culprit, True)]
@@ -156,7 +164,7 @@ def test_a_slowdown_is_followed_into_a_merge(timed, repository):
     repository.git("checkout", "-q", "main")
     repository.commit()
     repository.git("merge", "-q", "--no-ff", "-m", "Merge upstream", "upstream")
-    timed.configure(repository.track(timed), KERNEL)
+    timed.configure(repository.track(timed), UNEXPLAINED, KERNEL)
     timed.run("nightly")
     merge = repository.git("rev-parse", "HEAD")
     assert [(e["after"], e["merge"]) for e in timing_events(timed)] == [(culprit, merge)]
