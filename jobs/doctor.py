@@ -143,8 +143,9 @@ def _devices() -> str:
     bench = find_bench(cache_folder())
     if not bench.devices:
         remedy = "Install the extra cuda, hip or opencl, or use 'kerneldrift bundle'."
-        raise _Optional(f"nothing will be timed ({'; '.join(bench.reasons)}). {remedy}")
-    return ", ".join(f"{device['name']} ({device['type']})" for device in bench.devices)
+        raise _Optional(f"no kernel will be timed ({'; '.join(bench.reasons)}). {remedy}")
+    found = ", ".join(f"{device['name']} ({device['type']})" for device in bench.devices)
+    return "\n      ".join([found, *bench.reasons])
 
 
 def _mail(project: Project) -> str:
