@@ -19,10 +19,12 @@ from kerneldrift.collector.kernels.references.tolerances import IEEE, OPENCL, mu
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-KERNELS = [kernel for kernel in builtin_kernels() if has_launches(kernel.name)]
+# They take the address of a function, or arguments whose order cannot be told.
+NO_LAUNCH = ("hip-indirect-call", "cuda-indirect-call", "fortran-fill")
+KERNELS = [k for k in builtin_kernels() if has_launches(k.name) and k.name not in NO_LAUNCH]
 ENTRY = {"entry-point": "true"}
-# A launch cannot put a pointer in a struct. highest_local returns memory that nothing has set.
-UNCHECKED = {"views", "take_view", "highest_local"}
+# It returns memory that nothing has set.
+UNCHECKED = {"highest_local"}
 VARIABLES = {
     "openmp-fill": ["values"],
     "openmp-simd": ["values"],

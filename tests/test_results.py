@@ -7,7 +7,14 @@ import numpy as np
 import pytest
 
 from kerneldrift.collector.checking import running
-from tests.support.machine import RELEASES
+from kerneldrift.collector.checking.cell_results import with_results
+from kerneldrift.collector.compilers.toolchain import Toolchain
+from kerneldrift.collector.compiling import compile_cell
+from kerneldrift.collector.process import Limits
+from kerneldrift.collector.sdks.sdk import Places
+from kerneldrift.schema.result_checks import checks_in
+from tests.support.built_in import requests
+from tests.support.machine import RELEASES, clang
 from tests.support.workspace import UNEXPLAINED
 from tests.test_dashboard import site
 
@@ -202,3 +209,23 @@ def test_floats_get_the_tolerance_of_their_flags(workspace, off_by, flags, statu
     workspace.configure(releases_of(21), launched("third.cu", "third", args, size=2, more=more))
     (counted,) = workspace.json("check", "r@21.1.8", status=status)["results"]["checked"]
     assert counted == {"status": ["right", "wrong"][status], "place": "interpreted", "kernels": 1}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("major", "glob", "wrong"),
+    [
+        (18, "*-bits", {"rotate_u64"}),
+        (19, "*-arguments", {"call_overlay", "call_nested", "choose_overlay", "take_i8x2"}),
+        (21, "*-vectors", {"compare_i8x4", "arithmetic_bf16x2"}),
+        (23, "*", set()),
+    ],
+)
+def test_the_built_in_kernels_are_right_or_known_miscompiles(tmp_path, major, glob, wrong):
+    toolchain, checks = Toolchain({"clang": clang(major)}, Limits()), []
+    for request in requests(f"{glob} *sm_75"):
+        if request.checking and request.cell.level == "O2":
+            compiled = compile_cell(request, toolchain, Places())
+            checks += checks_in(with_results(request, *compiled, tmp_path)[0].facts).items()
+    assert {name for name, check in checks if check.status.is_bad} == wrong
+    assert sum(check.status.is_verdict for _, check in checks) > 0.97 * len(checks) > 0

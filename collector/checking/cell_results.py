@@ -37,7 +37,7 @@ def _checked_once(request: Request, binary: bytes, facts: Facts, cache: Path) ->
         return dict(json.loads(known))
     # Imported late: they load NumPy.
     from kerneldrift.collector.checking.launches import NotRun
-    from kerneldrift.collector.checking.running import run_launches
+    from kerneldrift.collector.checking.running import NO_LAUNCH, run_launches
 
     try:
         found = run_launches(request, binary, facts, cache)
@@ -45,8 +45,8 @@ def _checked_once(request: Request, binary: bytes, facts: Facts, cache: Path) ->
         return _unchecked(str(reason))
     assert request.checking
     # A device that would not run a kernel today may do so tomorrow.
-    has_all_run = all(check.status != Status.NOT_CHECKED for check in checks_in(found).values())
-    if has_all_run or not request.checking.on_device:
+    unrun = [check for check in checks_in(found).values() if check.status == Status.NOT_CHECKED]
+    if all(check.detail == NO_LAUNCH for check in unrun) or not request.checking.on_device:
         memory.keep(name, json.dumps(found).encode())
     return found
 

@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+
+class InStruct(NamedTuple):
+    """A struct that starts with pointers, so many bytes into a buffer, and goes on with `rest`."""
+
+    offsets: Sequence[int] = (0,)
+    rest: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Buffer:
     expect: Array | None = None
     error: Array | float = 0
     counts: Array | None = None
+    passed_as: InStruct | None = None
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,15 @@ from kerneldrift.collector.devices.checking import run_on_device
 from kerneldrift.collector.devices.ptx.interpreter import Interpreter
 from kerneldrift.collector.matrix import Request
 from kerneldrift.schema.result_checks import INTERPRETED, RESULTS, Check, Status, check_of
-from kerneldrift.schema.results import Facts
+from kerneldrift.schema.results import Facts, is_entry_point
+
+NO_LAUNCH = "this built-in kernel has no launch"
 
 
 def run_launches(request: Request, binary: bytes, facts: Facts, cache: Path) -> Facts:
     """The facts that each launched kernel gains. Raises NotRun if none can be run."""
     if not (cases := cases_of(request, facts, cache)):
-        raise NotRun("it has no kernel that can be launched")
+        raise NotRun(NO_LAUNCH)
     assert request.checking
     is_ptx = request.cell.family == "nvptx"
     found: Facts = {}
@@ -27,7 +29,15 @@ def run_launches(request: Request, binary: bytes, facts: Facts, cache: Path) -> 
             if not is_ptx:
                 raise
     left = [c for c in cases if check_of(found, c.launch.entry).status == Status.NOT_CHECKED]
-    return found | _interpreted(binary, left) if is_ptx else found
+    found |= _interpreted(binary, left) if is_ptx else {}
+    return found if request.launch else _without_launch(facts) | found
+
+
+def _without_launch(facts: Facts) -> Facts:
+    """For the kernels of a built-in file. An OpenCL kernel's twin is run through that kernel."""
+    entries = (name for name, own in facts.items() if is_entry_point(own))
+    check = Check(Status.NOT_CHECKED, detail=NO_LAUNCH)
+    return {name: {RESULTS: str(check)} for name in entries if not name.startswith("__clang_ocl")}
 
 
 def _interpreted(ptx: bytes, cases: Sequence[Case]) -> Facts:

@@ -95,7 +95,8 @@ def _as_bytes(argument: Argument) -> object:
         return LocalBytes(argument.size)
     content = argument.values.tobytes()
     if isinstance(argument, Buffer):
-        return running_once.InBuffer(content)
+        struct = argument.passed_as
+        return running_once.InBuffer(content, struct and (struct.offsets, struct.rest))
     return np.frombuffer(content, np.uint8)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from tests.benchmarks import (
     beside_release,
     bisection,
+    checking,
     collecting,
     compile_time,
     demo,
@@ -16,6 +17,7 @@ from tests.benchmarks import (
     large_pages,
     large_program,
     mutants,
+    programs,
     releases,
     soak,
     verdicts,
@@ -26,8 +28,10 @@ BENCHMARKS = {
     for m in (
         bisection,
         verdicts,
+        programs,
         collecting,
         releases,
+        checking,
         mutants,
         compile_time,
         demo,

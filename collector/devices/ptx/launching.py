@@ -12,6 +12,7 @@ from kerneldrift.collector.checking.launches import (
     Array,
     Buffer,
     ByValue,
+    InStruct,
     Launch,
     Local,
     NotRun,
@@ -23,6 +24,7 @@ from kerneldrift.collector.devices.ptx.memory import Memory, Region
 from kerneldrift.collector.devices.ptx.state import Code, Frame, Guesses, Machine, Strand
 from kerneldrift.collector.devices.ptx.threads import Shape, Threads
 from kerneldrift.collector.devices.ptx.variables import Variables
+from kerneldrift.collector.devices.standalone.running_once import struct_of_pointers
 from kerneldrift.collector.readers.ptx_syntax import Module
 
 _BLOCK_DIRECTIVE = re.compile(r"\.(maxntid|reqntid)\s+(\d{1,9}(?:\s*,\s*\d{1,9})*)")
@@ -117,7 +119,13 @@ def _check_arguments(entry: Code, launch: Launch) -> None:
 def _fits(argument: Argument, size: int) -> bool:
     if isinstance(argument, ByValue):
         return argument.values.nbytes == size
-    return size == 8 if isinstance(argument, Buffer) else size in (4, 8) and argument.size >= 0
+    if isinstance(argument, Buffer):
+        return _pointing_at(0, argument).nbytes == size
+    return size in (4, 8) and argument.size >= 0
+
+
+def _pointing_at(address: int, buffer: Buffer) -> Array:
+    return struct_of_pointers(address, *(buffer.passed_as or InStruct()))
 
 
 def _pass_arguments(
@@ -131,7 +139,7 @@ def _pass_arguments(
             frame.regions[name] = target
             value = np.array([memory.address_of(target)], f"u{parameter.variable.size}")
         elif isinstance(argument, Buffer):
-            value = np.array([memory.address_of(buffers[number])], np.uint64)
+            value = _pointing_at(memory.address_of(buffers[number]), argument)
         else:
             value = argument.values
         frame.regions[parameter.key] = _holding(memory, f"parameter {number}", "param", value)

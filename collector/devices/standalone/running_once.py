@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .announcing import Announcer, reason_for
+from .arrays import Array
 from .devices import Call, KernelFault
 
 _TASK = "task"
@@ -21,12 +22,19 @@ class InBuffer(NamedTuple):
     """Stands for a buffer among a call's arguments, until the device has one."""
 
     content: bytes
+    # The offsets and the rest of a struct that holds pointers to it.
+    passed_as: tuple[Sequence[int], bytes] | None = None
 
 
 # An entry point, and how to call it.
 Launch = tuple[str, Call]
 # The bytes of each buffer by the number of its argument, or else why the launch did not run.
 Outcome = dict[int, bytes] | str
+
+
+def struct_of_pointers(address: int, offsets: Sequence[int], rest: bytes) -> Array:
+    pointers = b"".join((int(address) + offset).to_bytes(8, "little") for offset in offsets)
+    return np.frombuffer(pointers + rest, np.uint8)
 
 
 def write_task(folder: Path, binary: bytes, launches: Sequence[Launch]) -> None:
@@ -71,11 +79,13 @@ def _run(announcer: Announcer, binary: bytes, launch: Launch, number: int) -> Ou
         if isinstance(argument, InBuffer)
     }
     arguments = list(call.arguments)
-    for place, content in contents.items():
-        arguments[place] = device.allocate(content.nbytes)
-        device.write(arguments[place], content)
+    buffers = {place: device.allocate(content.nbytes) for place, content in contents.items()}
+    for place, buffer in buffers.items():
+        device.write(buffer, contents[place])
+        struct = arguments[place].passed_as
+        arguments[place] = struct_of_pointers(buffer, *struct) if struct else buffer
     announcer.run(kernel, replace(call, arguments=arguments), number, flush_cache=False)
     for place, content in contents.items():
-        device.read(arguments[place], content)
-        device.free(arguments[place])
+        device.read(buffers[place], content)
+        device.free(buffers[place])
     return {place: content.tobytes() for place, content in contents.items()}

@@ -3,17 +3,8 @@
 Each family's references are in the module of its name. `written` has those of the other kernels.
 """
 
-EDITION = 1
-"""Raise it with any change to an input or an expected output, so that cells are checked again."""
-
-_WITHOUT_LAUNCHES = (
-    # These have references of their own, or no device to run on.
-    *("timed-", "sycl-", "opencl-images"),
-    # A launch cannot hold the address of a function, nor a pointer inside a struct.
-    *("hip-indirect-call", "cuda-indirect-call", "hip-lambda", "cuda-lambda"),
-    # Flang does not name a region's arguments, and LLVM 23 changes their order.
-    "fortran-fill",
-)
+# These have references of their own, or no device to run on.
+_WITHOUT_LAUNCHES = ("timed-", "sycl-", "opencl-images")
 
 
 def has_launches(kernel_name: str) -> bool:

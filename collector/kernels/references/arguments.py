@@ -3,11 +3,12 @@
 import ctypes
 from collections.abc import Callable
 from ctypes import c_int8, c_int16, c_uint8, c_uint16, c_uint32, c_uint64
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kerneldrift.collector.checking.launches import Array, Buffer, ByValue, Local
+from kerneldrift.collector.checking.launches import Array, Buffer, ByValue, InStruct, Local
 from kerneldrift.collector.kernels.references.inputs import (
     THREADS,
     noise,
@@ -20,6 +21,7 @@ from kerneldrift.collector.kernels.references.memory import (
     References,
     by_value,
     given,
+    updated,
     written,
 )
 
@@ -145,7 +147,17 @@ def _pointer(space: str) -> Arguments:
     return written("u32", p[::-1]), given("u32", p)
 
 
+def _views() -> Arguments:
+    """One buffer holds the output, and then the two inputs."""
+    memory = ordinary("f32", 3 * THREADS)
+    _, even, odd = np.split(memory, 3)
+    after = np.vstack([-np.where(thread_numbers() & 1, odd, even), even, odd])
+    struct = InStruct([4 * THREADS * part for part in range(3)], b"\x01" + b"\xda" * 7)
+    return (replace(updated("f32", memory, after), passed_as=struct),)
+
+
 REFERENCES: References = {
+    "views": _views,
     r"read_(\w+)": _read,
     r"call_(\w+)": _through_a_call,
     r"change_(\w+)": _changed,
