@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from kerneldrift.dashboard import marking
 from kerneldrift.dashboard.coverage import FAILING
 from kerneldrift.dashboard.fact_readings import Samples
+from kerneldrift.dashboard.lane_histories import lane_histories
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import session
 from kerneldrift.dashboard.tile_states import HIDDEN, UNBUILT, Outcomes, quiet_states
 from kerneldrift.schema.cell_choice import CellChoice
 from kerneldrift.schema.cells import Lane
 from kerneldrift.schema.results import Outcome
-from kerneldrift.schema.store.queries import fact_history, timeline
+from kerneldrift.schema.store.queries import timeline
 from kerneldrift.schema.store.queries.event_filter import EventFilter, Mark, Place, marks
 from kerneldrift.schema.store.queries.fact_history import OUTCOME, distinct_values
 from kerneldrift.schema.store.queries.timeline import Column
@@ -47,9 +48,7 @@ def heat_map(track: TrackRow, chosen: EventFilter, most_rows: int) -> HeatMap:
     led = [_lead(track, columns), *columns] if columns else []
     by_lane = {
         lane: _outcomes(samples, cells)
-        for lane, samples in fact_history.history(
-            session(), led, OUTCOME, cells.admits_lane
-        ).items()
+        for lane, samples in lane_histories(led, OUTCOME, cells).items()
     }
     places = _places(by_lane, by_cell=bool(cells.kernels or (cells.language and cells.target)))
     window = Page.requested(len(places), MAX_DRAWN_ROWS, most_rows)

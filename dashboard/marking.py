@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from urllib.parse import quote, urlencode
 
 from kerneldrift.dashboard import parameters
@@ -32,7 +33,7 @@ class MarkLinks:
     def to(self, column: Column, marks: Sequence[Mark], **narrowed: str) -> str:
         """The event if there is one, and else their list."""
         if len(marks) == 1:
-            query = urlencode(self._carried | narrowed, safe=":")
+            query = _query_of(*(self._carried | narrowed).items())
             return f"{self._events}/{marks[0].id}{query and '?'}{query}"
         return f"{self._events}?{urlencode(self._listing | narrowed | span_of(column), safe=':')}"
 
@@ -40,6 +41,12 @@ class MarkLinks:
         """Empty where the column's own link should serve: to open it out, or to show its cells."""
         is_wide = len(marks) > 1 and len(column) > 1
         return "" if is_wide or not marks else self.to(column, marks, **narrowed)
+
+
+@lru_cache(maxsize=256)
+def _query_of(*filters: tuple[str, str]) -> str:
+    """All the marks of a row have the same."""
+    return urlencode(filters, safe=":")
 
 
 def by_column(columns: Sequence[Column], marks: Sequence[Mark]) -> list[list[Mark]]:

@@ -156,7 +156,8 @@ def manifest_of(row: RevisionRow) -> int | None:
 def cells_of(manifest_id: int | None) -> list[MeasuredCell]:
     """Those that pass the filters, in order."""
     every = every_cell_of(manifest_id) if manifest_id else ()
-    return [measured for measured in every if cell_choice().admits(measured.cell)]
+    admits = cell_choice().admits
+    return [measured for measured in every if admits(measured.cell)]
 
 
 def every_cell_of(manifest_id: int) -> Iterable[MeasuredCell]:

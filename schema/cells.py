@@ -13,6 +13,7 @@ Side = Literal["device", "host"]
 PROGRAM = "program"
 """The language of a whole program's cell, which the user's own command builds."""
 
+_AS_JSON = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 _CELLS_AT_A_TIME = 250
 _FAMILY_BY_PREFIX = {
     "amdgcn": "amdgcn",
@@ -25,7 +26,7 @@ _FAMILY_BY_PREFIX = {
 
 def digest_of(document: object) -> str:
     """A stable name for anything that JSON can hold."""
-    return digest_of_bytes(json.dumps(document, sort_keys=True).encode())
+    return digest_of_bytes(_AS_JSON(document).encode())
 
 
 def digest_of_bytes(content: bytes) -> str:
@@ -71,9 +72,10 @@ class Lane(NamedTuple):
     target: str
     side: str
 
-    @classmethod
-    def parse(cls, text: str) -> "Lane":
-        return cls(*text.split(" "))
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def parse(text: str) -> "Lane":
+        return Lane(*text.split(" "))
 
     def __str__(self) -> str:
         return " ".join(self)

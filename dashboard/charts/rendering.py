@@ -56,6 +56,7 @@ def plain(text: str) -> str:
     return html.escape(text, quote=False)
 
 
+@lru_cache(maxsize=4096)
 def hover(*lines: str) -> str:
     return "<br>".join(map(_wrapped, lines))
 

@@ -9,6 +9,7 @@ from kerneldrift.dashboard import fact_readings, marking, parameters
 from kerneldrift.dashboard.fact_charts import MAX_LINES, FactCharts
 from kerneldrift.dashboard.fact_readings import Samples, ValueCounts, readings
 from kerneldrift.dashboard.filters import event_filter
+from kerneldrift.dashboard.lane_histories import lane_histories
 from kerneldrift.dashboard.newest_revision import newest_document, newest_of
 from kerneldrift.dashboard.paging import Page
 from kerneldrift.dashboard.request_state import chosen_track, session, text
@@ -108,9 +109,7 @@ def _history(
     columns, cells = timeline.columns(session(), track_id, chosen.first, chosen.last), chosen.cells
     lanes = {
         lane: fact_readings.narrowed(samples, cells.admits) if cells.splits_lanes else samples
-        for lane, samples in fact_history.history(
-            session(), columns, key, cells.admits_lane
-        ).items()
+        for lane, samples in lane_histories(columns, key, cells).items()
     }
     return columns, {lane: own for lane, own in lanes.items() if fact_readings.has_fact(own)}
 

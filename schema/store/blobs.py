@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic_core import from_json
@@ -24,6 +25,7 @@ from kerneldrift.schema.store.tables import BlobRow
 
 _Item = TypeVar("_Item")
 _ONE = select(BlobRow.data).filter_by(id=bindparam("wanted"))
+_IDS, _CONTENTS = select(BlobRow.digest, BlobRow.id), select(BlobRow.id, BlobRow.data)
 _JSON_LIST = select(func.json_each(bindparam("values")).table_valued("value"))
 
 
@@ -40,8 +42,14 @@ def rows_among(
     connection = session.connection()
     if connection.dialect.name == "sqlite":  # The same, without building a subquery each time.
         listed = {"values": json.dumps(list(values))}
-        return list(connection.execute(query.where(column.in_(_JSON_LIST)), listed).all())
+        return list(connection.execute(_in_json_list(query, column), listed).all())
     return list(connection.execute(query.where(among(session, column, values))).all())
+
+
+@lru_cache(maxsize=64)
+def _in_json_list(query: Select[*tuple[Any, ...]], column: Any) -> Select[*tuple[Any, ...]]:
+    """For a query that is a constant, building the statement would cost more than running it."""
+    return query.where(column.in_(_JSON_LIST))
 
 
 def among(
@@ -59,12 +67,11 @@ def as_json(document: object) -> bytes:
 
 def put_all(session: Session, contents: Sequence[bytes]) -> list[int]:
     digests = [digest_of_bytes(content) for content in contents]
-    stored = select(BlobRow.digest, BlobRow.id)
-    ids = dict(rows_among(session, stored, BlobRow.digest, set(digests)))
+    ids = dict(rows_among(session, _IDS, BlobRow.digest, set(digests)))
     if fresh := {d: data for d, data in zip(digests, contents, strict=True) if d not in ids}:
         rows = [{"digest": digest, "data": zlib.compress(data)} for digest, data in fresh.items()]
         session.connection().execute(insert(BlobRow), rows)
-        ids |= dict(rows_among(session, stored, BlobRow.digest, fresh))
+        ids |= dict(rows_among(session, _IDS, BlobRow.digest, fresh))
     return [ids[digest] for digest in digests]
 
 
@@ -73,7 +80,7 @@ def put(session: Session, content: bytes) -> int:
 
 
 def _packed(session: Session, blob_ids: Iterable[int]) -> dict[int, bytes]:
-    return dict(rows_among(session, select(BlobRow.id, BlobRow.data), BlobRow.id, set(blob_ids)))
+    return dict(rows_among(session, _CONTENTS, BlobRow.id, set(blob_ids)))
 
 
 def get_all(session: Session, blob_ids: Iterable[int]) -> dict[int, bytes]:

@@ -11,6 +11,7 @@ from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.sdks.sdk import Places
 from kerneldrift.schema.result_checks import checks_in
+from kerneldrift.schema.results import is_entry_point
 from tests.benchmarks.collecting import collect
 from tests.support.built_in import requests
 from tests.support.cells import releases
@@ -31,6 +32,8 @@ def run(folder):
             kernels.update(check.status.value for check in checks.values())
             if not result.facts or result.failed_as_a_whole:
                 cells["with no valid binary"] += 1
+            elif not any(map(is_entry_point, result.facts.values())):
+                cells["with no kernel"] += 1
             elif checks and all(check.status.is_verdict for check in checks.values()):
                 cells["checked"] += 1
             else:

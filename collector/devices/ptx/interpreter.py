@@ -14,7 +14,6 @@ from kerneldrift.collector.devices.ptx.state import Code, Guesses
 from kerneldrift.collector.devices.ptx.threads import Threads
 from kerneldrift.collector.readers.ptx_syntax import Module, parse_ptx
 
-
 _COMMENT_OR_STRING = re.compile(r'"[^"\n]*"|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)')
 _KNOWN_TARGET = re.compile(r"sm_\w+|debug|texmode_\w+")
 

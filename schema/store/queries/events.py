@@ -1,6 +1,7 @@
 """Loads and lists stored events."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from sqlalchemy import Select, case, exists, func, select
 from sqlalchemy.orm import Session, aliased
@@ -13,7 +14,7 @@ from kerneldrift.schema.history.news import Announcement
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries.results import load_cells
-from kerneldrift.schema.store.tables import EventRow, RevisionRow, TrackRow
+from kerneldrift.schema.store.tables import ChangedCellRow, EventRow, RevisionRow, TrackRow
 
 _MAX_ID = 2**31 - 1
 _EVENTS_AT_A_TIME = 25
@@ -23,6 +24,7 @@ _UNCONFIRMED = {
 }
 _SEVERITIES = {severity.value: severity for severity in Severity}
 
+_CHANGED_CELLS = select(ChangedCellRow.cell_id).distinct()
 _BEFORE, _AFTER = aliased(RevisionRow), aliased(RevisionRow)
 IS_ONE_COMMIT = exists().where(
     _BEFORE.id == EventRow.before_id, _AFTER.id == EventRow.after_id, _AFTER.parent == _BEFORE.name
@@ -36,6 +38,9 @@ def load_changes(session: Session, row: EventRow) -> tuple[Change, ...]:
 def changes_of(session: Session, changes_ids: Sequence[int]) -> Iterator[tuple[Change, ...]]:
     """Parsed one at a time, since a reader may stop early and an event can have thousands."""
     for batch in blobs.in_batches(changes_ids, _EVENTS_AT_A_TIME):
+        if batch[1:]:  # Their cells in one query, and not in one for each event.
+            changed = blobs.rows_among(session, _CHANGED_CELLS, ChangedCellRow.changes_id, batch)
+            load_cells(session, (cell_id for (cell_id,) in changed))
         for rows in blobs.get_each_json(session, batch):
             cells = load_cells(session, (row[0] for row in rows))
             yield tuple(
@@ -110,6 +115,11 @@ def listed(
     track: str | None = None, least: Severity = Severity.INFO, states: Sequence[State] = ()
 ) -> Select[EventRow]:
     """Worst first, then newest first. Silenced events come last."""
+    return _listed(track, least, tuple(states))
+
+
+@lru_cache(maxsize=64)
+def _listed(track: str | None, least: Severity, states: tuple[State, ...]) -> Select[EventRow]:
     severities = {
         severity.value: severity.rank for severity in Severity if severity.rank <= least.rank
     }

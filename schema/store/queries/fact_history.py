@@ -18,11 +18,13 @@ from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.store.tables import FactColumnRow
 
 OUTCOME = "outcome"
-# Keys that hold a symbol's name, and so have no history across kernels.
-NOT_INDEXED = ("call:", "call-site:", "registration:")
+# Keys that hold a symbol's name or its outputs, and so have no history across kernels.
+NOT_INDEXED = ("call:", "call-site:", "registration:", "results:")
 
 # None stands for an absent fact. A cell with no output has no values.
 Values = list[str | None]
+# By column: ids of tables of outcomes and of values. Equal ids mean an equal history.
+Passages = tuple[tuple[tuple[int, int], ...], ...]
 # The ids of a lane's outcomes and of its values.
 _PartIds = tuple[int, int | None]
 # A manifest's tables of outcomes and of values.
@@ -52,12 +54,24 @@ def known_keys(session: Session) -> list[str]:
     return sorted(key for key in session.scalars(select(keys.c.key)) if key)
 
 
+def passages(session: Session, columns: Sequence[Column], key: str) -> Passages:
+    """For each column, the tables that it passes through, the last ones first."""
+    manifests = [dict.fromkeys(map(attrgetter("manifest_id"), c[::-1])) for c in columns]
+    wanted = {manifest_id for ids in manifests for manifest_id in ids if manifest_id}
+    outcomes = _table_ids(session, OUTCOME, wanted)
+    facts = outcomes if key == OUTCOME else _table_ids(session, key, wanted)
+    return tuple(
+        tuple(dict.fromkeys((outcomes[m], facts.get(m, 0)) for m in ids if m in outcomes))
+        for ids in manifests
+    )
+
+
 def history(
-    session: Session, columns: Sequence[Column], key: str, wanted: Callable[[Lane], bool]
+    session: Session, columns: Passages, wanted: Callable[[Lane], bool]
 ) -> dict[Lane, list[LaneValues | None]]:
     """A sample for each column, or None where the lane was not measured."""
     by_lane: dict[str, dict[int, tuple[_PartIds, bool]]] = defaultdict(dict)
-    for index, states in enumerate(_states(session, columns, key)):
+    for index, states in enumerate(_states(session, columns)):
         last, varied_lanes = _summary(states)
         for name, ids in last.items():
             by_lane[name][index] = ids, name in varied_lanes
@@ -74,16 +88,10 @@ def _oldest_processor_first(lane: Lane) -> tuple[str, str, int, Lane]:
     return lane.language, lane.target.partition(":")[0], len(lane.target), lane
 
 
-def _states(session: Session, columns: Sequence[Column], key: str) -> Iterator[list[_State]]:
-    """For each column, those that it passes through, the last one first."""
-    manifests = [dict.fromkeys(map(attrgetter("manifest_id"), c[::-1])) for c in columns]
-    wanted = {manifest_id for ids in manifests for manifest_id in ids if manifest_id}
-    outcomes = _table_ids(session, OUTCOME, wanted)
-    facts = outcomes if key == OUTCOME else _table_ids(session, key, wanted)
-    tables = blobs.get_all_json(session, [*outcomes.values(), *facts.values()])
-    for ids in manifests:
-        distinct = dict.fromkeys((outcomes[m], facts.get(m, 0)) for m in ids if m in outcomes)
-        yield [(tables[listing], tables.get(values, {})) for listing, values in distinct]
+def _states(session: Session, columns: Passages) -> Iterator[list[_State]]:
+    tables = blobs.get_all_json(session, (i for column in columns for ids in column for i in ids))
+    for column in columns:
+        yield [(tables[listing], tables.get(values, {})) for listing, values in column]
 
 
 def _summary(states: Sequence[_State]) -> tuple[dict[str, _PartIds], set[str]]:

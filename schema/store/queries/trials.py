@@ -22,6 +22,7 @@ from kerneldrift.schema.store.tables import (
 )
 
 _OLD, _NEW = TimingRow.__table__.alias().c, TimingRow.__table__.c
+_BINARIES = select(ArtifactRow.result_id, ArtifactRow.content_id).filter_by(name=BINARY)
 _MEETINGS = (
     select(_OLD.id, _NEW.id, _OLD.binary_id)
     .where(_NEW.cell_id == bindparam("cell"), _NEW.binary_id == bindparam("binary"))
@@ -40,8 +41,7 @@ def binaries(session: Session, pointers: Pointers) -> dict[int, int]:
 
 
 def binaries_of_results(session: Session, result_ids: Iterable[int]) -> dict[int, int]:
-    query = select(ArtifactRow.result_id, ArtifactRow.content_id).filter_by(name=BINARY)
-    return dict(blobs.rows_among(session, query, ArtifactRow.result_id, result_ids))
+    return dict(blobs.rows_among(session, _BINARIES, ArtifactRow.result_id, result_ids))
 
 
 def newest_run(session: Session) -> int | None:

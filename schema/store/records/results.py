@@ -18,6 +18,8 @@ from kerneldrift.schema.store.tables import (
     RevisionRow,
 )
 
+_STORED = select(ResultRow.cell_id, ResultRow.id, ResultRow.seconds)
+
 
 def store_cells(session: Session, cells: Mapping[Cell, Sources]) -> dict[Cell, int]:
     stored = select(CellRow.digest, CellRow.id, CellRow.parity_group)
@@ -87,11 +89,10 @@ def _look_up(
     One output may have been compiled at several speeds. Each further row has the digest of the
     one before, and the first that is of about the same speed will do.
     """
-    stored = select(ResultRow.cell_id, ResultRow.id, ResultRow.seconds)
     digests = {i: _digest(i, result, output) for i, (result, output) in compiled.items()}
     known: Pointers = {}
     pending = list(digests)
-    while rows := blobs.rows_among(session, stored, ResultRow.digest, map(digests.get, pending)):
+    while rows := blobs.rows_among(session, _STORED, ResultRow.digest, map(digests.get, pending)):
         pending = []
         for cell_id, result_id, seconds in rows:
             if are_alike(seconds, compiled[cell_id][0].seconds):
