@@ -26,6 +26,7 @@ from kerneldrift.dashboard.request_state import (
 )
 from kerneldrift.dashboard.timing_ratios import Ratio, against_the_first, chained
 from kerneldrift.schema.bundle_results import Device
+from kerneldrift.schema.cell_choice import CellChoice
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.documents import Document, cell_document
 from kerneldrift.schema.events import Severity
@@ -132,7 +133,18 @@ def _track() -> TrackRow | None:
 def _history() -> tuple[list[Column], dict[Device, list[_Series]]]:
     track, chosen = _track(), event_filter()
     columns = timeline.columns(session(), track.id, chosen.first, chosen.last) if track else []
-    ratios = _ratios(settings().database, trials.newest_run(session()))
+    # Each column stands for its last revision that builds.
+    ends = (next((p.manifest_id for p in own[::-1] if p.manifest_id), None) for own in columns)
+    state = settings().database, trials.newest_run(session())
+    return columns, _series_along(*state, tuple(ends), chosen.cells)
+
+
+@lru_cache(maxsize=2)
+def _series_along(
+    database: Database, run: int | None, ends: tuple[int | None, ...], cells: CellChoice
+) -> dict[Device, list[_Series]]:
+    """Kept for paging through devices and asking for verdicts, until another run arrives."""
+    ratios = _ratios(database, run)
 
     def series(device: Device, cell: Cell, medians: list[Median | None]) -> _Series:
         placed = [
@@ -142,10 +154,10 @@ def _history() -> tuple[list[Column], dict[Device, list[_Series]]]:
         return _Series(cell, medians, against_the_first(placed))
 
     by_device = {
-        device: [series(device, c, lines[c]) for c in sorted(lines) if chosen.cells.admits(c)]
-        for device, lines in timing_history.along(session(), columns).items()
+        device: [series(device, c, lines[c]) for c in sorted(lines) if cells.admits(c)]
+        for device, lines in timing_history.along(session(), ends).items()
     }
-    return columns, {device: own for device, own in by_device.items() if own}
+    return {device: own for device, own in by_device.items() if own}
 
 
 @lru_cache(maxsize=1)

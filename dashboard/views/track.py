@@ -1,6 +1,7 @@
 """A track's heat map: lanes against revisions, or single cells once the filters are narrow."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from urllib.parse import urlencode
 
 from flask import Blueprint, render_template
@@ -109,13 +110,23 @@ def _tiles(
     tiles: list[Tile | None] = []
     own = marking.filters_of(row.place)
     for x, (column, state) in enumerate(zip(columns, row.states, strict=True)):
-        lines, link = [f"{names[x]}: {state}"], ""
-        if marks := row.marks[x]:
-            lines.append(shorten(readable(marks[0].summary), _MAX_HOVER_CHARACTERS))
+        marks = row.marks[x]
+        if not (marks or state == HIDDEN):
+            tiles.append(_quiet_tile(names[x], state) if state else None)
+            continue
+        assert state
+        if marks:
+            lines = [shorten(readable(marks[0].summary), _MAX_HOVER_CHARACTERS)]
             lines += [f"and {len(marks) - 1} more"] if len(marks) > 1 else []
             link = links.unless_wide(column, marks, **own)
-        elif state == HIDDEN:
-            lines.append("It has events that are silenced, or that the filters leave out.")
+        else:
+            lines = ["It has events that are silenced, or that the filters leave out."]
             link = unfiltered_links.unless_wide(column, row.hidden[x], **own)
-        tiles.append(Tile(state, _GLYPHS.get(state, ""), hover(*lines), link) if state else None)
+        tiles.append(Tile(state, _GLYPHS[state], hover(f"{names[x]}: {state}", *lines), link))
     return tiles
+
+
+@lru_cache(maxsize=1024)
+def _quiet_tile(revision: str, state: str) -> Tile:
+    """Most rows of a column have the same."""
+    return Tile(state, _GLYPHS.get(state, ""), hover(f"{revision}: {state}"))

@@ -13,7 +13,6 @@ from kerneldrift.schema.documents import Document, cell_document
 from kerneldrift.schema.store import blobs
 from kerneldrift.schema.store.queries import measurements, trials
 from kerneldrift.schema.store.queries.results import load_cells, load_manifests
-from kerneldrift.schema.store.queries.timeline import Column
 from kerneldrift.schema.store.tables import BlobRow, DeviceRow, RevisionRow, TimingRow
 
 
@@ -52,13 +51,10 @@ def timings_of(session: Session, revision_id: int) -> list[Document]:
 
 
 def along(
-    session: Session, columns: Sequence[Column]
+    session: Session, ends: Sequence[int | None]
 ) -> dict[Device, dict[Cell, list[Median | None]]]:
-    """Each column's last revision that builds. A device stands for all its drivers."""
+    """For each of the manifests. A device stands for all its drivers."""
     timed = set(session.scalars(select(TimingRow.cell_id).distinct()))
-    ends = [
-        next((p.manifest_id for p in column[::-1] if p.manifest_id), None) for column in columns
-    ]
     manifests = load_manifests(session, filter(None, ends if timed else ()))
     along_cell = {
         cell_id: [manifests.get(end or 0, {}).get(cell_id, 0) for end in ends] for cell_id in timed
