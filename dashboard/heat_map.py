@@ -55,9 +55,8 @@ def heat_map(track: TrackRow, chosen: EventFilter, most_rows: int) -> HeatMap:
     shown = places[window.window]
 
     unfiltered = EventFilter(track.name, cells, first=chosen.first, last=chosen.last)
-    placed = marking.by_place(marks(session(), unfiltered, with_silenced=True), cells, shown)
-    heard = chosen.query(session()).where(EventRow.silenced.is_(None))
-    passing = set(session().scalars(heard.with_only_columns(EventRow.id).order_by(None)))
+    every = marks(session(), unfiltered, with_silenced=True)
+    placed, passing = marking.by_place(every, cells, shown), _heard(every, chosen, unfiltered)
     starts = _new_baselines(track, led)
     blanks = [None if timeline.has_build(column) else UNBUILT for column in columns]
     rows = []
@@ -68,6 +67,15 @@ def heat_map(track: TrackRow, chosen: EventFilter, most_rows: int) -> HeatMap:
         states = list(map(_state, found, hidden, quiet, blanks))
         rows.append(Row(place, states, found, hidden))
     return HeatMap(columns, list(dict.fromkeys(lane for lane, _ in places)), window, rows)
+
+
+def _heard(every: Sequence[Mark], chosen: EventFilter, unfiltered: EventFilter) -> set[int]:
+    """The ids of those that pass the filters, and are not silenced."""
+    heard = {mark.id for mark in every if mark.silenced is None}
+    if chosen == unfiltered:
+        return heard
+    passing = chosen.query(session()).with_only_columns(EventRow.id).order_by(None)
+    return heard.intersection(session().scalars(passing))
 
 
 def _state(

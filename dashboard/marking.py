@@ -50,8 +50,8 @@ def _query_of(*filters: tuple[str, str]) -> str:
 
 
 def by_column(columns: Sequence[Column], marks: Sequence[Mark]) -> list[list[Mark]]:
-    ends = [column[-1].position for column in columns]
     placed: list[list[Mark]] = [[] for _ in columns]
+    ends = [column[-1].position for column in columns] if marks else []
     for mark in marks:
         if columns and columns[0][0].position <= mark.position <= ends[-1]:
             placed[bisect_left(ends, mark.position)].append(mark)

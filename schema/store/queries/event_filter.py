@@ -60,6 +60,7 @@ class Mark(NamedTuple):
     lanes: str
     summary: str
     changes_id: int
+    silenced: str | None
 
 
 def marks(session: Session, chosen: EventFilter, *, with_silenced: bool = False) -> list[Mark]:
@@ -67,7 +68,9 @@ def marks(session: Session, chosen: EventFilter, *, with_silenced: bool = False)
     fields = (EventRow.id, EventRow.severity, RevisionRow.position, EventRow.lanes)
     query = chosen.query(session).where(RevisionRow.position.is_not(None))
     query = query if with_silenced else query.where(EventRow.silenced.is_(None))
-    narrow = query.with_only_columns(*fields, EventRow.summary, EventRow.changes_id)
+    narrow = query.with_only_columns(
+        *fields, EventRow.summary, EventRow.changes_id, EventRow.silenced
+    )
     return list(map(Mark._make, session.connection().execute(narrow).all()))
 
 

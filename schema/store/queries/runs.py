@@ -1,9 +1,10 @@
 """Loads past nightlies, and finds the tracks that have stalled."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, String, cast, func, select
 from sqlalchemy.orm import Session, defer
 
 from kerneldrift.schema.documents import Document
@@ -103,7 +104,9 @@ def newest_first(session: Session, limit: int = MAX_KEPT) -> list[RunRow]:
 def last_success(session: Session, track: str) -> datetime | None:
     """When a nightly last measured the track's tip."""
     ended = func.coalesce(RunRow.finished_at, RunRow.started_at)
-    with session.execute(select(RunRow.troubles, ended).order_by(RunRow.id.desc())) as rows:
+    names_it = cast(RunRow.troubles, String).contains(json.dumps(track), autoescape=True)
+    query = select(RunRow.troubles, ended).where(names_it).order_by(RunRow.id.desc())
+    with session.execute(query) as rows:
         return next((when for troubles, when in rows if troubles.get(track, "") is None), None)
 
 
