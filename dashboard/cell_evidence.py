@@ -10,7 +10,7 @@ from kerneldrift.dashboard.outputs import text_of
 from kerneldrift.dashboard.request_state import session
 from kerneldrift.schema.cells import Sources
 from kerneldrift.schema.result_checks import Check, checks_in
-from kerneldrift.schema.results import Facts, Output
+from kerneldrift.schema.results import FAILED_RUN_LOG, Facts, Output
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.queries import measurements, results
 from kerneldrift.schema.store.tables import RevisionRow
@@ -47,6 +47,10 @@ class CellEvidence:
     @property
     def verdicts(self) -> Counter[str]:
         return Counter(str(check._replace(detail="")) for check in self.checks.values())
+
+    @property
+    def has_failed_to_run(self) -> bool:
+        return FAILED_RUN_LOG in self.output.artifacts
 
     def has_text(self, view: str, path: str | None = None) -> bool:
         return bool(self.text(view, path) if view == SOURCE else self.output.artifacts.get(view))

@@ -40,9 +40,9 @@ def _build_tool(program: ProgramSection) -> str:
         raise JobError(f"{folder} is not a folder. Correct the program's 'folder'.")
     tool = program.build[0]
     if any(placeholder in tool for placeholder in (*_COMPILERS, "{prefix}")):
-        return f"built by each revision's {tool}"
+        return f"its build starts with each revision's {tool}"
     if path := shutil.which(folder / tool if "/" in tool else tool):
-        return f"built by {path}"
+        return f"its build starts with {path}"
     if "/" in tool:
         raise JobError(f"cannot run {folder / tool}. Correct the path, or make it executable.")
     raise JobError(f"{tool} is not on PATH. Install it, and give cron a PATH that holds it.")

@@ -6,6 +6,7 @@ import random
 import shutil
 import time
 import zipfile
+from itertools import chain, repeat
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,9 @@ int main(void) {
 #endif
 #ifdef Q4
   pause();
+#endif
+#ifdef Q6
+  seconds = 0;
 #endif
 #ifdef Q5
 #error frobnicated
@@ -79,6 +83,7 @@ def test_each_way_to_break_is_an_event_with_its_log(workspace, tmp_path):
         **dict.fromkeys(("wrong", "crash", "hang"), ("broken", "result")),
     }
     assert events["unbuilt"]["summary"] == "Programs now fail to compile: frobnicated (in app)"
+    assert "off by 3" not in events["wrong"]["summary"]
     assert sorted(path.name for path in (workspace.folder / "app").iterdir()) == ["main.c"]
     assert workspace.json("explain", events["unbuilt"]["id"])["stage"] is None
     workspace.run("reproduce", events["wrong"]["id"], "--out", tmp_path / "out")
@@ -86,6 +91,8 @@ def test_each_way_to_break_is_an_event_with_its_log(workspace, tmp_path):
     assert "only 'time' runs" in workspace.run("diff", "local@a", "local@slow").out
     with site(workspace) as client:
         assert "off by 3" in client.get("/cell?kernel=app&b=local@wrong").text
+        assert "failed to run" in client.get("/cell?kernel=app&b=local@crash").text
+        assert "failed to run" not in client.get("/cell?kernel=app&b=local@a").text
         archive = client.get(f"/events/{events['unbuilt']['id']}/reproducer.zip").data
         assert any(
             "new.build-log" in name for name in zipfile.ZipFile(io.BytesIO(archive)).namelist()
@@ -202,7 +209,7 @@ def test_a_hang_is_stopped_with_all_its_children_and_a_flood_is_bounded(tmp_path
 
 @pytest.mark.parametrize(
     ("printed", "seconds"),
-    [("t 1.5D-03\r\n", 0.0015), ("x\nt 2\nt 3\n", 2), ("t nan\n", None), ("t 0\n", None)],
+    [("t 1.5D-03\r\n", 0.0015), ("x\nt 2\nt 3\n", 2), ("t nan\n", None), ("t -1\n", None)],
 )
 def test_a_printed_time_is_read_as_programs_write_it(printed, seconds):
     timed = WholeProgram("p", [], [], seconds=r"^t (\S+)$")
@@ -223,6 +230,66 @@ def test_a_slowdown_counts_only_if_new_copies_show_it_again(slow_in, direction):
     assert direction_of(ratio, "cpu") == direction and len(starts) == 2
 
 
+def flaky(seed, *rates):
+    """Which of the binaries, each failing at its rate, are timed to the end."""
+    chance = random.Random(seed)
+
+    def run(number):
+        return Run("fault", "", "") if chance.random() < rates[number] else Run("ok", "", "", 1)
+
+    return list(sample_twice(lambda: run, len(rates), "cpu").samples)
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.1, 0.5, 0.9])
+def test_a_program_that_is_as_flaky_on_every_revision_blames_none(rate):
+    assert sum(len(flaky(seed, rate, rate)) == 1 for seed in range(200)) <= 2
+
+
+def test_a_binary_that_alone_fails_now_and_then_is_found():
+    assert sum(flaky(seed, 0, 0.3) == [0] for seed in range(100)) >= 95
+    assert {tuple(flaky(seed, 0.1, 0.1, 1)) for seed in range(20)} == {(0, 1)}
+
+
 def test_one_failed_run_is_not_held_against_a_binary():
-    runs = iter([Run("fault", "", ""), *[Run("ok", "", "", 1)] * 99])
-    assert sample_twice(lambda: lambda number: next(runs), 1, "cpu").shown[0].status == "ok"
+    runs = chain([Run("fault", "", "")], repeat(Run("ok", "", "", 1)))
+    assert list(sample_twice(lambda: lambda number: next(runs), 2, "cpu").samples) == [0, 1]
+
+
+def test_failures_on_every_revision_are_counted_aloud(workspace):
+    script = "echo >> runs; [ $(($(wc -l < runs) % 5)) != 0 ] && ./main"
+    workspace.configure(workspace.installed(a=""), program(workspace, run=["sh", "-c", script]))
+    skipped = workspace.json("time", "local@a")["skipped"]
+    assert skipped == [
+        "app of local@a fails now and then. 3 of 16 runs failed. "
+        "It exited with status 1. It printed nothing."
+    ]
+
+
+def test_a_time_too_short_for_the_programs_clock_is_no_wrong_result(workspace):
+    workspace.configure(workspace.installed(a="", b="-DQ6"), program(workspace))
+    found = workspace.json("time", "local@a", "local@b")
+    assert [timing["revision"] for timing in found["timings"]] == ["a"]
+    assert "local@b: it printed a time of 0" in found["skipped"][0] and workspace.events() == []
+
+
+def test_empty_folders_of_the_source_and_of_the_build_are_there_for_the_run(workspace):
+    build = ["sh", "-c", f"test -d given && mkdir made && {' '.join(BUILD)}"]
+    run = ["sh", "-c", "touch given/x made/x && ./main"]
+    workspace.configure(workspace.installed(a="", b=""), program(workspace, build=build, run=run))
+    (workspace.folder / "app/given").mkdir()
+    printed = workspace.run("time", "local@a", "local@b").out
+    assert "500 ms" in printed and "the same binary as local@a" in printed
+
+
+@pytest.mark.parametrize(
+    ("flag", "said"),
+    [("-DQ5", "app does not build with local@a: frobnicated"), ("-DQ2", "It printed: off by 3")],
+)
+def test_every_night_says_that_a_program_has_no_time(workspace, flag, said):
+    workspace.configure(workspace.installed(a=flag), program(workspace))
+    for _ in range(2):
+        night = workspace.json("nightly")
+        assert night["outcome"] == "incomplete"
+        assert [said in undone["reason"] for undone in night["undone"]] == [True]
+    printed = workspace.run("time", "local@a").err
+    assert said in printed and "timed 1 cell" not in printed

@@ -14,11 +14,11 @@ from kerneldrift.collector.compilers.diagnostics import outcome_of
 from kerneldrift.collector.compilers.running import refuse_machine_fault
 from kerneldrift.collector.process import Finished, Limits
 from kerneldrift.collector.programs import placeholders
-from kerneldrift.collector.programs.folders import make_ready_to_build, remove_all_but
+from kerneldrift.collector.programs.folders import make_folders, make_ready_to_build, remove_all_but
 from kerneldrift.collector.programs.libraries import keep_libraries, search_path
 from kerneldrift.collector.programs.logs import kept_log
 from kerneldrift.collector.programs.processes import Ended, Supervisor, supervising
-from kerneldrift.collector.programs.products import Products, made_in
+from kerneldrift.collector.programs.products import Products, folders_in, made_in
 from kerneldrift.collector.programs.request import MAX_FOLDER_BYTES, ProgramRequest
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.collector.tracks import runtimes
@@ -68,6 +68,7 @@ def _folder_for(request: ProgramRequest, cache: Path) -> Iterator[Path]:
     folder = cache / "programs" / request.cell.digest[:16]
     with FileLock(cache / "locks" / f"program-{folder.name}.lock"):
         make_ready_to_build(folder, request.sources.files, request.executables)
+        make_folders(folder, request.empty_folders)
         folder.touch()
         try:
             yield folder
@@ -138,4 +139,4 @@ def _products(
     places = {
         name: commands[name][0] for name in sorted(placeholders.names_in(request.program.run))
     }
-    return Products(files, executables, libraries, places)
+    return Products(files, executables, libraries, places, list(folders_in(folder)))

@@ -17,6 +17,11 @@ def write_files(folder: Path, files: Mapping[str, bytes], executables: Collectio
         path.write_bytes(content)
 
 
+def make_folders(folder: Path, names: Collection[str]) -> None:
+    for name in names:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+
+
 def make_ready_to_build(folder: Path, files: Mapping[str, bytes], modes: Collection[str]) -> None:
     """Make must not take what the user once compiled for up to date, nor rerun a generator."""
     remove_all_but(folder, files)

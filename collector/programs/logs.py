@@ -2,6 +2,8 @@
 
 import re
 
+from kerneldrift.schema.judge.trials import PRINTED
+
 _KEPT_CHARACTERS = 2**18
 _QUOTED_CHARACTERS = 600
 # Colours and the like, which would act on the reader's terminal.
@@ -20,5 +22,5 @@ def quoted(printed: str) -> str:
     """Its end, as a sentence of one line."""
     text = " | ".join(filter(None, map(str.strip, kept_log(printed).splitlines())))
     if not text:
-        return "It printed nothing."
-    return f"It printed: {'…' * (len(text) > _QUOTED_CHARACTERS)}{text[-_QUOTED_CHARACTERS:]}"
+        return f"{PRINTED} nothing."
+    return f"{PRINTED}: {'…' * (len(text) > _QUOTED_CHARACTERS)}{text[-_QUOTED_CHARACTERS:]}"

@@ -22,15 +22,17 @@ class Products:
     """`libraries` has the digest of each runtime library, by the name that the loader asks for.
 
     `places` has the value of each placeholder in the command that runs the program.
+    `folders` are all that the build left, since the program may write into an empty one.
     """
 
     files: dict[str, bytes]
     executables: list[str]
     libraries: dict[str, str]
     places: dict[str, str]
+    folders: list[str]
 
     def packed(self) -> bytes:
-        index = [self.executables, self.libraries, self.places]
+        index = [self.executables, self.libraries, self.places, self.folders]
         entries = {f"files/{name}": content for name, content in sorted(self.files.items())}
         with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
             for name, content in {_INDEX: json.dumps(index).encode(), **entries}.items():
@@ -53,6 +55,12 @@ def made_in(folder: Path, sources: Mapping[str, bytes]) -> Iterator[Path]:
             given = sources.get(path.relative_to(folder).as_posix())
             if path.is_file() and (given is None or _is_rewritten(path, given)):
                 yield path
+
+
+def folders_in(folder: Path) -> Iterator[str]:
+    for place, folders, _ in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not _is_on_the_way(name))
+        yield from (Path(place, name).relative_to(folder).as_posix() for name in folders)
 
 
 def _is_on_the_way(name: str) -> bool:

@@ -36,6 +36,7 @@ class ProgramRequest:
     sources: Sources
     program: WholeProgram
     executables: frozenset[str]
+    empty_folders: Sequence[str]
 
 
 def program_request(program: WholeProgram, folder: Path, own: Collection[Path]) -> ProgramRequest:
@@ -43,28 +44,34 @@ def program_request(program: WholeProgram, folder: Path, own: Collection[Path]) 
     if not folder.is_dir():
         raise InputError(f"folder: there is no folder {folder}. Correct it.")
     paths = _within_limits(folder, _files_under(folder, tuple(f"{path}-" for path in own), ()))
+    named = {path.relative_to(folder).as_posix(): path for path in paths}
+    empty = [name for name, path in named.items() if path.is_dir()]
+    if len(empty) == len(named):
+        raise InputError(f"folder: {folder} has no files. Correct it.")
     try:
-        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        files = {name: path.read_bytes() for name, path in named.items() if not path.is_dir()}
     except OSError as error:
         raise InputError(f"folder: cannot read {error.filename}: {error.strerror}.") from error
-    if odd := next((name for name in files if not name.isprintable()), None):
+    if odd := next((name for name in named if not name.isprintable()), None):
         raise InputError(f"folder: {odd!a} is not a printable name in UTF-8. Rename the file.")
     executables = sorted(name for name in files if (folder / name).stat().st_mode & 0o100)
     contents = {name: digest_of_bytes(content) for name, content in files.items()}
-    digest = digest_of([PROGRAM, asdict(program), contents, executables])
+    digest = digest_of([PROGRAM, asdict(program), contents, executables, empty])
     cell = Cell(program.name, TARGET, LEVEL, "device", PROGRAM, digest)
     sources = Sources(files, _main_of(files, program.build))
-    return ProgramRequest(cell, sources, program, frozenset(executables))
+    return ProgramRequest(cell, sources, program, frozenset(executables), empty)
 
 
 def _files_under(folder: Path, own: tuple[str, ...], above: tuple[Path, ...]) -> Iterator[Path]:
-    """Follows links, but not round in a circle."""
+    """And the empty folders. Follows links, but not round in a circle."""
     if (real := folder.resolve()) in above:
         return
     try:
         names = sorted(os.listdir(folder))  # noqa: PTH208 (names, not paths)
     except OSError as error:
         raise InputError(f"folder: cannot read {folder}: {error.strerror}.") from error
+    if above and not names:
+        yield folder
     for name in names:
         # SQLite's journals and our locks are named after the database, with a hyphen.
         if name in _NEVER_READ or f"{real / name}-".startswith(own):
@@ -85,8 +92,6 @@ def _within_limits(folder: Path, paths: Iterator[Path]) -> list[Path]:
                 f"folder: {folder} has over {MAX_FILES:,} files or {MAX_FOLDER_BYTES >> 20} MB. "
                 "Move large inputs elsewhere, and give their absolute paths in 'run'."
             )
-    if not found:
-        raise InputError(f"folder: {folder} has no files. Correct it.")
     return found
 
 

@@ -15,6 +15,8 @@ _SHORTEST, _LONGEST = 1e-12, 1e6
 
 
 class Run(NamedTuple):
+    """One that is ok has 0 `seconds` if it was over before its own clock had moved."""
+
     status: Status
     message: str
     printed: str
@@ -41,9 +43,9 @@ def read_run(program: WholeProgram, ended: Ended, limits: Limits) -> Run:
     if not (found := re.search(program.seconds, printed, re.MULTILINE)):
         return failed("wrong", f"Nothing matches seconds = '{program.seconds[:200]}'")
     figure = found[found.re.groups] or ""
-    if not _SHORTEST <= (seconds := _number(figure)) <= _LONGEST:
-        return failed("wrong", f"seconds matches '{figure[:40]}', which is not a time above 0")
-    return Run("ok", "", printed, seconds)
+    if not 0 <= (seconds := _number(figure)) <= _LONGEST:
+        return failed("wrong", f"seconds matches '{figure[:40]}', which is not a time")
+    return Run("ok", "", printed, seconds if seconds >= _SHORTEST else 0)
 
 
 def _number(figure: str) -> float:

@@ -2,10 +2,12 @@
 
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from kerneldrift.collector.programs.failures import failing
 from kerneldrift.collector.programs.runs import Run
 from kerneldrift.schema.judge.speed import (
     Estimate,
@@ -18,71 +20,98 @@ from kerneldrift.schema.judge.speed import (
 _LEAST_ROUNDS, _MOST_ROUNDS, _ROUNDS_AT_A_TIME = 12, 120, 4
 # For each binary. After that, a noisy program is left undecided.
 _PATIENCE_SECONDS = 600
-_RUNS_AFTER_A_FAILURE = 3
+# Of one round: while no binary has run right in it, and in all.
+_HOPELESS_TRIES, _MOST_TRIES = 7, 40
 
 
 @dataclass
 class Sampled:
-    """By the binary's number. `shown` is its first run, or else the one that failed."""
+    """By the binary's number. One that has failed, or is `too_short`, has no `samples`."""
 
-    shown: dict[int, Run] = field(default_factory=dict)
     samples: dict[int, list[float]] = field(default_factory=dict)
+    right_run: dict[int, Run] = field(default_factory=dict)
+    failed_run: dict[int, Run] = field(default_factory=dict)
+    runs: Counter[int] = field(default_factory=Counter)
+    failures: Counter[int] = field(default_factory=Counter)
+    too_short: set[int] = field(default_factory=set)
 
     def ratios(self) -> Iterator[Estimate]:
         """Of each binary to the one before it, and to the first, which may be the anchor."""
         timed = list(self.samples.values())
         for old, new in [*pairwise(timed), *((timed[0], later) for later in timed[2:])]:
-            yield ratio_of(old, new, comparisons_among(len(self.shown)))
+            yield ratio_of(old, new, comparisons_among(len(self.runs)))
+
+    def is_one_sided(self) -> bool:
+        """Whether some have failed now and then and others never, which more runs may prove."""
+        return len({bool(self.failures[number]) for number in self.samples}) > 1
 
 
 def sample_twice(
     start_afresh: Callable[[], Callable[[int], Run]], count: int, device_type: str
 ) -> Sampled:
     """A move is claimed only if a second run, of new copies, shows it again."""
-    first = sample(start_afresh(), range(count), device_type)
-    if not any(direction_of(ratio, device_type) for ratio in first.ratios()):
-        return first
-    failed = {number: run for number, run in first.shown.items() if run.status != "ok"}
-    return sample(start_afresh(), list(first.samples), device_type, failed)
-
-
-def sample(
-    run: Callable[[int], Run],
-    numbers: Sequence[int],
-    device_type: str,
-    failed: dict[int, Run] | None = None,
-) -> Sampled:
-    """The first round warms up, and is not counted."""
-    sampled = Sampled(dict(failed or {}), {number: [] for number in numbers})
-    deadline, shuffler = time.monotonic() + _PATIENCE_SECONDS * len(numbers), random.Random(0)
-    for done in range(_MOST_ROUNDS + 1):
-        before = len(sampled.samples)
-        for number in shuffler.sample(list(sampled.samples), before):
-            _take(sampled, number, _confirmed(run, number), is_counted=done > 0)
-        # After a failure, the others must show that it is not the machine that has failed.
-        if len(sampled.samples) < before or done < _LEAST_ROUNDS or done % _ROUNDS_AT_A_TIME:
-            continue
-        ratios = list(sampled.ratios())
-        is_late = time.monotonic() > deadline and all(ratio.low for ratio in ratios)
-        if is_late or all(is_settled(ratio, device_type) for ratio in ratios):
-            break
+    sampled = Sampled({number: [] for number in range(count)})
+    _sample(sampled, start_afresh(), device_type)
+    if any(direction_of(ratio, device_type) for ratio in sampled.ratios()):
+        sampled.samples = {number: [] for number in sampled.samples}
+        _sample(sampled, start_afresh(), device_type)
     return sampled
 
 
-def _take(sampled: Sampled, number: int, run: Run, *, is_counted: bool) -> None:
-    if run.status != "ok":
-        sampled.shown[number] = run
-        del sampled.samples[number]
-    elif is_counted:
-        sampled.samples[number].append(run.seconds)
-    else:
-        sampled.shown[number] = run
+def _sample(sampled: Sampled, run: Callable[[int], Run], device_type: str) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS * len(sampled.samples)
+    shuffler = random.Random(0)
+    _round(sampled, run, shuffler)  # To warm up.
+    for done in range(1, _MOST_ROUNDS + 1):
+        for number, seconds in _round(sampled, run, shuffler).items():
+            sampled.samples[number].append(seconds)
+        if done < _LEAST_ROUNDS or done % _ROUNDS_AT_A_TIME:
+            continue
+        ratios = list(sampled.ratios())
+        is_late = time.monotonic() > deadline and all(ratio.low for ratio in ratios)
+        is_clear = all(is_settled(ratio, device_type) for ratio in ratios)
+        if is_late or (is_clear and not sampled.is_one_sided()):
+            break
 
 
-def _confirmed(run: Callable[[int], Run], number: int) -> Run:
-    """A failure stands only if one of the next few runs fails too."""
-    if (ran := run(number)).status != "ok":
-        for _ in range(_RUNS_AFTER_A_FAILURE):
-            if (ran := run(number)).status != "ok":
-                break
-    return ran
+def _round(
+    sampled: Sampled, run: Callable[[int], Run], shuffler: random.Random
+) -> dict[int, float]:
+    """A time for each binary that is still in. After a failure all run again, to be compared."""
+    seconds: dict[int, float] = {}
+    for tries in range(1, _MOST_TRIES + 1):
+        order = shuffler.sample(list(sampled.samples), len(sampled.samples))
+        seconds |= _run_each(sampled, run, order)
+        _take_out_the_failing(sampled)
+        if seconds.keys() >= sampled.samples.keys():
+            return {number: seconds[number] for number in sampled.samples}
+        if tries >= _HOPELESS_TRIES and not seconds.keys() & sampled.samples.keys():
+            break
+    for number in sampled.failed_run:
+        sampled.samples.pop(number, None)
+    return {number: seconds[number] for number in sampled.samples}
+
+
+def _run_each(
+    sampled: Sampled, run: Callable[[int], Run], order: Sequence[int]
+) -> dict[int, float]:
+    seconds = {}
+    for number in order:
+        ran = run(number)
+        sampled.runs[number] += 1
+        if ran.status != "ok":
+            sampled.failures[number] += 1
+            sampled.failed_run[number] = ran
+            continue
+        sampled.right_run.setdefault(number, ran)
+        seconds[number] = ran.seconds
+        if not ran.seconds:
+            sampled.too_short.add(number)
+    return seconds
+
+
+def _take_out_the_failing(sampled: Sampled) -> None:
+    failures = {number: sampled.failures[number] for number in sampled.samples}
+    runs = max((sampled.runs[number] for number in failures), default=0)
+    for number in failing(failures, runs) | sampled.too_short:
+        sampled.samples.pop(number, None)

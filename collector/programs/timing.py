@@ -11,7 +11,7 @@ from filelock import FileLock
 from kerneldrift.collector.devices.bundle import Variant
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.programs import placeholders
-from kerneldrift.collector.programs.folders import write_files
+from kerneldrift.collector.programs.folders import make_folders, write_files
 from kerneldrift.collector.programs.libraries import has_libraries, link_libraries, search_path
 from kerneldrift.collector.programs.logs import kept_log
 from kerneldrift.collector.programs.machine import device_here
@@ -23,6 +23,8 @@ from kerneldrift.collector.programs.sampling import Sampled, sample_twice
 from kerneldrift.schema.bundle_results import CellTimings, Timing, TimingRun
 from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.errors import JobError
+
+_TOO_SHORT = "it printed a time of 0. Give it more work, or have it print more digits."
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,30 @@ def time_program(job: ProgramJob, cache: Path) -> TimingRun:
     # Two runs at once would slow each other.
     with FileLock(cache / "locks/devices.lock"):
         sampled = _sample(job, variants, device.type, cache)
-    timings = [_timing(variant, sampled, number) for number, variant in enumerate(variants)]
-    run.results.append(CellTimings(device=device, cell=job.request.cell.digest, variants=timings))
-    if not sampled.samples:
-        run.skipped.append(f"{program.name} ran right on no revision. {timings[-1].message}")
+    timings = {
+        number: _timing(variant, sampled, number)
+        for number, variant in enumerate(variants)
+        if number not in sampled.too_short
+    }
+    if timings:
+        cell = job.request.cell.digest
+        run.results.append(CellTimings(device=device, cell=cell, variants=[*timings.values()]))
+    run.skipped += [
+        f"{program.name} of {variants[number].revisions[0]}: {_TOO_SHORT}"
+        for number in sorted(sampled.too_short)
+    ]
+    run.skipped += _unsteady(program.name, list(timings.values()))
     return run
+
+
+def _unsteady(name: str, timings: Sequence[Timing]) -> list[str]:
+    """The failures that make no event, since no binary is clearly better."""
+    right = [timing for timing in timings if timing.status == "ok"]
+    if timings and not right:
+        return [f"{name} runs right on no revision. {timings[-1].message}"]
+    return [
+        f"{name} of {t.revisions[0]} fails now and then. {t.message}" for t in right if t.message
+    ]
 
 
 def _sample(job: ProgramJob, variants: Sequence[Variant], device_type: str, cache: Path) -> Sampled:
@@ -87,6 +108,7 @@ def _copy(
     request, products, folder = job.request, Products.unpacked(variant.binary), root / "program"
     write_files(folder, request.sources.files, request.executables)
     write_files(folder, products.files, products.executables)
+    make_folders(folder, products.folders)
     link_libraries(products.libraries, cache, root / "lib")
     own = sorted(
         {(folder / name).parent for name in products.files if ".so" in Path(name).suffixes}
@@ -110,13 +132,17 @@ def _copy(
 
 
 def _timing(variant: Variant, sampled: Sampled, number: int) -> Timing:
-    shown = sampled.shown[number]
+    shown = (sampled.right_run if number in sampled.samples else sampled.failed_run)[number]
+    failures, runs = sampled.failures[number], sampled.runs[number]
+    message = sampled.failed_run[number].message if failures else ""
+    if 0 < failures < runs:
+        message = f"{failures} of {runs} runs failed. {message}"
     return Timing(
         binary=digest_of_bytes(variant.binary),
         entry=variant.entry,
         revisions=variant.revisions,
         status=shown.status,
-        message=shown.message,
+        message=message,
         samples_seconds=sampled.samples.get(number, []),
-        log=kept_log(shown.printed),
+        log=kept_log(shown.printed) or shown.message,
     )

@@ -1,5 +1,6 @@
 """Commands that time kernels: time, bundle and import."""
 
+from itertools import groupby
 from pathlib import Path
 
 import click
@@ -18,6 +19,7 @@ from kerneldrift.jobs.measure.references import collect_refs
 from kerneldrift.jobs.measure.timer import Timer
 from kerneldrift.jobs.project import Project
 from kerneldrift.schema.bundle_results import MAX_FILE_BYTES, parse_results
+from kerneldrift.schema.documents import Document
 from kerneldrift.schema.errors import InputError
 from kerneldrift.schema.judge.trials import duration
 from kerneldrift.schema.revisions import short_name
@@ -45,18 +47,26 @@ def time(refs: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         say_json({"timings": found, "skipped": skipped})
         return
-    heading = None
-    for timing in sorted(found, key=lambda t: (t["device"], t["kernel"], t["target"], t["level"])):
-        device = f"{timing['device']} ({timing['device_type']})"
-        place = "" if timing["target"] == TARGET else f" {timing['target']} {timing['level']}"
-        cell = f"{timing['kernel']}{place} on {device}"
-        if cell != heading:
-            say(heading := cell)
-        result = f"{timing['status']}: {timing['message']}"
-        if timing["correct"]:
-            low, high = map(duration, timing["interval_seconds"])
-            result = f"{duration(timing['median_seconds'])} ({low} to {high})"
-        say(f"  {timing['track']}@{short_name(timing['revision']):<12} {result}")
+    for heading, timings in groupby(sorted(found, key=_heading), _heading):
+        say(heading)
+        first_with: dict[str, str] = {}
+        for timing in timings:
+            ref = f"{timing['track']}@{short_name(timing['revision'])}"
+            first = first_with.setdefault(timing["binary"], ref)
+            result = _result(timing) if first == ref else f"the same binary as {first}"
+            say(f"  {timing['track']}@{short_name(timing['revision']):<12} {result}")
+
+
+def _heading(timing: Document) -> str:
+    place = "" if timing["target"] == TARGET else f" {timing['target']} {timing['level']}"
+    return f"{timing['kernel']}{place} on {timing['device']} ({timing['device_type']})"
+
+
+def _result(timing: Document) -> str:
+    if not timing["correct"]:
+        return f"{timing['status']}: {timing['message']}"
+    low, high = map(duration, timing["interval_seconds"])
+    return f"{duration(timing['median_seconds'])} ({low} to {high})"
 
 
 @click.command()

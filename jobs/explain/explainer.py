@@ -108,7 +108,7 @@ class Explainer:
 
 def _why_not_by_compiling(event: Event, change: Change) -> str | None:
     if change.cell.is_program:
-        return "A whole program is built by its own command, whose stages cannot be crossed."
+        return "A whole program is built by its own command, so no stage can be tried alone."
     # The changes of a nondeterministic event have the keys of whatever varies.
     return _NOT_BY_COMPILING.get(event.key) or _NOT_BY_COMPILING.get(change.key)
 

@@ -16,6 +16,7 @@ from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.programs.request import ProgramRequest
 from kerneldrift.collector.programs.timing import ProgramJob, time_program
 from kerneldrift.jobs.config.tracks import cache_folder
+from kerneldrift.jobs.measure import untimed_programs
 from kerneldrift.jobs.measure.collector import Collector
 from kerneldrift.jobs.measure.timed_binaries import Binary, BinaryChooser
 from kerneldrift.schema.bundle_results import TimingRun, parse_results
@@ -54,17 +55,23 @@ class Timer:
     def time(self, revision_ids: Sequence[int], *, only_missing: bool = False) -> list[str]:
         """Returns the reasons for whatever could not be timed."""
         kernels, programs = self._jobs(revision_ids, only_missing=only_missing)
+        skipped = [] if only_missing else self._unbuilt_programs(revision_ids)
         if not (kernels or programs):
-            return [] if only_missing else [self._why_no_jobs()]
+            return [] if only_missing else skipped or [self._why_no_jobs()]
         track = self._track_of(revision_ids)
         # Each is recorded as it ends, since a program may take hours.
         parts = [(len(kernels), partial(self._time_kernels, kernels))] if kernels else []
         parts += [(1, partial(self._time_program, job)) for job in programs]
-        skipped, has_run = [], False
+        has_run = False
         for cells, work in parts:
             with self._project.journal.step("time", track, cells=cells, devices={}) as step:
                 runs, reasons = work()
-                timed = Counter(str(found.device) for run in runs for found in run.results)
+                timed = Counter(
+                    str(found.device)
+                    for run in runs
+                    for found in run.results
+                    if any(timing.status == "ok" for timing in found.variants)
+                )
                 step.details["devices"], step.succeeded = timed, bool(runs) or not reasons
             for run in runs:
                 self.record(run)
@@ -95,14 +102,22 @@ class Timer:
             return False
         self._tried.add(tuple(revision_ids))
         for reason in self.time(revision_ids, only_missing=True):
-            self._project.report(f"timing skipped: {reason}")
-            self._project.journal.leave(Undone("timing", self._track_of(revision_ids), reason))
+            self._leave_undone(self._track_of(revision_ids), reason)
         return True
 
     def time_recent(self, track: str, count: int = _RECENT_REVISIONS) -> None:
+        program_ids = self._program_ids()
         with self._project.database.reading() as session:
             row = revisions.find_track(session, track)
             recent = browsing.latest_revisions(session, row, count) if row else []
+            standing = [
+                reason
+                for newest in recent[:1]
+                for find in (untimed_programs.unbuilt, untimed_programs.failed)
+                for reason in find(session, newest, program_ids)
+            ]
+        for reason in standing:
+            self._leave_undone(track, reason)
         self.time_missing([revision.id for revision in reversed(recent)])
 
     def write_bundle(self, revision_ids: Sequence[int], path: Path) -> int:
@@ -120,6 +135,20 @@ class Timer:
             added = record_timings(session, run)
         self._project.judged_database()
         return added
+
+    def _leave_undone(self, track: str, reason: str) -> None:
+        self._project.report(f"timing skipped: {reason}")
+        self._project.journal.leave(Undone("timing", track, reason))
+
+    def _program_ids(self) -> list[int]:
+        requests = self._collector.runner.requests
+        return [i for i, request in requests.items() if isinstance(request, ProgramRequest)]
+
+    def _unbuilt_programs(self, revision_ids: Sequence[int]) -> list[str]:
+        cell_ids = self._program_ids()
+        with self._project.database.reading() as session:
+            given = [session.get_one(RevisionRow, revision_id) for revision_id in revision_ids]
+            return [why for r in given for why in untimed_programs.unbuilt(session, r, cell_ids)]
 
     def _track_of(self, revision_ids: Sequence[int]) -> str:
         with self._project.database.reading() as session:

@@ -12,6 +12,8 @@ from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.judge.speed import direction_of, ratio_of
 
 TIME, RESULT = "time", "result"
+# How a message goes on to quote a program, which has no place in a mail's subject.
+PRINTED = "It printed"
 
 _FAILURES = {"wrong": "compute wrong results", "fault": "fail to run", "hang": "hang"}
 # How the message of a "wrong" starts when no reference says which of two binaries is right.
@@ -40,6 +42,8 @@ class Trial:
 def compare_runs(trial: Trial, emitted: Sequence[Finding] = ()) -> Iterator[Finding]:
     """`emitted` holds the changes in the compiler's output, of which the figures come along."""
     cell, device, old, new = trial.cell, trial.device, trial.old, trial.new
+    # Two programs have nothing in common to make one cause of.
+    own = f" {cell.kernel}" * cell.is_program
     if old.status != new.status and "ok" in (old.status, new.status):
         is_mended = new.status == "ok"
         failed = old if is_mended else new
@@ -49,8 +53,9 @@ def compare_runs(trial: Trial, emitted: Sequence[Finding] = ()) -> Iterator[Find
             predicate, label = f"give results that disagree between revisions on {device}", ""
         severity = Severity.INFO if is_mended else Severity.BROKEN
         change = Change(cell, trial.entry, RESULT, old.status, new.status, severity)
-        cause = Cause(RESULT, predicate, predicate=predicate, label=label)
-        yield Finding(change, cause, "kernels", () if is_mended else (shorten(new.message, 240),))
+        cause = Cause(RESULT, predicate + own, predicate=predicate, label=label)
+        why = shorten(new.message.partition(f". {PRINTED}")[0], 240)
+        yield Finding(change, cause, "kernels", () if is_mended else (why,))
     if not old.status == new.status == "ok":
         return
     ratio = ratio_of(old.samples, new.samples, trial.comparisons)
@@ -58,7 +63,7 @@ def compare_runs(trial: Trial, emitted: Sequence[Finding] = ()) -> Iterator[Find
         return
     predicate = f"run {'slower' if direction > 0 else 'faster'} on {device}"
     severity = Severity.PERFORMANCE if direction > 0 else Severity.INFO
-    cause = Cause(TIME, predicate, predicate=predicate)
+    cause = Cause(TIME, predicate + own, predicate=predicate)
     figures = [
         found.change
         for found in emitted

@@ -1,11 +1,14 @@
 """The reproducer of a whole program: its folder, its commands, and what each side printed."""
 
+import re
 import shlex
+from collections.abc import Sequence
 
 from kerneldrift.schema.reproducer.evidence import Evidence
 from kerneldrift.schema.results import BINARY
 from kerneldrift.schema.wording import escape_markdown, origin_of, range_of
 
+_PLACEHOLDER = re.compile(r"\{[a-z+]+\}")
 _README = """\
 # {summary}
 
@@ -31,9 +34,9 @@ def program_folder(evidence: Evidence) -> dict[str, bytes]:
     readme = _README.format(
         summary=escape_markdown(recorded.event.summary),
         origin=escape_markdown(origin_of(recorded) if recorded.track else range_of(recorded)),
-        old=escape_markdown(evidence.old.compiler),
-        new=escape_markdown(evidence.new.compiler),
-        **{step: shlex.join(command).replace("\n", "\n    ") for step, command in commands.items()},
+        old=escape_markdown(f"{recorded.before.name}, {evidence.old.compiler}"),
+        new=escape_markdown(f"{recorded.after.name}, {evidence.new.compiler}"),
+        **{step: _shown(command) for step, command in commands.items()},
     )
     logs = {
         f"{side}.{name}.txt": content
@@ -43,3 +46,8 @@ def program_folder(evidence: Evidence) -> dict[str, bytes]:
     }
     sources = {f"src/{path}": content for path, content in evidence.sources.files.items()}
     return {"README.md": readme.encode()} | sources | logs
+
+
+def _shown(command: Sequence[str]) -> str:
+    words = (word if _PLACEHOLDER.fullmatch(word) else shlex.quote(word) for word in command)
+    return " ".join(words).replace("\n", "\n    ")
