@@ -80,7 +80,7 @@ class Memory:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._regions: dict[int, Region] = {}
-        self._slots_used = dict.fromkeys(WINDOWS, 0)
+        self._global_slots = self._small_slots = 0
         self._free_starts: dict[str, list[int]] = {space: [] for space in WINDOWS}
         self._bytes = 0
 
@@ -110,13 +110,14 @@ class Memory:
         return region.start - WINDOWS[region.space]
 
     def _new_start(self, space: str) -> int:
-        self._slots_used[space] += 1
-        number = self._slots_used[space]
         if space == "global":
-            return number * _GLOBAL_SLOT + _GLOBAL_SLOT // 2
-        if number >= _SMALL_SLOTS:
+            self._global_slots += 1
+            return self._global_slots * _GLOBAL_SLOT + _GLOBAL_SLOT // 2
+        # One count for all these spaces, so that an address used in the wrong one hits nothing.
+        self._small_slots += 1
+        if self._small_slots >= _SMALL_SLOTS:
             raise NotRun("over the bound on memory")
-        return WINDOWS[space] + number * _SMALL_SLOT + _SMALL_SLOT // 2
+        return WINDOWS[space] + self._small_slots * _SMALL_SLOT + _SMALL_SLOT // 2
 
     def find(self, access: Access, address: int) -> tuple[Region, int]:
         """The region and the offset in it, which has been checked."""
