@@ -8,7 +8,12 @@ import re
 import numpy as np
 
 from kerneldrift.collector.checking.launches import Array, Fault, NotRun
-from kerneldrift.collector.devices.ptx.operands import BadOperand, Scope
+from kerneldrift.collector.devices.ptx.operands import (
+    BadOperand,
+    Scope,
+    register_reader,
+    register_writer,
+)
 from kerneldrift.collector.devices.ptx.scalars import PRED, U32
 from kerneldrift.collector.devices.ptx.state import Machine, Step, Strand, Wait
 from kerneldrift.collector.devices.ptx.threads import WARP
@@ -17,16 +22,18 @@ BARRIER_OPCODE = re.compile(
     r"bar(?:rier)?(?:\.cta)?\.(?:sync(?:\.aligned)?"
     r"|red\.(?:popc(?:\.aligned)?\.u32|(?:and|or)(?:\.aligned)?\.pred))"
 )
+# A copy of each vote, since a result may overwrite one before all strands have counted it.
+_VOTE = "vote at a barrier"
 _Arrivals = list[tuple[Strand, Wait]]
 
 
 def decode_barrier(opcode: str, operands: list[str], scope: Scope) -> Step:
     if ".red." in opcode:
         target, number, *counts, vote = operands
-        wait = _reduction(opcode, target, number, vote, scope)
+        wait, read_vote = _reduction(opcode, target, number, scope), scope.reader(vote, PRED)
     else:
         number, *counts = operands
-        wait = Wait(opcode, False, scope.reader(number, U32))
+        wait, read_vote = Wait(opcode, False, scope.reader(number, U32)), None
     if len(counts) > 1:
         raise BadOperand
     read_count = scope.reader(counts[0], U32) if counts else None
@@ -35,12 +42,14 @@ def decode_barrier(opcode: str, operands: list[str], scope: Scope) -> Step:
         whole = -(-strand.machine.threads.block_size // WARP) * WARP
         if read_count and (strand.own(read_count(strand)) != whole).any():
             raise NotRun(f"unknown instruction {opcode} for part of a block")
+        if read_vote:
+            register_writer(_VOTE, PRED, PRED)(strand, read_vote(strand))
         strand.wait(wait)
 
     return arrive
 
 
-def _reduction(opcode: str, target: str, number: str, vote: str, scope: Scope) -> Wait:
+def _reduction(opcode: str, target: str, number: str, scope: Scope) -> Wait:
     write = scope.writer(target, U32 if ".popc" in opcode else PRED)
 
     def resume(strand: Strand, arrivals: _Arrivals) -> None:
@@ -56,7 +65,9 @@ def _reduction(opcode: str, target: str, number: str, vote: str, scope: Scope) -
         else:
             write(strand, ayes == voters if ".and" in opcode else ayes > 0)
 
-    return Wait(opcode, False, scope.reader(number, U32), resume, scope.reader(vote, PRED))
+    return Wait(
+        opcode, False, scope.reader(number, U32), resume, register_reader(_VOTE, PRED, PRED)
+    )
 
 
 def release_waiting(machine: Machine) -> None:
