@@ -85,6 +85,36 @@ KERNELS = {
         f"setp.ge.u32 q, t, 10; @q exit; {ODD} bar.red.popc.u32 d, 0, p;",
         5 * (T < 10),
     ),
+    "atomic maximum": (
+        ".shared .b32 top; st.shared.b32 [top], -70; bar.sync 0; sub.s32 r0, t, 60; "
+        "red.shared.max.s32 [top], r0; bar.sync 0; ld.shared.b32 d, [top];",
+        0 * T + 3,
+    ),
+    "count down": (
+        "st.b32 [at], t; atom.dec.u32 _, [at], 40; ld.b32 d, [at];",
+        np.where((T == 0) | (T > 40), 40, T - 1),
+    ),
+    "subnormal sums": (
+        ".shared .b32 sum; st.shared.b32 [sum], 0; st.b32 [at], 0; bar.sync 0; "
+        "red.shared.add.f32 [sum], 0f00000001; red.global.add.f32 [at], 0f00000001; bar.sync 0; "
+        "ld.shared.b32 d, [sum]; ld.b32 r0, [at]; mad.lo.s32 d, r0, 100, d;",
+        0 * T + 64,
+    ),
+    "swap of a last odd byte": (
+        ".shared .b8 s[3]; .reg .b16 h; st.shared.b8 [s+2], 7; bar.sync 0; "
+        "atom.shared.cas.b16 h, [s+2], 0, 0; cvt.u32.u8 d, h;",
+        0 * T + 7,
+    ),
+    "narrow loads": (
+        "st.b32 [at], 0x80FE; ld.s8 r0, [at]; ld.b16 r1, [at]; ld.s16 a0, [at]; "
+        "shr.u64 a0, a0, 60; cvt.u32.u64 d, a0; mad.lo.s32 d, r0, r1, d;",
+        0 * T + 15 - 2 * 0x80FE,
+    ),
+    "votes in two places": (
+        "setp.lt.u32 p, t, 32; setp.eq.u32 q, t, t; @p bra B; barrier.red.or.pred q, 0, !q; bra C; "
+        "B: barrier.red.or.pred q, 0, !q; C: selp.b32 d, 1, 0, q;",
+        0 * T,
+    ),
     "tickets": (
         ".shared .b32 next; st.shared.b32 [next], 5; bar.sync 0; atom.shared.add.u32 d, [next], 2;",
         5 + 2 * T,
@@ -117,6 +147,13 @@ def test_a_barrier_in_a_function_joins_callers_from_different_places():
     assert found == [t ^ 1 for t in range(128)]
 
 
+def test_the_address_of_a_parameter_is_not_taken_for_one_of_the_kernels():
+    before = """.func (.reg .b32 r) f(.param .b32 x) {
+        .reg .b64 a; mov.b64 a, x; ld.param.b32 r, [a]; ret; }"""
+    body = "mov.b64 a0, first; .param .b32 x; st.param.b32 [x], t; call (d), f, (x);"
+    assert run(module(body, before)) == T.tolist()
+
+
 def test_each_block_of_a_large_launch_has_its_own_local_argument():
     body = """ld.param.u64 a0, [tile]; mad.wide.u32 a1, %tid.x, 4, a0; st.shared.b32 [a1], t;
         bar.sync 0; ld.shared.b32 d, [a0+4];"""
@@ -142,6 +179,9 @@ FAULTS = {
         "st.shared.b32 is out of bounds at offset 4 of s, which has 6 bytes"
     ),
     "ld.shared.b32 d, [at];": "ld.shared.b32 is out of bounds, in no argument or variable",
+    ".shared .b32 s; .local .b32 l; mov.b64 a0, s; mov.b64 a1, l; ld.local.b32 d, [a0];": (
+        "ld.local.b32 is out of bounds, in no argument or variable"
+    ),
     "mov.b64 a0, 0; ld.b32 d, [a0];": "ld.b32 is out of bounds, in no argument or variable",
     "cvta.param.u64 a0, first; st.b32 [a0], t;": "st.b32 writes to parameter 0, which is read-only",
     "setp.eq.u32 p, t, 63; @p trap;": "the kernel reaches a trap",
@@ -157,6 +197,10 @@ NOT_RUN = {
     "atom.odd.add.u32 d, [at], 1;": "unknown instruction atom.odd.add.u32",
     "setp.odd.s32 p, t, t;": "unknown instruction setp.odd.s32",
     "mov.u32 d, %clock;": "unknown special register %clock",
+    "mov.u32 d, %warpid;": "unknown special register %warpid",
+    ".local .b32 l; cvta.local.u64 a0, l; atom.add.u32 d, [a0], 1;": (
+        "atom.add.u32 is undefined on the stack"
+    ),
     ".odd 4;": "unknown directive .odd",
     ".local .u24 x;": "unknown declaration .local .u24",
     "call elsewhere;": "unknown external function elsewhere",
@@ -199,14 +243,102 @@ def test_a_launch_must_fit_the_kernel():
         Interpreter(text).run(Launch("k", (2**20, 2**20), (1, 1), []))
 
 
-def test_what_the_isa_leaves_open_accuses_no_kernel():
-    quotients = np.array([12345, *(60 // T[1:])], np.int32)
-    with pytest.raises(NotRun, match=r"leaves open in div\.u32"):
-        run(module("div.u32 d, 60, t;"), expect=quotients)
-    assert run(module("div.u32 d, 61, t;"), expect=quotients)[1] == 61
+def verdict_on(body, expected, dtype=np.int32):
+    """A single expected value stands for every thread."""
+    expect = np.resize(np.array(expected, dtype), 64)
+    return verdict(module(body), Launch("k", (64,), (64,), [Buffer(np.zeros(64, dtype), expect)]))
 
-    powers = module("cvt.rn.f32.u32 d, t; ex2.approx.f32 d, d;")
-    exact = np.exp2(T).astype(np.float32)
+
+ABSENT = "setp.ge.u32 p, t, 48; @p exit; shfl.sync.down.b32 r0, t, 1, 31, -1;"
+UNSPECIFIED = {
+    "any quotient": ("div.u32 d, 60, t;", [12345, *(60 // T[1:])], "not run"),
+    "a lucky quotient": ("div.u32 d, 60, t;", [0, *(60 // T[1:])], "not run"),
+    "one remainder": (
+        "rem.s32 r0, 0, t; setp.eq.s32 p, r0, 77; selp.b32 d, 1, 0, p;",
+        T == 0,
+        "not run",
+    ),
+    "a trap on it": ("div.u32 r0, 0, t; setp.ne.s32 p, r0, 77; @p trap;", [0], "not run"),
+    "an unused quotient": (
+        "div.u32 r0, 0, t; setp.eq.u32 p, t, 0; selp.b32 d, 0, r0, p;",
+        [0],
+        "right",
+    ),
+    "a guarded division": ("setp.ne.u32 p, t, 0; @p div.u32 d, 0, t;", [1], "wrong"),
+    "an absent thread": (
+        f"{ABSENT} setp.eq.s32 p, r0, 77; selp.b32 d, 1, 0, p;",
+        T == 47,
+        "not run",
+    ),
+    "an ignored thread": (f"{ABSENT} setp.lt.u32 p, t, 9; @p sub.s32 d, r0, t;", T < 9, "right"),
+    "a divergent warp": (f"{ODD} @p bra L; activemask.b32 d; L:", [1], "not run"),
+    "a whole warp": ("activemask.b32 d;", [1], "wrong"),
+    "the sign of NaN": ("add.rn.f32 d, 0f7FC00000, 1.0; shr.u32 d, d, 31;", [1], "not run"),
+    "the payload of NaN": ("neg.f32 d, 0f7FC00000;", [0x7FFFFFFF], "not run"),
+    "a NaN that abs lets through": (
+        "abs.f64 a0, 0dFFF8000000000000; mov.b64 {_, d}, a0; shr.u32 d, d, 31;",
+        [1],
+        "not run",
+    ),
+    "a pair with NaN": ("cvt.rn.bf16x2.f32 d, 0f7FC00000, 0f00000000;", [0x7FFF0000], "not run"),
+    "an atomic NaN": (
+        "st.b32 [at], 0; red.add.f32 [at], 0f7FC00000; ld.b32 d, [at];",
+        [0x7FFFFFFF],
+        "not run",
+    ),
+    "a copied NaN": ("mov.f32 d, 0f7FC00000;", [0x7FFFFFFF], "wrong"),
+    "beside a NaN": ("neg.f32 r0, 0f7FC00000; and.b32 d, r0, 0x7F800000;", [0], "wrong"),
+}
+
+
+@pytest.mark.parametrize("name", UNSPECIFIED)
+def test_an_unspecified_value_accuses_no_kernel(name):
+    body, expected, outcome = UNSPECIFIED[name]
+    assert verdict_on(body, expected) == outcome
+
+
+def test_an_unspecified_value_is_not_given_out_for_comparing():
+    with pytest.raises(NotRun, match=r"leaves open in div\.u32"):
+        run(module("div.u32 d, 60, t;"))
+
+
+# The square of 1 + 2 ** -12 ends in a bit that only a fused subtraction keeps.
+SQUARE, FUSED = "f32 r0, 0f3F800800, 0f3F800800;", 2.0**-11 + 2.0**-24
+INEXACT = [
+    (f"mul.{SQUARE} sub.f32 d, r0, 0f3F800000;", FUSED, "not run"),
+    (f"mul.{SQUARE} neg.f32 r1, r0; add.f32 d, 0f3F800000, r1;", -FUSED, "not run"),
+    (f"mul.{SQUARE} sub.f32 d, 0f3F800000, r0;", -FUSED, "not run"),
+    (f"mul.{SQUARE} sub.f32 d, r0, 0f3F800000;", 2.0**-10, "wrong"),
+    (f"mul.rn.{SQUARE} sub.f32 d, r0, 0f3F800000;", FUSED, "wrong"),
+    (f"mul.{SQUARE} sub.rn.f32 d, r0, 0f3F800000;", FUSED, "wrong"),
+    ("sin.approx.f32 d, 1.0;", np.sin(1) + 2.0**-15, "wrong"),
+    ("sin.approx.f32 d, 100.0;", np.sin(100) + 2.0**-15, "not run"),
+    ("cos.approx.f32 d, 100.0;", np.cos(100) + 2.0**-10, "wrong"),
+    ("cos.approx.f32 d, 1000.0;", -1, "not run"),
+    ("sin.approx.f32 d, 0.0;", 2.0**-22, "wrong"),
+    ("ex2.approx.f32 d, -140.0;", 2.0**-140 + 2.0**-148, "not run"),
+    ("div.approx.f32 d, 0f00000002, 0f00000001;", np.inf, "not run"),
+    (
+        ".reg .b16 h; mov.b16 h, 0x1400; tanh.approx.f16 h, h; cvt.f32.f16 d, h;",
+        2.0**-10 + 2.0**-12,
+        "not run",
+    ),
+    (
+        "lg2.approx.f32 r0, 1.5; shfl.sync.bfly.b32 r1, r0, 4, 31, -1; sub.rn.f32 d, r0, r1;",
+        2.0**-23,
+        "not run",
+    ),
+]
+
+
+@pytest.mark.parametrize(("body", "expected", "outcome"), INEXACT)
+def test_only_an_error_that_the_isa_allows_is_excused(body, expected, outcome):
+    assert verdict_on(body, [expected], np.float32) == outcome
+
+
+def test_an_approximation_that_is_doubted_is_named():
+    powers = module("add.u32 d, t, 1; cvt.rn.f32.u32 d, d; ex2.approx.f32 d, d;")
+    exact = np.exp2(T + 1).astype(np.float32)
     with pytest.raises(NotRun, match=r"leaves open in ex2\.approx\.f32"):
         run(powers, expect=np.nextafter(exact, np.float32(0)), dtype=np.float32)
     assert run(powers, expect=exact * np.float32(1.001), dtype=np.float32) == exact.tolist()

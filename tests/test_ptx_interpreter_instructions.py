@@ -236,10 +236,17 @@ WORDS = [
     ("szext.clamp.u32", 0xFFFF1280, 40, 0xFFFF1280),
     ("szext.clamp.s32", -1, 0, 0),
     ("bmsk.clamp.b32", 28, 8, 0xF0000000),
+    ("bmsk.clamp.b32", 32, 8, 0),
+    ("bmsk.clamp.b32", 4, 32, 0xFFFFFFF0),
+    ("bmsk.wrap.b32", 33, 34, 6),
+    ("bmsk.wrap.b32", 4, 32, 0),
+    ("szext.wrap.s32", -1, 32, 0),
+    ("bfind.shiftamt.s32", -1, -1),
     ("bfind.shiftamt.u32", 0x100, 23),
     ("dp4a.s32.u32", 0xFF020304, 0xFF010101, 1000, 754),
     ("dp2a.hi.u32.s32", 0x00020003, 0xFF050000, 1, 14),
     ("mul24.hi.s32", 0x12FFFFFF, 0x10000, -1),
+    ("mad24.hi.sat.s32", 0x7FFFFF, 0x7FFFFF, 0x7FFFFFFF, 0x7FFFFFFF),
     ("add.sat.s32", 0x7FFFFFFF, 5, 0x7FFFFFFF),
     ("add.s16x2", 0x0001FFFF, 0x00010002, 0x00020001),
     ("min.s16x2", 0x0001FFFF, 0x80000002, 0x8000FFFF),
@@ -269,6 +276,7 @@ WORDS = [
     ("cvt.rn.f16x2.f32", ONE, TWO, 0x3C004000),
     ("cvt.rn.satfinite.bf16x2.f32", INF, MINUS | INF, 0x7F7FFF7F),
     ("cvt.rna.tf32.f32", ONE | 0x1000, ONE | 0x2000),
+    ("cvt.rz.tf32.f32", ONE | 0x3FFF, ONE | 0x2000),
     ("cvt.pack.sat.u8.s32.b32", 300, -5, 0xABCD, 0xABCDFF00),
     ("set.ltu.u32.f32", NAN, ONE, -1),
     ("set.ne.f32.f32", NAN, ONE, 0),
@@ -290,5 +298,8 @@ def test_worked_examples():
     for code, *row, result in WORDS:
         check(code, [32] * (len(row) + 1), [row, row], lambda *_, result=result: result)
     check("cvt.rzi.s64.f32", [64, 32], [(NAN,)], lambda a: 2**63)
+    check("cvt.rzi.u32.f64", [32, 64], [(0x7FF8 << 48,)], lambda a: 2**31)
+    # It reads and gives only an upper word.
+    check("rcp.approx.ftz.f64", [64, 64], [(0x40080000FFFFFFFF,)], lambda a: 0x3FD55555 << 32)
     swap = ".reg .b128 w; mov.b128 w, {a, b}; mov.b128 {_, d}, w"
     check(swap, [64] * 3, [(1, 2), (3, 4)], lambda a, b: b)

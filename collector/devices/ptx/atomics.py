@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kerneldrift.collector.checking.launches import Array
+from kerneldrift.collector.checking.launches import Array, NotRun
 from kerneldrift.collector.devices.ptx.bounds import Budget
 from kerneldrift.collector.devices.ptx.computing import operations_of
+from kerneldrift.collector.devices.ptx.guessing import with_other_nans
 from kerneldrift.collector.devices.ptx.memory import Access
 from kerneldrift.collector.devices.ptx.operands import BadOperand, Scope
 from kerneldrift.collector.devices.ptx.scalars import TYPES, Type
-from kerneldrift.collector.devices.ptx.state import Step, Strand
+from kerneldrift.collector.devices.ptx.state import Guesses, Step, Strand
 from kerneldrift.collector.devices.ptx.transfers import ORDERINGS, SPACES, Address
 
 _Update = Callable[..., Any]
@@ -48,7 +49,7 @@ def atomic_of(opcode: str) -> Atomic | None:
     if mnemonic not in ("atom", "red") or len(spaces) > 1 or not _FORM.fullmatch(".".join(form)):
         return None
     kind = TYPES[form[-1]]
-    stands_for_narrower = form[0] in ("cas", "and", "or", "xor") and kind.size == 4
+    stands_for_narrower = form[0] in ("cas", "and", "or", "xor") and kind.size <= 4
     access = Access(opcode, "".join(spaces), kind.size, True, may_overhang=stands_for_narrower)
     return Atomic(access, form[0], kind, mnemonic == "atom")
 
@@ -64,8 +65,10 @@ def decode_atomic(atomic: Atomic, operands: list[str], scope: Scope) -> tuple[St
 
     def step(strand: Strand) -> None:
         inputs = [np.broadcast_to(read(strand), strand.mask.shape) for read in reads]
-        before = np.zeros(len(strand.mask), kind.dtype)
+        before, guesses = np.zeros(len(strand.mask), kind.dtype), strand.machine.guesses
         for region, lanes, indices in address.each(strand):
+            if region.space == "local":
+                raise NotRun(f"{access.opcode} is undefined on {region.name}")
             cells = region.data.view(kind.dtype)
             if region.rows is not None:
                 indices = indices + region.rows[lanes] * cells.shape[1]
@@ -73,17 +76,29 @@ def decode_atomic(atomic: Atomic, operands: list[str], scope: Scope) -> tuple[St
             if name == "add" and not kind.is_float:
                 before[lanes] = _add_at_once(cells.ravel(), indices, own[0])
             else:
-                update, budget = _update(name, kind, region.space), strand.machine.budget
+                update, budget = _update(atomic, region.space, guesses), strand.machine.budget
                 before[lanes] = _in_turns(cells.ravel(), indices, own, update, budget)
         write(strand, before)
 
     return step, 30
 
 
-def _update(name: str, kind: Type, space: str) -> _Update:
+def _update(atomic: Atomic, space: str, guesses: Guesses) -> _Update:
+    access, name, kind, _ = atomic
+    if not kind.is_float:
+        return _UPDATES.get(name) or operations_of(f"{name}.{kind.name}")[1, 2].compute
     # The ISA has this one flush subnormal numbers in global memory, but not in shared.
     ftz = ".ftz" if kind.name == "f32" and space == "global" else ""
-    return _UPDATES.get(name) or operations_of(f"{name}{ftz}.{kind.name}")[1, 2].compute
+    add = operations_of(f"add{ftz}.{kind.name}")[1, 2].compute
+
+    def update(old: Array, addend: Array) -> Array:
+        plain = add(old, addend)
+        varied = with_other_nans(guesses, plain, kind)
+        if varied is not plain:
+            guesses.first_varied = guesses.first_varied or access.opcode
+        return varied
+
+    return update
 
 
 def _add_at_once(cells: Array, indices: Array, addends: Array) -> Array:

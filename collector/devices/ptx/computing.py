@@ -14,6 +14,8 @@ from kerneldrift.collector.devices.ptx import (
     floats,
     integers,
 )
+from kerneldrift.collector.devices.ptx.contraction import CONTRACTIBLE, contracting_step
+from kerneldrift.collector.devices.ptx.guessing import nan_writer, note_varied, with_unspecified
 from kerneldrift.collector.devices.ptx.memory import WINDOWS, is_in_space
 from kerneldrift.collector.devices.ptx.operands import (
     BadOperand,
@@ -22,10 +24,13 @@ from kerneldrift.collector.devices.ptx.operands import (
     register_writer,
 )
 from kerneldrift.collector.devices.ptx.operation import Forms, Operation, joined, uniform
+from kerneldrift.collector.devices.ptx.rounding import LIMITS
 from kerneldrift.collector.devices.ptx.scalars import PRED, TYPES, U64, Type
 from kerneldrift.collector.devices.ptx.state import Reader, Step, Strand, Writer
 
 _CARRY = "carry flag"
+# They copy bits, so a NaN comes through as it is.
+_COPYING = ("mov.", "selp.", "slct.", "copysign.", "set.")
 _SPACE = r"(global|const|local|shared|param)(?:(?<=shared)::cta|(?<=param)::entry)?"
 
 
@@ -107,6 +112,13 @@ def decode_computation(opcode: str, operands: list[str], scope: Scope) -> tuple[
         reads.append(register_reader(_CARRY, PRED, PRED))
     if operation.carry_out:
         writes.append(register_writer(_CARRY, PRED, PRED))
+    if operation.outputs[0].element.name in LIMITS and not opcode.startswith(_COPYING):
+        writes[0] = nan_writer(opcode, operation.outputs[0], writes[0])
+    if match := CONTRACTIBLE.fullmatch(opcode):
+        fma = operations_of(f"fma.rn{match[1]}")[1, 3]
+        return contracting_step(opcode, operation, fma, reads, writes[0]), operation.cost
+    if operation.is_unspecified:
+        return _partial_step(opcode, operation, reads, writes[0]), operation.cost
     if operation.vary:
         return _guessing_step(opcode, operation, reads, writes[0]), operation.cost
     if operation.count_slow:
@@ -145,15 +157,29 @@ def _slow_step(operation: Operation, reads: list[Reader], write: Writer) -> Step
     return step
 
 
+def _partial_step(opcode: str, operation: Operation, reads: list[Reader], write: Writer) -> Step:
+    def step(strand: Strand) -> None:
+        assert operation.is_unspecified
+        values = [read(strand) for read in reads]
+        is_open = operation.is_unspecified(*values)
+        write(strand, with_unspecified(strand, opcode, is_open, operation.compute(*values)))
+
+    return step
+
+
 def _guessing_step(opcode: str, operation: Operation, reads: list[Reader], write: Writer) -> Step:
     def step(strand: Strand) -> None:
         guesses, values = strand.machine.guesses, [read(strand) for read in reads]
         guesses.were_made = True
         result = operation.compute(*values)
         if guesses.directions and operation.vary:
-            plain, result = result, operation.vary(next(guesses.directions), *values)
-            if strand.own(plain).tobytes() != strand.own(result).tobytes():
-                guesses.first_varied = guesses.first_varied or opcode
+            plain, direction = result, next(guesses.directions)
+            result = operation.vary(direction, *values)
+            if guesses.is_by_thread:
+                # By parity, so that the partners at any power of two go opposite ways.
+                is_turned = np.bitwise_count(strand.machine.threads.lanes) & 1
+                result = np.where(is_turned, operation.vary(-direction, *values), result)
+            note_varied(strand, opcode, plain, result)
         write(strand, result)
 
     return step

@@ -130,9 +130,9 @@ def _to_tf32(mode: str, flags: str) -> Operation:
         wide = to_precision(a.astype(np.float64), fraction_bits, single.minexp, mode)
         if ".satfinite" in flags:
             wide = np.clip(wide, -largest, largest)
-        return clamped(wide.astype(np.float32), flags).view(np.uint32)
+        return clamped(wide.astype(np.float32), flags)
 
-    return Operation((U32,), (F32,), compute, 10)
+    return Operation((F32,), (F32,), compute, 10)
 
 
 def _pack(to_name: str) -> Operation:
@@ -159,7 +159,7 @@ FORMS: Forms = {
     rf"cvt\.(r[nz]){_FLAGS}\.(b?f16x2|e4m3x2|e5m2x2)\.f32": _to_pair,
     rf"cvt\.rn{_FLAGS}\.(e4m3x2|e5m2x2)\.(f16x2)": _between_pairs,
     r"cvt\.rn(\.relu)?\.(f16x2)\.(e4m3x2|e5m2x2)": _between_pairs,
-    r"cvt\.(rna|rn)((?:\.satfinite|\.relu)*)\.tf32\.f32": _to_tf32,
+    r"cvt\.(rna|rn|rz)((?:\.satfinite|\.relu)*)\.tf32\.f32": _to_tf32,
     r"cvt\.pack\.sat\.([us]16)\.s32": _pack,
     r"cvt\.pack\.sat\.([us]8)\.s32\.b32": _pack,
 }

@@ -67,7 +67,6 @@ def _rounding(kind: Type, mode: str, arity: int, compute: Callable[..., Any]) ->
 
 
 def _arithmetic(name: str, mode: str, flags: str, type_name: str) -> Operation:
-    """With no mode, ptxas may also fuse a product into a sum, which the source must allow."""
     kind, mode = TYPES[type_name], mode or "rn"
     element = kind.element
     if mode == "rn" and element.name != "bf16":

@@ -18,7 +18,7 @@ from kerneldrift.collector.devices.ptx.operands import BadOperand, Scope
 from kerneldrift.collector.devices.ptx.scalars import PRED, U32, U64
 from kerneldrift.collector.devices.ptx.state import Block, Reader, Step, Strand
 from kerneldrift.collector.devices.ptx.transfers import decode_transfer, transfer_of
-from kerneldrift.collector.devices.ptx.warps import WARP_OPCODE, active_mask, decode_warp
+from kerneldrift.collector.devices.ptx.warps import WARP_OPCODE, decode_active_mask, decode_warp
 
 INSTRUCTION = re.compile(r"(?:@\s*(!?\s*[\w%$]+)\s+)?([a-z][\w.:]*)(.*)", re.DOTALL)
 # The instructions that end a block.
@@ -66,9 +66,7 @@ def _step(opcode: str, operands: list[str], scope: Scope) -> tuple[Step, int]:
         save = scope.writer(target, U64)
         return (lambda strand: save(strand, U64.junk)), 1
     if opcode == "activemask.b32":
-        (target,) = operands
-        write = scope.writer(target, U32)
-        return (lambda strand: write(strand, active_mask(strand))), 8
+        return decode_active_mask(operands, scope), 12
     raise NotRun(f"unknown instruction {opcode[:80]}")
 
 

@@ -99,16 +99,14 @@ def _divide(name: str, type_name: str) -> Operation:
     kind = TYPES[type_name]
 
     def compute(a: Array, b: Array) -> Any:
-        # On magnitudes, since NumPy rounds down and PTX towards zero.
+        # On magnitudes, to round towards zero. The ISA leaves that to the machine, and LLVM
+        # counts on it.
         quotient = (abs(a).view(kind.storage) // abs(b).view(kind.storage)).view(kind.dtype)
         if kind.is_signed:
             quotient = np.where((a < 0) != (b < 0), -quotient, quotient)
         return quotient if name == "div" else a - quotient * b
 
-    def vary(direction: int, a: Array, b: Array) -> Array:
-        return np.where(b == 0, np.array(direction).astype(kind.dtype), compute(a, b))
-
-    return replace(uniform(kind, 2, compute, 6), vary=vary)
+    return replace(uniform(kind, 2, compute, 6), is_unspecified=lambda a, b: b == 0)
 
 
 def _extreme(name: str, relu: str, type_name: str, late_relu: str = "") -> Operation:
@@ -145,6 +143,7 @@ FORMS: Forms = {
     r"mad\.hi\.sat\.s32": lambda: _then_add(_multiply("hi", "s32"), saturates=True),
     r"mul24\.(lo|hi)\.([us]32)": _multiply_24,
     r"mad24\.(lo|hi)\.([us]32)": lambda *form: _then_add(_multiply_24(*form)),
+    r"mad24\.hi\.sat\.s32": lambda: _then_add(_multiply_24("hi", "s32"), saturates=True),
     r"(add|sub)(c?)()(\.cc)?\.([us](?:32|64))": _with_carry,
     r"(mad)(c?)\.(lo|hi)(\.cc)?\.([us](?:32|64))": _with_carry,
     rf"(div|rem)\.{_INTEGER}": _divide,

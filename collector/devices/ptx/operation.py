@@ -33,6 +33,8 @@ class Operation:
     takes_wider_registers: bool = False
     # From the inputs, how many threads' results have to be worked out one at a time.
     count_slow: Callable[..., int] | None = None
+    # From the inputs, the threads whose result may be anything.
+    is_unspecified: Callable[..., Any] | None = None
 
 
 # A pattern for the whole opcode, and a function of its groups. That gives an operation for each

@@ -5,6 +5,7 @@ a branch has parted meet again where their paths join.
 """
 
 import heapq
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -24,6 +25,8 @@ Reader = Callable[["Strand"], Array]
 Writer = Callable[["Strand", Array], None]
 # The block of each call and its callee's number, and last the block in the innermost function.
 Place = tuple[int, ...]
+
+_RECENT_PRODUCTS = 16
 
 
 class Symbol(NamedTuple):
@@ -54,11 +57,27 @@ class Code(NamedTuple):
 
 @dataclass(slots=True)
 class Guesses:
-    """Steers the results that the ISA leaves open. With no `directions`, each is the plain one."""
+    """Steers the results that the ISA leaves open. With no `directions`, each is the plain one.
+
+    `is_by_thread` turns each direction round in half of the threads. `filler` stands for a value
+    that may be anything, and `first_unspecified` says where one first did.
+    """
 
     directions: Iterator[int] | None = None
+    is_by_thread: bool = False
+    filler: int = 0
     were_made: bool = False
     first_varied: str = ""
+    first_unspecified: str = ""
+
+
+class Product(NamedTuple):
+    """What a `mul` that names no rounding took and gave."""
+
+    kind: Type
+    a: Array
+    b: Array
+    value: Array
 
 
 class Wait(NamedTuple):
@@ -103,6 +122,7 @@ class Machine:
     ready: dict[Place, "Strand"] = field(default_factory=dict)
     order: list[Place] = field(default_factory=list)
     waiting: dict[Place, tuple["Strand", Wait]] = field(default_factory=dict)
+    products: deque[Product] = field(default_factory=lambda: deque(maxlen=_RECENT_PRODUCTS))
 
 
 class Strand:

@@ -14,8 +14,9 @@ from kerneldrift.collector.checking.launches import Array
 WARP = 32
 Shape = tuple[int, ...]
 
+# Not %warpid, which says where a warp happens to run, and may change.
 SPECIAL = re.compile(
-    r"%n?(?:tid|ctaid)\.[xyz]|%laneid|%warpid|%lanemask_(?:eq|lt|le|gt|ge)"
+    r"%n?(?:tid|ctaid)\.[xyz]|%laneid|%lanemask_(?:eq|lt|le|gt|ge)"
     r"|%dynamic_smem_size|WARP_SZ"
 )
 
@@ -64,7 +65,6 @@ class Threads:
         own = 1 << self.in_warp
         found: dict[str, Array] = {
             "%laneid": self.in_warp,
-            "%warpid": self.ranks // WARP,
             "%lanemask_eq": own,
             "%lanemask_lt": own - 1,
             "%lanemask_le": 2 * own - 1,

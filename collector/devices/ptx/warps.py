@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kerneldrift.collector.checking.launches import Array
+from kerneldrift.collector.devices.ptx.guessing import note_unspecified, with_unspecified
 from kerneldrift.collector.devices.ptx.operands import BadOperand, Scope
 from kerneldrift.collector.devices.ptx.scalars import PRED, TYPES, U32
 from kerneldrift.collector.devices.ptx.state import Reader, Step, Strand, Wait, Writer
@@ -33,6 +34,20 @@ _Collective = Callable[[Strand, Array], None]
 
 def active_mask(strand: Strand) -> Array:
     return strand.machine.threads.ballot(strand.mask)
+
+
+def decode_active_mask(operands: list[str], scope: Scope) -> Step:
+    (target,) = operands
+    write = scope.writer(target, U32)
+
+    def step(strand: Strand) -> None:
+        machine, mask = strand.machine, active_mask(strand)
+        # A device may bring parted threads together at other places than these strands meet.
+        is_parted = mask != machine.threads.ballot(machine.live)
+        note_unspecified(strand, "activemask in a divergent warp", is_parted)
+        write(strand, mask)
+
+    return step
 
 
 def decode_warp(opcode: str, operands: list[str], scope: Scope) -> Step:
@@ -67,7 +82,7 @@ def _shuffle(mode: str, _: str, operands: list[str], scope: Scope) -> _Collectiv
     read, read_lane, read_limits = (scope.reader(source, U32) for source in sources)
 
     def shuffle(strand: Strand, members: Array) -> None:
-        threads, guesses = strand.machine.threads, strand.machine.guesses
+        threads = strand.machine.threads
         own, given, limits = threads.in_warp, read_lane(strand) & 31, read_limits(strand)
         segment = limits >> 8 & 31
         first = own & segment
@@ -83,13 +98,9 @@ def _shuffle(mode: str, _: str, operands: list[str], scope: Scope) -> _Collectiv
         values = np.broadcast_to(read(strand), own.shape)
         values = values.take(threads.lanes - own + source, mode="clip")
         # What comes from a thread that takes no part is undefined.
-        is_absent = strand.mask & (members >> source & 1 == 0)
-        if is_absent.any():
-            guesses.were_made = True
-            guesses.first_varied = guesses.first_varied or f"shfl.{mode} from an absent thread"
-            guess = next(guesses.directions) * 0x3F8CCCCD if guesses.directions else 0
-            values = np.where(is_absent, np.uint32(guess % 2**32), values)
-        write(strand, values)
+        is_absent = members >> source & 1 == 0
+        what = f"shfl.{mode} from an absent thread"
+        write(strand, with_unspecified(strand, what, is_absent, values))
         write_flag(strand, is_in_range)
 
     return shuffle
