@@ -15,6 +15,8 @@ OUTPUTS = "results:outputs"
 RESULTS_RULE = "right-results"
 RESULTS_RULE_KEY = f"rule:{RESULTS_RULE}"
 INTERPRETED = "interpreted"
+MISFIT = "the launch does not fit: "
+"""How the reason starts when a launch was not checked because of the configuration."""
 
 
 class Status(StrEnum):

@@ -124,12 +124,16 @@ def test_the_cuda_sdk_has_vectors_and_math():
         ("int a[3] = {0}, *p = a; n[0] = p[n[3]];", "it accesses memory out of bounds"),
         (
             "n[0] = as_int(x[0] / x[0]);",
-            "argument 0 depends on fma contraction, optimisation or the bits of a NaN",
+            "argument 0 depends on fma contraction, aliasing, an address or the bits of a NaN",
         ),
         ("*(global float3 *)x = x[1];", "argument 1 depends on"),
         ("x[0] = x[2] * x[1]; n[0] = x[0] - 0.6f < 0;", "argument 0 depends on fma contraction"),
-        ("int a[2]; a[0] = 1; n[0] = a[n[1]];", "argument 0 depends on uninitialised memory"),
-        ("local int a[2]; n[0] = a[1] > 5;", "argument 0 depends on uninitialised memory"),
+        ("int a[2]; a[0] = 1; n[0] = a[n[1]];", "it reads uninitialised memory"),
+        ("local int a[2]; n[0] = a[1] > 5;", "it reads uninitialised memory"),
+        ("int v; if (n[0]) v = 7; n[0] = v == 7;", "it reads uninitialised memory"),
+        ("struct { int a, b; } s, t; s.a = 1; t = s; n[0] = t.b == 7;", "it reads uninitialised"),
+        ("struct S { char a; int b; } s; s.a = s.b = 1; *(global struct S *)n = s;", "argument 0"),
+        ("__builtin_memcpy(n + 1, n, 4 * n[3]);", "it has undefined behaviour: a memcpy whose"),
         ("x[0] = floor(x[2] / x[3]);", "argument 1 depends on the last bits of inexact math"),
     ],
 )
@@ -149,6 +153,22 @@ def test_a_kernel_without_one_right_answer_has_no_reference(body, reason):
 )
 def test_work_items_that_interfere_have_no_reference(body, group, reason):
     assert reason_for(body, items=2, group=group) == reason
+
+
+def test_what_is_set_in_parts_or_moved_is_not_taken_for_unset():
+    source = """struct Bits { unsigned low : 4, high : 4; };
+    struct Wide { long a[5]; };
+    __device__ void leave_unset() { volatile int unused[64]; }
+    __device__ long last(Wide wide) { return wide.a[4]; }
+    __device__ long pass(long n) { Wide wide; wide.a[4] = n; return last(wide); }
+    extern "C" __global__ void k(int *n) {
+        Bits bits;
+        bits.low = n[0], bits.high = n[1];
+        __builtin_memmove(n + 1, n, 8);
+        leave_unset();
+        n[0] = pass(bits.low + bits.high);
+    }"""
+    assert run(request_for(source, "cuda"), buffer("int32", [3, 4, 5]))[0].tolist() == [7, 3, 4]
 
 
 def test_a_shift_past_the_width_is_undefined_in_cuda():

@@ -56,6 +56,7 @@ def test_a_week_of_nights(workspace, repository, smtp):
     repository.toggle("Q4")
     assert night(status=3) == []
     assert workspace.events()[0]["key"] == "linkage", "the results are kept"
+    assert "Subject: [kerneldrift] abi" in workspace.run("mail", "preview").out
     smtp.start()
     smtp.defers = True
     assert night(status=3) == []

@@ -7,12 +7,19 @@ import numpy as np
 import pytest
 
 from kerneldrift.collector.checking import running
+from kerneldrift.collector.checking.cases import Case
 from kerneldrift.collector.checking.cell_results import with_results
+from kerneldrift.collector.checking.comparing import differing
+from kerneldrift.collector.checking.launches import Buffer, Launch
+from kerneldrift.collector.checking.tolerances import with_tolerance
+from kerneldrift.collector.checking.verdicts import facts_of
 from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.sdks.sdk import Places
+from kerneldrift.schema.judge.right_results import compare_results
 from kerneldrift.schema.result_checks import checks_in
+from kerneldrift.schema.results import Outcome, Result
 from tests.support.built_in import requests
 from tests.support.machine import RELEASES, clang
 from tests.support.workspace import UNEXPLAINED
@@ -151,25 +158,45 @@ def test_what_cannot_be_interpreted_neither_passes_nor_accuses_nor_mends(workspa
     assert "pmevent" in workspace.run("check", "local@d").out
     assert "out of bounds" in workspace.run("check", "local@e", status=1).out
     workspace.run("collect")
-    found = {after: (severity, summary) for after, severity, summary in about_results(workspace)}
-    assert {after: severity for after, (severity, _) in found.items()} == {
-        **dict.fromkeys("bdf", "info"),
-        **dict.fromkeys("ce", "broken"),
-    }
-    assert "no longer have their results checked" in found["d"][1]
-    assert "could not be checked so before" in found["c"][1]
+    events = workspace.json("events", "--min-severity", "info")["events"]
+    wrong, mended = sorted((e for e in events if e["key"] == RULE), key=lambda e: e["after"])
+    # Neither the revision that hid the results nor the one that showed them again is singled out.
+    assert (wrong["before"], wrong["after"], wrong["severity"]) == ("a", "c", "broken")
+    assert (mended["after"], mended["reverts"]) == ("f", wrong["id"])
+    hidden = [after for after, _, said in about_results(workspace) if "no longer have" in said]
+    assert sorted(hidden) == ["b", "d"]
     # A kernel that is only a trap is one event, and not two.
     assert [e["key"] for e in workspace.events() if e["after"] == "g" and "rule" in e["key"]] == [
         "rule:kernel-does-work"
     ]
 
 
+def test_a_kernel_that_is_wrong_when_first_run_says_that_the_fault_may_be_older(workspace):
+    workspace.configure(workspace.installed(a="-DQ2", b="-DQ1"), shifting(workspace))
+    workspace.run("collect")
+    (event,) = (event for event in workspace.events() if event["key"] == RULE)
+    assert "could not be checked so before" in event["summary"]
+
+
+@pytest.mark.slow
+def test_the_commit_that_lets_a_wrong_result_be_seen_is_not_blamed(workspace, repository):
+    repository.toggle("Q2")
+    repository.toggle("Q1")
+    repository.toggle("Q2")
+    workspace.configure(repository.track(workspace), UNEXPLAINED, shifting(workspace))
+    workspace.run("nightly")
+    (event,) = (event for event in workspace.events() if event["key"] == RULE)
+    assert not event["exact"] and "cannot be run" in json.dumps(event)
+
+
 def test_with_no_reference_two_revisions_only_disagree(workspace):
-    workspace.configure(workspace.installed(a="", b="-DQ1"), shifting(workspace, UNTOLD))
+    track = workspace.installed(a="", unrun="-DQ2", b="-DQ1")
+    workspace.configure(track, shifting(workspace, UNTOLD))
     for name in "ab":
         assert "none from the host" in workspace.run("check", f"local@{name}").out
     workspace.run("collect")
-    ((_, severity, summary),) = about_results(workspace)
+    assert ("unrun", "info") in [found[:2] for found in about_results(workspace)]
+    ((_, severity, summary),) = (found for found in about_results(workspace) if found[1] != "info")
     assert severity == "attribute" and "disagree" in summary and "wrong" not in summary
     assert "[0] is 65536 in the older and 256 in the newer" in summary
 
@@ -184,9 +211,75 @@ def test_amdgpu_is_not_checked_without_a_device(workspace):
         assert {r["rule"]: r["verdict"] for r in rules}["right-results"] == "not checked"
 
 
-def test_a_launch_that_does_not_fit_says_so(workspace):
-    workspace.configure(workspace.installed(a=""), shifting(workspace, f"[{INPUT}]"))
-    assert "the kernel takes 2 arguments" in workspace.run("check", "local@a").out
+def verdict_of(workspace, parameters, body, args, flags=(), status=0):
+    workspace.write("k.cu", f"__global__ void k({parameters}) {{ {body} }}")
+    more = f'flags = {json.dumps(flags)}\nsides = ["device"]'
+    workspace.configure(releases_of(21), launched("k.cu", "k", f"[{args}]", more=more))
+    return workspace.run("check", "r@21.1.8", status=status).out
+
+
+@pytest.mark.parametrize(
+    ("parameters", "said"),
+    [("int *o", "takes 1 argument"), ("int *o, float x", "int32 does not fit 'float")],
+)
+def test_a_launch_that_does_not_fit_is_bad_input(workspace, parameters, said):
+    args = '{ buffer = "int32", expect = [3] }, { scalar = "int32", value = 3 }'
+    assert said in verdict_of(workspace, parameters, "*o = 3;", args, status=2)
+
+
+@pytest.mark.parametrize(
+    ("output", "body", "flags", "said"),
+    [
+        ("expect = [nan, inf]", "o[0] = 5, o[1] = 7;", ["-ffast-math"], "none is expected"),
+        ("values = [1], output = true", "*o = *o * *o;", [], "it changes no output"),
+    ],
+)
+def test_a_launch_that_compares_nothing_is_not_right(workspace, output, body, flags, said):
+    found = verdict_of(workspace, "float *o", body, f'{{ buffer = "float32", {output} }}', flags)
+    assert said in found and "1 right" not in found
+
+
+@pytest.mark.parametrize(
+    ("values", "expect", "body", "said"),
+    [
+        ([2**31 - 1], [0], "*o = *o + 1 > *o;", "cannot confirm: it has undefined behaviour"),
+        ([5], [1], "*o += 1;", "argument 0 = 5. The reference is 'expect', with which the host"),
+        ([5, 6], [1, 1], "*o += 1;", "[1] is still 6, not 1"),
+    ],
+)
+def test_a_doubtful_expect_is_said_to_be(workspace, values, expect, body, said):
+    args = f'{{ buffer = "int32", values = {values}, expect = {expect} }}'
+    assert said in verdict_of(workspace, "int *o", body, args, status=1)
+
+
+def test_large_neighbours_do_not_excuse_a_wrong_float():
+    expect = np.float32([3e38] * 30 + [1e6, 1, 0])
+    wanted = with_tolerance(Buffer(expect, expect), None, [])
+    found = np.float32([*expect[:-2], -50, 1e-6])
+    assert np.flatnonzero(differing(found, wanted)).tolist() == [31]
+
+
+def test_a_double_that_went_through_a_float_is_wrong_against_the_host(workspace):
+    workspace.write("k.cu", "__global__ void k(double *o) { *o = (KIND)*o + 2; }")
+    wrapper = f'#!/bin/sh\nexec {clang(21)} "$@" -UKIND -DKIND=float\n'
+    compiler = workspace.write("narrowing", wrapper, executable=True)
+    args = '[{ buffer = "float64", values = [16777217], output = true }]'
+    workspace.configure(
+        f'[tracks.r]\ninstalled = [{{ name = "a", clang = "{compiler}" }}]',
+        launched("k.cu", "k", args, more='flags = ["-DKIND=double"]\nsides = ["device"]'),
+    )
+    assert "not 16777219.0" in workspace.run("check", "r@a", status=1).out
+
+
+def test_floats_that_change_places_disagree():
+    values = np.random.default_rng(0).random(1024, np.float32)
+    case = Case(Launch("k", [1], [1], [Buffer(values)]), "", {0: 1e-3}, "no reference")
+    old, new = (
+        Result(Outcome.OK, {"k": facts_of(case, {0: found}, "interpreted")})
+        for found in (values, values[np.arange(1024) ^ 1])
+    )
+    (finding,) = compare_results(requests()[0].cell, old, new)
+    assert "disagree" in finding.cause.predicate
 
 
 def test_a_binary_is_checked_once(workspace, monkeypatch):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kerneldrift.collector.checking.launches import Array, Buffer, ByValue, Launch, Outputs
+from kerneldrift.collector.checking.launches import Array, Buffer, ByValue, Launch, Local, Outputs
 
 _ELEMENTS_SHOWN = 3
 _INPUTS_SHOWN = 4
@@ -17,11 +17,8 @@ def mismatch(launch: Launch, outputs: Outputs) -> str:
             continue
         found = outputs[number]
         if len(wrong := np.flatnonzero(differing(found, buffer))):
-            shown = ", ".join(
-                f"[{at}] is {_spelt(found[at])}, not {_spelt(buffer.expect[at])}"
-                for at in wrong[:_ELEMENTS_SHOWN]
-            )
-            inputs = _inputs(launch, number, wrong[0] / len(found))
+            shown = ", ".join(_element(found, buffer, at) for at in wrong[:_ELEMENTS_SHOWN])
+            inputs = _inputs(launch, wrong[0] / len(found))
             return f"{len(wrong)} of {len(found)} in argument {number}: {shown}{inputs}"
     return ""
 
@@ -40,11 +37,19 @@ def differing(found: Array, buffer: Buffer) -> Array:
     return np.asarray(differs if buffer.counts is None else differs & buffer.counts)
 
 
-def _inputs(launch: Launch, output: int, place: float) -> str:
+def _element(found: Array, buffer: Buffer, at: int) -> str:
+    assert buffer.expect is not None
+    is_untouched = found[at].tobytes() == buffer.values[at].tobytes()
+    return (
+        f"[{at}] is {'still ' * is_untouched}{_spelt(found[at])}, not {_spelt(buffer.expect[at])}"
+    )
+
+
+def _inputs(launch: Launch, place: float) -> str:
     """A long buffer is quoted as far along it as the first wrong element is along its own."""
     quoted = []
     for number, argument in enumerate(launch.arguments):
-        if number == output or not isinstance(argument, Buffer | ByValue):
+        if isinstance(argument, Local) or (isinstance(argument, Buffer) and not argument.is_input):
             continue
         values = argument.values.ravel()
         is_whole = len(values) <= _INPUTS_SHOWN or isinstance(argument, ByValue)

@@ -22,7 +22,8 @@ class Buffer:
 
     `error` is how far a floating-point element may be off. Where it is 0, the sign of zero counts
     too. Any NaN equals any other. `counts` is false for elements that may hold anything, such as
-    padding. All of these are flat, with one entry for each of `values`.
+    padding. All of these are flat, with one entry for each of `values`. Those are worth quoting
+    only if it `is_input`.
     """
 
     values: Array
@@ -30,6 +31,7 @@ class Buffer:
     error: Array | float = 0
     counts: Array | None = None
     passed_as: InStruct | None = None
+    is_input: bool = True
 
 
 @dataclass(frozen=True)

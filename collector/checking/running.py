@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kerneldrift.collector.checking.cases import Case, cases_of
+from kerneldrift.collector.checking.cases import Case, cases_of, doubt_of_host
 from kerneldrift.collector.checking.launches import Fault, NotRun, Outputs
 from kerneldrift.collector.checking.verdicts import facts_of
 from kerneldrift.collector.devices.checking import run_on_device
@@ -30,7 +30,13 @@ def run_launches(request: Request, binary: bytes, facts: Facts, cache: Path) -> 
                 raise
     left = [c for c in cases if check_of(found, c.launch.entry).status == Status.NOT_CHECKED]
     found |= _interpreted(binary, left) if is_ptx else {}
-    return found if request.launch else _without_launch(facts) | found
+    if not request.launch:
+        return _without_launch(facts) | found
+    (case,) = cases
+    if (check := check_of(found, case.launch.entry)).status == Status.WRONG:
+        detail = check.detail + doubt_of_host(case, request, cache)
+        found[case.launch.entry][RESULTS] = str(check._replace(detail=detail))
+    return found
 
 
 def _without_launch(facts: Facts) -> Facts:

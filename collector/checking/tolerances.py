@@ -8,6 +8,9 @@ import numpy as np
 from kerneldrift.collector.checking.launches import Array, Buffer
 from kerneldrift.collector.devices.launch import DEFAULT_TOLERANCE
 
+EXACT_DOUBLE_TOLERANCE = 1e-9
+"""Against the host, which unlike a typed `expect` has every digit. A float's step is larger."""
+
 _FAST = ("-ffast-math", "-Ofast", "-cl-fast-relaxed-math", "-ffp-model=fast")
 _INEXACT = (
     *_FAST,
@@ -41,13 +44,17 @@ def with_tolerance(buffer: Buffer, given: float | None, flags: Sequence[str]) ->
         return buffer
     sizes = np.abs(buffer.expect.astype(np.float64))
     is_finite = np.isfinite(sizes)
-    # Where terms cancel, an error is judged against the buffer's typical size.
-    typical = float(np.median(sizes[is_finite])) if is_finite.any() else 0
-    error = np.where(is_finite, tolerance * np.maximum(sizes, typical), 0)
+    error = np.where(is_finite, tolerance * np.maximum(sizes, _small_among(sizes[is_finite])), 0)
     # A device may flush denormals.
     error += np.finfo(np.float16 if buffer.expect.dtype == np.float16 else np.float32).tiny
     assumes_finite = any(flag in _FINITE for flag in flags)
     return replace(buffer, error=error, counts=is_finite if assumes_finite else None)
+
+
+def _small_among(sizes: Array) -> float:
+    """What an error is judged against where terms cancel. Large sentinels do not raise it."""
+    distinct = np.unique(sizes[sizes > 0])
+    return float(distinct[len(distinct) // 10]) if len(distinct) else 0
 
 
 def _step_of(values: Array) -> float:

@@ -23,7 +23,9 @@ def from_list(numbers: Sequence[object], kind: str) -> Array:
     for place, number in enumerate(numbers):
         if not _fits(number, np.dtype(kind)):
             shown = str(number).lower() if isinstance(number, bool) else repr(number)
-            raise ValueError(f"{shown:.40}, at [{place}], is not a {kind}. Correct one of them.")
+            raise ValueError(
+                f"{shown:.40}, at [{place}], does not fit {kind}. Correct it, or the type."
+            )
     return np.array(numbers, kind)
 
 

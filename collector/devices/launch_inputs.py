@@ -29,4 +29,4 @@ def _argument(spec: Spec, values: Array, expect: Array | None) -> Argument:
         return ByValue(values)
     if len(values) < spec["length"]:  # One period of them.
         values = np.resize(values, spec["length"])
-    return Buffer(values, expect)
+    return Buffer(values, expect, is_input=spec["read"])

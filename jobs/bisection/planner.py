@@ -11,6 +11,7 @@ from kerneldrift.jobs.bisection.choice import allowance_for, choose, spread
 from kerneldrift.jobs.bisection.ranges import Range, RangeReader
 from kerneldrift.jobs.bisection.suspects import Suspicion, clues_for, weights_of
 from kerneldrift.jobs.measure.collector import Collector
+from kerneldrift.schema.result_checks import RESULTS, RESULTS_RULE_KEY
 from kerneldrift.schema.revisions import Revision, short_name
 from kerneldrift.schema.store.queries.claims import varied_cells
 from kerneldrift.schema.store.queries.commit_ranges import ListedCommit
@@ -150,7 +151,7 @@ class Planner:
         if chosen is None:
             broken = (c for c in span.commits if tried.get(c.name) == Attempt.DOES_NOT_BUILD)
             failed = [self._track.revision(commit) for commit in broken]
-            return Plan(obstacle=_why_hidden(span, tried, self._has_varied(group)), failed=failed)
+            return Plan(obstacle=_why_hidden(span, tried, self._why_unseen(group)), failed=failed)
         cluster = self._collector.project.cluster
         others = set(spread(weights, chosen, cluster.builders() if cluster else 1)) - {
             chosen,
@@ -168,10 +169,15 @@ class Planner:
             stored = searches.attempts_at(session, self._track.name, names, baseline, cell_ids)
         return stored | dict.fromkeys(self.stopped.intersection(names), Attempt.STOPPED)
 
-    def _has_varied(self, group: list[OpenEvent]) -> bool:
+    def _why_unseen(self, group: list[OpenEvent]) -> str:
+        """At the commits that build and were measured."""
         with self._database.reading() as session:
             varied = set(varied_cells(session))
-        return any(c.cell in varied for found in group for c in found.recorded.event.changes)
+        changes = [change for found in group for change in found.recorded.event.changes]
+        needs_running = any(change.key in (RESULTS, RESULTS_RULE_KEY) for change in changes)
+        has_varied = any(change.cell in varied for change in changes)
+        others = ", or cannot be run" * needs_running + ", or vary from run to run" * has_varied
+        return f"the cells do not compile{others}"
 
     def _weights(self, group: list[OpenEvent], span: Range) -> list[float]:
         """Events with one range often have one cause, so the best clue of any serves them all."""
@@ -263,12 +269,11 @@ class Planner:
         return Suspects(likeliest, [(index, s.reason) for _, index, s in reversed(ranked)])
 
 
-def _why_hidden(span: Range, attempts: Mapping[str, Attempt], has_varied: bool) -> str:
+def _why_hidden(span: Range, attempts: Mapping[str, Attempt], fault: str) -> str:
     between = [commit.name for commit in span.commits[:-1]]
     broken = [name for name in between if attempts.get(name) == Attempt.DOES_NOT_BUILD]
     tried = [name for name in between if name in attempts]
     named = ", ".join(map(short_name, (broken or tried)[:5]))
-    fault = "the cells do not compile" + ", or vary from run to run" * has_varied
     if Attempt.STOPPED in attempts.values():
         fault = "the compiler was stopped, and the next run tries again"
     if broken:

@@ -32,6 +32,7 @@ from kerneldrift.schema.judge import rules
 from kerneldrift.schema.judge.comparison import compare
 from kerneldrift.schema.judge.parity import differences
 from kerneldrift.schema.judge.policy import Policy
+from kerneldrift.schema.result_checks import MISFIT
 from kerneldrift.schema.results import Results
 from kerneldrift.schema.revisions import Revision
 from kerneldrift.schema.store.queries import results
@@ -149,6 +150,9 @@ def check(ref: str, as_json: bool, **kernels: Any) -> int:
         )
     if coverage.saw_nothing and not broken:
         raise JobError("nothing was checked on the device, since no cell there gave output.")
+    misfits = [(cell, c.detail) for cell, _, c in coverage.unchecked if c.detail.startswith(MISFIT)]
+    if misfits and not broken:
+        raise InputError("{}: {}".format(*min(misfits)))
     return FINDINGS if broken else 0
 
 

@@ -116,7 +116,7 @@ def _results_as_text(coverage: Coverage) -> str:
         for check, count in sorted(coverage.verdicts.items())
     ]
     if cells := {cell for cell, _, _ in coverage.unchecked}:
-        parts.append(f"not checked in {counted(len(cells), 'cell')}")
+        parts.append(f"no verdict in {counted(len(cells), 'cell')}")
     return f" Results of launches: {', '.join(parts)}." if parts else ""
 
 

@@ -106,7 +106,9 @@ class ArgumentSection(Section):
             least = 0 if self.scalar.startswith("u") else -(2 ** (_BITS[self.scalar] - 1))
             for value in self.value if isinstance(self.value, list) else [self.value or 0]:
                 if not (least <= value < least + 2 ** _BITS[self.scalar] and value == int(value)):
-                    raise ValueError(f"{value} is not a {self.scalar}. Correct one of them.")
+                    raise ValueError(
+                        f"{value} does not fit {self.scalar}. Correct it, or the type."
+                    )
         return self
 
 

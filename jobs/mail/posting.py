@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from email import policy
 from email.message import EmailMessage
-from email.parser import BytesHeaderParser
+from email.parser import BytesHeaderParser, BytesParser
 from functools import partial
 
 from sqlalchemy.orm import Session
@@ -32,7 +32,9 @@ _KEEP_TRYING_FOR = timedelta(days=7)
 def preview(project: Project) -> list[EmailMessage]:
     _alerts(project)
     with project.judged_database().reading() as session:
-        return [message for _, _, message in _digests(project, session)]
+        parser = BytesParser(EmailMessage, policy=policy.default)
+        queued = [parser.parsebytes(waiting.content) for waiting in outbox.pending(session)]
+        return queued + [message for _, _, message in _digests(project, session)]
 
 
 def queue_digests(project: Project) -> None:

@@ -9,8 +9,11 @@ from kerneldrift.schema.history.flips import with_a_leader
 from kerneldrift.schema.history.line import Node
 from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.judge.findings import Finding
-from kerneldrift.schema.result_checks import RESULTS_RULE_KEY
+from kerneldrift.schema.judge.right_results import NOW_RUN
+from kerneldrift.schema.result_checks import RESULTS, RESULTS_RULE_KEY, Status, check_of
 from kerneldrift.schema.results import IR
+
+_OF_RESULTS = (RESULTS, RESULTS_RULE_KEY)
 
 
 @dataclass
@@ -19,7 +22,8 @@ class Gaps:
 
     `recovered` holds the cells that compile again, and `returned` those of them that had given no
     IR either. The spans `past_flips` are kept apart, since they
-    may be flips too until they have been confirmed by themselves.
+    may be flips too until they have been confirmed by themselves. `run_again` holds the kernels
+    whose results are compared further back, by cell and symbol.
     """
 
     exist: bool = False
@@ -27,17 +31,19 @@ class Gaps:
     past_flips: list[Span] = field(default_factory=list)
     recovered: set[Cell] = field(default_factory=set)
     returned: set[Cell] = field(default_factory=set)
+    run_again: set[tuple[Cell, str]] = field(default_factory=set)
 
     def speak_for(self, finding: Finding) -> bool:
         """A cell that returns with a rule still broken has not broken it anew."""
         if finding.change.key == RESULTS_RULE_KEY:
-            return finding.change.cell in self.recovered
+            return finding.change.cell in self.recovered or _kernel_of(finding) in self.run_again
         return finding.cause.key.startswith("rule:") and finding.change.cell in self.returned
 
 
 def across_gaps(comparer: Comparer, step: Span, old: Snapshot, new: Snapshot) -> Gaps:
     gaps = Gaps()
     _past_missing_output(comparer, step, old, new, gaps)
+    _past_unchecked(comparer, step, new, gaps)
     _past_flips(comparer, step, old, new, gaps)
     return gaps
 
@@ -84,6 +90,38 @@ def _past_missing_output(
         gaps.returned |= {cells[i] for i in working} - with_ir
         recovered = (recovered - working) | {i for i in found - working if now[i].compiled}
         unseen -= found
+
+
+def _past_unchecked(comparer: Comparer, step: Span, new: Snapshot, gaps: Gaps) -> None:
+    """For kernels that could not be run. The commit that lets them run need not be the culprit."""
+    now_run = (finding for finding in step.findings if finding.cause == NOW_RUN)
+    if not (hidden := {_kernel_of(f) for f in now_run if f.change.cell not in gaps.recovered}):
+        return
+    gaps.exist = True
+    archive, cells = comparer.archive, {cell for cell, _ in hidden}
+    cell_ids = {i for i, cell in archive.cells(new.pointers).items() if cell in cells}
+    last = Snapshot()
+    for earlier in _before(comparer, step):
+        older, _ = comparer.snapshots(earlier, step.after)
+        if (older := older.only(cell_ids & older.pointers.keys())) == last:
+            continue
+        last, results = older, archive.results(older.pointers)
+        ran = {
+            (cell, kernel)
+            for cell, kernel in hidden
+            if cell in results
+            and check_of(results[cell].facts, kernel).status != Status.NOT_CHECKED
+        }
+        findings = comparer.findings(older, new) if ran else []
+        kept = [f for f in findings if _kernel_of(f) in ran and f.change.key in _OF_RESULTS]
+        gaps.past_failures.append(Span(earlier, step.after, with_a_leader(kept)))
+        gaps.run_again |= ran
+        if not (hidden := hidden - ran):
+            return
+
+
+def _kernel_of(finding: Finding) -> tuple[Cell, str]:
+    return finding.change.cell, finding.change.symbol
 
 
 def _past_flips(comparer: Comparer, step: Span, old: Snapshot, new: Snapshot, gaps: Gaps) -> None:

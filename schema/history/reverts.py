@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from kerneldrift.schema.events import Change, Fact
+from kerneldrift.schema.result_checks import RESULTS_RULE_KEY
 
 LOOK_BACK = 50
 """How many earlier events of the same key an event is compared with."""
@@ -32,7 +33,13 @@ def undone_by_each(
 
 
 def _leading_moves(changes: Sequence[Change], *, is_interface: bool) -> set[_Move]:
-    return {(c.fact, c.old, c.new) for c in changes if is_interface or c.key == changes[0].key}
+    return {_move(c) for c in changes if is_interface or c.key == changes[0].key}
+
+
+def _move(change: Change) -> _Move:
+    if change.key == RESULTS_RULE_KEY:  # It is mended, whichever way it was wrong by then.
+        return change.fact, change.old and "wrong", change.new and "wrong"
+    return change.fact, change.old, change.new
 
 
 def _undone(

@@ -21,6 +21,7 @@ from kerneldrift.schema.result_checks import (
 from kerneldrift.schema.results import MODULE, Result
 
 FAULTS = {Status.WRONG: "compute wrong results", Status.FAULT: "fault when they are run"}
+NOW_RUN = Cause(RESULTS, "run", predicate="can now be run for their results", values=(None, "run"))
 
 
 def compare_results(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
@@ -55,17 +56,24 @@ def _verdicts(cell: Cell, kernel: str, was: Check, now: Check) -> Iterator[Findi
             predicate = f"{fault} ({now.place}), and could not be checked so before"
         change = Change(cell, kernel, RESULTS_RULE_KEY, None, str(now), Severity.BROKEN)
         cause = _cause(RESULTS_RULE_KEY, predicate, "Miscompile: ", (None, fault))
-        yield Finding(change, cause, "kernels", (f"{name}, {shorten(now.detail, 240)}",), weight=1)
+        yield Finding(change, cause, "kernels", (f"{name}, {shorten(now.detail, 400)}",), weight=1)
     elif was.status.is_bad and now.status == Status.RIGHT:
         fault = FAULTS[was.status]
         change = Change(cell, kernel, RESULTS_RULE_KEY, str(was), None, Severity.INFO)
         predicate = f"no longer {fault} ({now.place})"
         cause = _cause(RESULTS_RULE_KEY, predicate, "Mended: ", (fault, None))
         yield Finding(change, cause, "kernels", (name,))
-    elif was.status.is_verdict and now.detail and not now.status.is_verdict:
+    elif now.detail and _insight(now) < _insight(was):
         change = Change(cell, kernel, RESULTS, str(was), str(now), Severity.INFO)
         cause = _cause(RESULTS, "no longer have their results checked", "", ("checked", None))
         yield Finding(change, cause, "kernels", (shorten(now.detail, 120),))
+    if was.detail and was.status == Status.NOT_CHECKED != now.status:
+        change = Change(cell, kernel, RESULTS, str(was), str(now), Severity.INFO)
+        yield Finding(change, NOW_RUN, "kernels")
+
+
+def _insight(check: Check) -> int:
+    return 2 if check.status.is_verdict else check.status == Status.NO_REFERENCE
 
 
 def _cause(key: str, predicate: str, label: str, values: tuple[str | None, str | None]) -> Cause:
@@ -82,7 +90,7 @@ def _disagreement(
         size = new[argument]["part_size"]
         where = f"argument {argument}, [{at}]"
         if size > 1:
-            kind = "checksum" if isinstance(now[at], int) else "mean"
+            kind = "checksum" if isinstance(now[at], int) else "weighted mean"
             where = f"argument {argument}, the {kind} of {size} from [{at * size}]"
         before, after = (f"{where} is {parts[at]}" for parts in (was, now))
         predicate = (
@@ -97,7 +105,7 @@ def _disagreement(
 
 def _first_apart(old: list[float], new: list[float], tolerance: float) -> int | None:
     # Where terms cancel, an error is judged against the buffer's typical size.
-    floor = tolerance * median([abs(value) for value in old if math.isfinite(value)] or [0])
+    floor = tolerance * median({abs(value) for value in old if math.isfinite(value)} or [0])
     for at, (was, now) in enumerate(zip(old, new, strict=True)):
         if isinstance(was, int):
             if was != now:

@@ -8,7 +8,7 @@ from kerneldrift.collector.checking.host.ir_text import size_of, split, type_at
 INEXACT = "a?(?:sin|cos|tan)h?|atan2|exp(?:2|10|m1)?|log(?:2|10|1p)?|powi?|sqrt|cbrt|erfc?|hypot"
 
 _READ, _WRITE, _ATOMIC = range(3)  # As in runtime.h.
-_GUARD = "[256 x i8]"  # Likewise.
+_SET, _GUARD = 0, "[256 x i8]"  # Likewise.
 # A device's NaN, which differs from the host's in sign and payload. In the order of __kd_nudge.
 _NANS = {
     "half": "0xH7FFF",
@@ -25,11 +25,18 @@ _ARITHMETIC = re.compile(
     rf"[a-z ]*?(?P<type>(?:<(?P<lanes>\d+) x )?(?P<element>{'|'.join(_NANS)})>?)(?![\w>]).*)"
 )
 _WIDENING = re.compile(r"  (%\S+) = (shufflevector <3 x (\w+)>.*<i32 0, i32 1, i32 2, i32 \w+>)")
+# A vector or a bit field is loaded in order to set one part of it.
+_SCALAR_LOAD = re.compile(r"  (?!%bf\.)\S+ = load (volatile )?[a-z]")
+_VARIABLE = re.compile(r"  (%\S+) = alloca (.*)")
 _AGGREGATE = re.compile(r'  (%\S+) = alloca (\[.*\]|%".*"|%\S+), (align \d+)')
 _SUPPORT = """
 declare i8 @__kd_fill_byte() memory(none) nounwind willreturn
 declare void @__kd_access(ptr, i64, i32)
 declare void @__kd_guard(ptr, i64, i32)
+declare void @__kd_mark(ptr, i64, i32)
+declare void @__kd_unset(i64, ptr)
+declare void @__kd_use(ptr, i64)
+declare void @__kd_copy(ptr, ptr, i64, i32)
 declare ptr @__kd_nudge(i32)
 define internal void @__kd_fill(i64 %size, ptr %at) alwaysinline {
   %byte = call i8 @__kd_fill_byte()
@@ -54,7 +61,7 @@ def with_fills(ir: str) -> str:
   {name}.lane = select i1 {name}.odd, {element} {junk}, {element} zeroinitializer
   {result} = insertelement <4 x {element}> {name}, {element} {name}.lane, i32 3"""
 
-    ir = re.sub(r"  (%\S+) = alloca (.*)", filled, ir)
+    ir = _VARIABLE.sub(filled, ir)
     ir = ir.replace("@llvm.lifetime.start.p0(", "@__kd_fill(")
     ir = re.sub(r"  call void @llvm\.lifetime\.end.*", "", ir)
     return _WIDENING.sub(padded, ir) + _SUPPORT
@@ -94,22 +101,34 @@ def with_nudges(ir: str, language: str) -> str:
 
 
 def watched(ir: str) -> str:
-    """Reports each access to the runtime, which looks for races and checks bounds."""
+    """Reports each access to the runtime, which looks for races, bad bounds and unset values."""
     lines: list[str] = []
-    guards: list[str] = []
-    for line in ir.split("\n"):
+    on_return: list[str] = []
+    for line in ir.replace("call void @__kd_fill(", "call void @__kd_unset(").split("\n"):
         if line.startswith("define "):
-            guards = []
-        elif found := _AGGREGATE.fullmatch(line):
-            name, kind, alignment = found.groups()
-            guards.append(f"  call void @__kd_guard(ptr {name}, {size_of(kind)}")
-            line = f"  {name} = alloca {{{kind}, {_GUARD}}}, {alignment}\n{guards[-1]}, i32 1)"
+            on_return = []
         elif line.startswith("  ret "):
-            lines += [f"{guard}, i32 0)" for guard in guards]
-        for pointer, size, kind in _accesses(line):
-            lines.append(f"  call void @__kd_access({pointer}, {size}, i32 {kind})")
-        lines.append(line)
+            lines += on_return
+        elif found := _VARIABLE.fullmatch(line):
+            size = size_of(type_at(found[2]))
+            on_return.append(f"  call void @__kd_mark(ptr {found[1]}, {size}, i32 {_SET})")
+        if found := _AGGREGATE.fullmatch(line):
+            name, kind, alignment = found.groups()
+            guard = f"  call void @__kd_guard(ptr {name}, {size_of(kind)}"
+            line = f"  {name} = alloca {{{kind}, {_GUARD}}}, {alignment}\n{guard}, i32 1)"
+            on_return.append(f"{guard}, i32 0)")
+        lines += [*_reports(line), line]
     return "\n".join(lines)
+
+
+def _reports(line: str) -> Iterator[str]:
+    for pointer, size, kind in _accesses(line):
+        yield f"  call void @__kd_access({pointer}, {size}, i32 {kind})"
+        if _SCALAR_LOAD.match(line):
+            yield f"  call void @__kd_use({pointer}, {size})"
+    if (found := _COPY.match(line)) and "@llvm.memset" not in line:
+        to, source, size, _ = split(found[1], ",")
+        yield f"  call void @__kd_copy({to}, {source}, {size}, i32 {int('@llvm.memmove' in line)})"
 
 
 def _is_inexact(operation: str, element: str, language: str) -> bool:

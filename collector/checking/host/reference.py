@@ -18,7 +18,7 @@ from kerneldrift.collector.checking.comparing import differing
 from kerneldrift.collector.checking.host.building import PLAIN, TUNED, Programs, built
 from kerneldrift.collector.checking.host.refusals import refuse_unsuitable
 from kerneldrift.collector.checking.launches import Array, Buffer, Launch, NotRun, Outputs
-from kerneldrift.collector.checking.tolerances import tolerance_for, with_tolerance
+from kerneldrift.collector.checking.tolerances import EXACT_DOUBLE_TOLERANCE, with_tolerance
 from kerneldrift.collector.compilers.running import refuse_machine_fault
 from kerneldrift.collector.devices.launch import DEFAULT_TOLERANCE
 from kerneldrift.collector.matrix import Request
@@ -27,7 +27,8 @@ from kerneldrift.schema.errors import JobError
 
 # Generous, so that on a busy machine too it is the count of accesses that ends a long launch.
 _LIMITS = Limits(seconds=60)
-_TOLERANCE = 1e-5
+# By an element's bytes. They are well within what a device will get.
+_TOLERANCES = {4: DEFAULT_TOLERANCE / 10, 8: EXACT_DOUBLE_TOLERANCE / 10}
 # Python serves as the loader, since a program of our own would need libc's development files.
 _LOADER = """
 import ctypes, resource, sys
@@ -70,7 +71,7 @@ def host_outputs(request: Request, launch: Launch, cache: Path) -> Outputs:
 
 
 def _variants(launch: Launch, programs: Programs) -> Iterator[_Variant]:
-    yield _Variant("fma contraction, optimisation or the bits of a NaN")
+    yield _Variant("fma contraction, aliasing, an address or the bits of a NaN")
     for fill in (0xFF, 0x41):  # Negative or NaN, and large and positive.
         yield _Variant("uninitialised memory", fill=fill)
     if max(launch.global_size) > 1:
@@ -106,8 +107,6 @@ def _agree(buffer: Buffer, first: Array, second: Array) -> bool:
         return True
     if first.dtype.names:
         return False
-    # A narrow float gets half of what a device will get.
-    is_narrow = first.itemsize <= 2
-    tolerance = tolerance_for(first, DEFAULT_TOLERANCE, ()) / 2 if is_narrow else _TOLERANCE
+    tolerance = _TOLERANCES.get(first.itemsize, DEFAULT_TOLERANCE / 2)
     wanted = with_tolerance(Buffer(buffer.values, first), tolerance, ())
     return not differing(second, replace(wanted, counts=buffer.counts)).any()

@@ -11,6 +11,8 @@ from kerneldrift.collector.compilers.flags import PRELUDE_FOLDER
 from kerneldrift.collector.kernels.sources import PATH_FLAGS
 from kerneldrift.collector.matrix import Request
 
+LANGUAGES = ("opencl", "cuda", "hip")
+
 _MAX_ITEMS = 2**20
 _MAX_GROUP = 1024
 _MAX_BYTES = 16 * 2**20
@@ -42,7 +44,7 @@ _ALIKE = {"__cplusplus", "__CUDA__", "__CUDACC__", "__HIP__", "__HIPCC__", "__OP
 
 def refuse_unsuitable(request: Request, launch: Launch) -> None:
     cell = request.invocation
-    if cell.language not in ("opencl", "cuda", "hip"):
+    if cell.language not in LANGUAGES:
         raise NotRun("it is not OpenCL C, CUDA or HIP")
     if cell.target.architecture not in _WIDE_POINTERS:
         raise NotRun(f"{cell.target.architecture} may lay out data differently")

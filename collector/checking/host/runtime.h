@@ -7,6 +7,7 @@ void *calloc(size_t, size_t), _exit(int), perror(const char *);
 
 enum { VARIABLE, BUFFER, SHARED };
 enum { READ, WRITE, ATOMIC, KINDS };
+enum { SET, GUARDED, UNSET };
 enum { STACK = 256 << 10, GUARD = 256, MAX_GROUP = 1024, MAX_ACCESSES = 100000000 };
 
 extern const struct { char *start; size_t size, kind; } __kd_regions[];
@@ -19,7 +20,8 @@ static int order;     // Forward, backward, or from the middle.
 static int rounding;  // Inexact results stay, go up, go down, or go either way.
 
 static struct Item { void *resume, *barrier; } items[MAX_GROUP];
-static char *stacks, *is_guarded;  // The latter has a flag for each byte of the former.
+static char *stacks, *states;  // The latter has one for each byte of the former.
+static int has_used_unset;
 static void *scheduler;
 static size_t group, item;
 // A turn is one work item's run up to a barrier, and a phase is a turn for each in the group.
@@ -51,18 +53,53 @@ static int is_concurrent(unsigned other) {
   return other && other != turn && (other >= first_of_phase || other < first_of_group);
 }
 
+static char *state_of(char *at, size_t size) {
+  int is_private = (size_t)(at - (stacks + item * STACK)) < STACK && size <= STACK;
+  return is_private ? states + (at - stacks) : 0;
+}
+
+void __kd_mark(char *at, size_t size, int state) {
+  if (!state_of(at, size)) refuse("it overflows its stack");
+  __builtin_memset(state_of(at, size), state, size);
+}
+
 // Forbids the bytes after a private array or struct, or allows them again.
 void __kd_guard(char *at, size_t size, int is_on) {
-  if ((size_t)(at - (stacks + item * STACK)) >= STACK) refuse("it overflows its stack");
-  __builtin_memset(is_guarded + (at - stacks) + size, is_on, GUARD);
+  __kd_mark(at + size, GUARD, is_on ? GUARDED : SET);
+}
+
+void __kd_unset(size_t size, char *at) {
+  __builtin_memset(at, fill, size), __kd_mark(at, size, UNSET);
+}
+
+// An optimiser may take any value for what was never set, and so no fill can stand for it.
+void __kd_use(char *at, size_t size) {
+  char *state = state_of(at, size);
+  if (state && state[0] == UNSET && state[size - 1] == UNSET) has_used_unset = 1;
+  for (int n = 0; !state && n < __kd_region_count; n++) {
+    size_t offset = at - __kd_regions[n].start;
+    if (__kd_regions[n].kind != SHARED || offset >= __kd_regions[n].size) continue;
+    if (!history[n][offset][WRITE] && !history[n][offset][ATOMIC]) has_used_unset = 1;
+  }
+}
+
+void __kd_copy(char *to, char *from, size_t size, int may_overlap) {
+  size_t apart = to > from ? to - from : from - to;
+  if (!may_overlap && apart && apart < size)
+    refuse("it has undefined behaviour: a memcpy whose ends overlap");
+  if (state_of(to, size) && state_of(from, size))
+    __builtin_memmove(state_of(to, size), state_of(from, size), size);
 }
 
 void __kd_access(char *at, size_t size, int kind) {
   static size_t count;
   if (++count > MAX_ACCESSES) refuse("it makes more than 100 million accesses");
-  int is_private = (size_t)(at - (stacks + item * STACK)) < STACK && size <= STACK;
-  if (!size || (is_private && !is_guarded[at - stacks] && !is_guarded[at - stacks + size - 1]))
+  if (!size) return;
+  char *state = state_of(at, size);
+  if (state && state[0] != GUARDED && state[size - 1] != GUARDED) {
+    if (kind != READ) __builtin_memset(state, SET, size);
     return;
+  }
   for (int n = 0; n < __kd_region_count; n++) {
     size_t offset = at - __kd_regions[n].start, length = __kd_regions[n].size;
     if (offset >= length || size > length - offset) continue;
@@ -145,15 +182,17 @@ void __kd_main(int chosen_order, int chosen_fill, int chosen_rounding) {
   order = chosen_order, fill = chosen_fill, rounding = chosen_rounding;
   size_t count = volume(__kd_local_size, 3), groups = volume(__kd_num_groups, 3);
   int inputs = open("inputs", 0), outputs = creat("outputs", 0600);
-  stacks = calloc(count, STACK), is_guarded = calloc(count + 1, STACK);
+  stacks = calloc(count, STACK), states = calloc(count + 1, STACK);
   history = calloc(__kd_region_count, sizeof *history);
-  require(inputs >= 0 && outputs >= 0 && stacks && is_guarded && history);
+  require(inputs >= 0 && outputs >= 0 && stacks && states && history);
   for (int n = 0; n < __kd_region_count; n++) {
     size_t size = __kd_regions[n].size;
     require((history[n] = calloc(size + 1, sizeof **history)) != 0);
     if (__kd_regions[n].kind == BUFFER) require(read(inputs, __kd_regions[n].start, size) == size);
   }
   for (size_t n = 0; n < groups; n++) group = in_order(n, groups), run_group(count);
+  // Said last, since a data race reads such memory too.
+  if (has_used_unset) refuse("it reads uninitialised memory");
   for (int n = 0; n < __kd_region_count; n++) {
     size_t size = __kd_regions[n].size;
     if (__kd_regions[n].kind == BUFFER)

@@ -40,9 +40,8 @@ def written(type_name: str, *results: Array | Allowed, where: Array | bool = Tru
     assert expected.expect is not None
     poison = _filled(len(expected.expect), expected.expect.dtype, _POISON)
     is_stored = np.repeat(where, len(poison) // np.size(where))
-    return Buffer(
-        poison, np.where(is_stored, expected.expect, poison), expected.error, expected.counts
-    )
+    expect = np.where(is_stored, expected.expect, poison)
+    return Buffer(poison, expect, expected.error, expected.counts, is_input=False)
 
 
 def updated(type_name: str, before: Array, after: Array | Allowed) -> Buffer:
