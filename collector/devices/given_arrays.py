@@ -46,7 +46,9 @@ def from_file(path: Path, kind: str) -> Array:
         kept = (converted == original) & (converted.astype(original.dtype) == original)
     if len(changed := np.flatnonzero(~kept & ~np.isnan(original))):
         place = changed[0]
-        raise ValueError(f"{original[place]}, at [{place}] of {path}, does not fit {kind}. {remedy}")
+        raise ValueError(
+            f"{original[place]}, at [{place}] of {path}, does not fit {kind}. {remedy}"
+        )
     return converted
 
 

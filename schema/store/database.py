@@ -3,10 +3,11 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, NullPool, create_engine, event, inspect, make_url, text
+from sqlalchemy import Connection, Engine, NullPool, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.orm import Session
 
@@ -73,8 +74,7 @@ class Database:
         if self._overlay and not self._overlay.prepare_to_write():
             self.require_writable()
         try:
-            engine = self.engine.execution_options(writes=True)
-            with Session(engine, expire_on_commit=False) as session, session.begin():
+            with Session(self._writer, expire_on_commit=False) as session, session.begin():
                 if self.engine.dialect.name == "postgresql":
                     session.execute(
                         text(f"SELECT pg_advisory_xact_lock({_POSTGRESQL_WRITER_LOCK})")
@@ -82,6 +82,10 @@ class Database:
                 yield session
         except OperationalError as error:
             raise JobError(f"cannot write to {self.name}: {error.orig}") from error
+
+    @cached_property
+    def _writer(self) -> Engine:
+        return self.engine.execution_options(writes=True)
 
     def require_writable(self) -> None:
         if self._overlay:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.history import inheritance, line, staleness
@@ -24,6 +24,7 @@ from kerneldrift.schema.store.tables import EventRow, RevisionRow
 _STEPS_AT_A_TIME = 20
 # With fewer, finding the quiet ones costs more than judging them.
 _MANY_STEPS = 3
+_AMONG = select(RevisionRow).where(RevisionRow.id.in_(bindparam("ids", expanding=True)))
 
 
 def regrade(database: Database, policy: Policy) -> None:
@@ -106,5 +107,6 @@ def _drawn_in(session: Session, nodes: Sequence[Node]) -> set[int]:
 
 
 def _rows(session: Session, revision_ids: Collection[int]) -> list[RevisionRow]:
-    batches = (select(RevisionRow).where(RevisionRow.id.in_(b)) for b in in_batches(revision_ids))
-    return [row for query in batches for row in session.scalars(query)]
+    return [
+        row for ids in in_batches(revision_ids) for row in session.scalars(_AMONG, {"ids": ids})
+    ]

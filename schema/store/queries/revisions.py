@@ -15,9 +15,16 @@ from kerneldrift.schema.store.tables import InnerRevisionRow, MeasurementRow, Re
 
 NODES = select(*(getattr(RevisionRow, name) for name in Node._fields))
 
+_TRACK = select(TrackRow).filter_by(name=bindparam("name"), removed=False)
+_REVISION = (
+    select(RevisionRow)
+    .join(TrackRow)
+    .where(TrackRow.name == bindparam("track"), RevisionRow.name == bindparam("name"))
+)
+
 
 def find_track(session: Session, name: str) -> TrackRow | None:
-    return session.scalar(select(TrackRow).filter_by(name=name, removed=False))
+    return session.scalar(_TRACK, {"name": name})
 
 
 def current_name(session: Session, name: str) -> str:
@@ -40,8 +47,7 @@ def twin_of_new_track(session: Session, track: str, revision: str, build: str) -
 
 
 def find_revision(session: Session, track: str, name: str) -> RevisionRow | None:
-    query = select(RevisionRow).join(TrackRow).where(TrackRow.name == track)
-    return session.scalar(query.where(RevisionRow.name == name))
+    return session.scalar(_REVISION, {"track": track, "name": name})
 
 
 def newest(session: Session, track: str, *, built: bool = True) -> RevisionRow | None:

@@ -30,6 +30,7 @@ _STALE = NODES.add_columns(RevisionRow.judged_with).where(
     _IS_STALE, RevisionRow.track_id.not_in(_REMOVED)
 )
 _EVENTS = select(EventRow).options(lazyload("*"))
+_OF_STEPS = _EVENTS.where(EventRow.step_id.in_(bindparam("ids", expanding=True)))
 
 
 def stale_steps(session: Session, stamp: str) -> dict[Node, bool]:
@@ -95,7 +96,7 @@ def earlier_rows(
     """The steps' own events, and retired ones that those `found` may bring back."""
     rows: set[EventRow] = set()
     for batch in blobs.in_batches(step_ids):
-        rows.update(session.scalars(_EVENTS.where(EventRow.step_id.in_(batch))))
+        rows.update(session.scalars(_OF_STEPS, {"ids": batch}))
     if found:
         floor = min(place(placed.before) or place(placed.step) - 1 for placed in found)
         retired = _EVENTS.filter_by(track_id=found[0].step.track_id, retired=True)

@@ -2,7 +2,7 @@
 
 from itertools import chain, count
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from kerneldrift.schema.history.staleness import is_new_evidence
@@ -18,6 +18,8 @@ from kerneldrift.schema.store.records.revisions import (
     succeed_replaced_tip,
 )
 from kerneldrift.schema.store.tables import CachedResultsRow, EventRow, MeasurementRow, RevisionRow
+
+_FORGET_CACHED = delete(CachedResultsRow).filter_by(build=bindparam("build"))
 
 
 def record_measurement(
@@ -77,7 +79,7 @@ def _record(
 
     if earlier:
         session.execute(delete(MeasurementRow).filter_by(**identity))
-    session.execute(delete(CachedResultsRow).filter_by(build=toolchain.build))
+    session.connection().execute(_FORGET_CACHED, {"build": toolchain.build})
     failure = {"build_log_id": log_id, "is_doubtful": measurement.is_doubtful}
     session.add(MeasurementRow(**identity, **failure, compiler=measurement.compiler))
     if built and not revision.built:
