@@ -50,7 +50,7 @@ def test_an_inliner_that_explodes_is_a_performance_event(workspace):
     where = ["--target", AMD, "--level", "O2"]
     ran = workspace.run("diff", "17", "18", source, *where, "--explain", "--", *flags)
     assert "performance  HIP kernels on amdgcn take far longer to compile" in ran.out
-    assert "in the pass inline" not in ran.out, "the time goes to always-inline, which always runs"
+    assert "in the pass AMDGPUAlwaysInlinePass" in ran.out, "the plain inliner is innocent"
 
 
 def test_a_slow_back_end_gets_a_report_with_an_llc_line(workspace, tmp_path):

@@ -28,7 +28,9 @@ def test_cells_compared_and_not_compared_are_counted_in_every_format(configured)
     assert said in workspace.run("diff", "local@x", "local@y", "--format", "markdown").out
     counts = {"cells": 3, "covered": 1, "empty": 1, "only_as_ir": 0, "without_binary": 0}
     counts["kernels_left_out"] = 0
-    assert workspace.json("diff", "local@x", "local@y") == {"events": [], "coverage": counts}
+    results = {"checked": [], "not_checked": []}
+    found = workspace.json("diff", "local@x", "local@y")
+    assert found == {"events": [], "coverage": counts, "results": results}
     assert workspace.json("check", "local@x")["coverage"] == counts
 
 

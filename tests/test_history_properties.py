@@ -17,6 +17,8 @@ from tests.support.workspace import Workspace
 SEEDS = range(int(os.environ.get("KERNELDRIFT_TEST_STORIES", 6)))
 NIGHTS = 8
 
+pytestmark = pytest.mark.usefixtures("all_repeats")
+
 
 class WrongBlame(AssertionError):
     pass

@@ -11,6 +11,7 @@ from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.judge.comparison import compare
 from kerneldrift.schema.judge.policy import Policy
+from kerneldrift.schema.result_checks import RESULTS
 from kerneldrift.schema.results import Outcome, Output, Result
 from kerneldrift.schema.store.queries import measurements, results, revisions
 
@@ -102,7 +103,8 @@ def test_damaged_output_never_crashes_the_reader_or_the_judge(outputs, data, ran
             text = text[:at] + junk + text[at + random.choice([0, 1, 7, 60]) :]
         return text
 
-    broken = Output({}, {name: damaged(output.text(name)).encode() for name in output.artifacts})
+    emitted = [name for name in output.artifacts if name != RESULTS]  # That one is our own.
+    broken = Output({}, {name: damaged(output.text(name)).encode() for name in emitted})
     old, new = ({cell: Result(Outcome.OK, read_facts(cell, side))} for side in (output, broken))
     assert all(event.summary and event.changes for event in compare(old, new, Policy()))
 

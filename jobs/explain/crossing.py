@@ -26,10 +26,12 @@ class Crossing:
     compiles: Compiles
     symptom: Symptom
     donor: End = End.OLD
+    ends_at_ir: bool = False
 
     @property
     def needs_back_end(self) -> bool:
-        return self.compiles.stages[End.NEW].has_back_end and not self.symptom.shows_in_ir
+        is_enough = self.ends_at_ir or self.symptom.shows_in_ir
+        return self.compiles.stages[End.NEW].has_back_end and not is_enough
 
     def unoptimised(self, end: End) -> bytes:
         stages = self.compiles.stages[end]

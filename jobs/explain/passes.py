@@ -6,7 +6,7 @@ compared with each other, never one with its own final result.
 
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
@@ -45,6 +45,10 @@ def find_pass(crossing: Crossing, stage: Stage) -> FoundPass:
     """For the optimiser or the back end. Raises CannotTell."""
     if found := _by_marker(crossing, stage):
         return found
+    if stage == Stage.OPTIMISER and crossing.symptom.change.key == COMPILE_TIME:
+        # A back end can take minutes over half-optimised code, and would drown its time.
+        alone = replace(crossing, ends_at_ir=True)
+        crossing = alone if alone.shows(alone.pair(stage)) else crossing
     old, new = (_passes_of(crossing, stage, end) for end in End)
     if not traces.line_up(old, new):
         raise CannotTell("The two compilers' passes are too unlike to be stopped at one place.")
