@@ -230,7 +230,7 @@ def test_with_no_device_timing_is_skipped_with_the_reason(timed, monkeypatch):
         ('entry = "work"', 'entry = "wrok"', "has no 'wrok'"),
         ('    { scalar = "float32", value = 2.0 },\n', "", "takes 3 arguments"),
         ('scalar = "float32", value = 2.0', 'buffer = "int8", length = 1', "does not fit"),
-        ('"float32", value = 2.0', '"uint8", value = 256', "not a uint8"),
+        ('"float32", value = 2.0', '"uint8", value = 256', "256 does not fit uint8"),
         ("[64]", "[63]", "a multiple of"),
         ("length = 65536,", "length = 99999999999,", "may have 4 GB"),
     ],
