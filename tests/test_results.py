@@ -291,6 +291,15 @@ def test_a_binary_is_checked_once(workspace, monkeypatch):
     assert len(runs) == 2
 
 
+def test_that_a_binary_has_no_launch_is_remembered_too(monkeypatch, tmp_path):
+    request = next(r for r in requests("cuda-indirect-call *sm_75") if r.checking)
+    compiled = compile_cell(request, Toolchain({"clang": clang()}, Limits()), Places())
+    first = with_results(request, *compiled, tmp_path)
+    assert {check.detail for check in checks_in(first[0].facts).values()} == {running.NO_LAUNCH}
+    monkeypatch.delattr(running, "cases_of")
+    assert with_results(request, *compiled, tmp_path) == first
+
+
 @pytest.mark.parametrize(
     ("off_by", "flags", "status"), [(5e-5, [], 0), (5e-4, [], 1), (5e-4, ["-ffast-math"], 0)]
 )
