@@ -19,7 +19,7 @@ from tests.support.machine import clang
 from tests.support.workspace import Workspace
 
 MAJORS = range(19, 24)
-ROUNDS = 3
+ROUNDS = 6
 
 
 def run(folder):
