@@ -14,7 +14,8 @@ MOST_EVENTS = 30
 
 
 def run(folder):
-    folder.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
     generated = requests(FAMILIES)
     written = [request for request in requests() if "-family-" not in request.cell.kernel]
     yield "| Release | Families, s | Kernels left out | Events above info | Only in families |"
@@ -22,9 +23,9 @@ def run(folder):
     old, most, listing = None, 0, []
     for major in RELEASES:
         compiler, began = clang(major), processor_seconds()
-        new = compiled(compiler, generated)
+        new = compiled(compiler, generated, folder)
         seconds = processor_seconds() - began
-        new |= compiled(compiler, written)
+        new |= compiled(compiler, written, folder)
         events = _above_info(old, new) if old else []
         left_out = sum(len(result.left_out) for result in new.values())
         counts = f"{len(events)} | {sum(map(_is_only_in_families, events))}" if old else " | "
@@ -32,7 +33,7 @@ def run(folder):
         listing += [f"{major} {event.severity} {event.summary}\n" for event in events]
         old, most = new, max(most, len(events))
         if major == 19:
-            between_vendors = _beside_debians(new)
+            between_vendors = _beside_debians(new, folder)
     (folder / "events.txt").write_text("".join(listing))
     yield f"The most in one step: {most}, against an aim of {MOST_EVENTS}. --keep keeps events.txt."
     yield between_vendors
@@ -52,10 +53,10 @@ def _is_only_in_families(event):
     return all("-family-" in change.cell.kernel for change in own)
 
 
-def _beside_debians(results):
+def _beside_debians(results, folder):
     if not (compiler := shutil.which("clang-19")):
         return "Debian's clang-19 is not installed, so no two vendors were compared."
-    debians = compiled(compiler, requests())
+    debians = compiled(compiler, requests(), folder)
     counts = Counter(event.severity for event in compare(results, debians, Policy()))
     info = counts.pop(Severity.INFO, 0)
     both = sum(bool(results[cell].facts and debians[cell].facts) for cell in results)

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
+from kerneldrift.collector.checking.cell_results import with_results
 from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.process import Limits
@@ -32,8 +33,14 @@ def requests(glob="*"):
     return [r for r in _all_requests() if fnmatchcase(f"{r.cell.kernel} {r.cell.target}", glob)]
 
 
-def compiled(compiler, chosen):
+def compiled(compiler, chosen, checks=None):
+    """`checks` is a folder to remember them in. Without one, results are not checked."""
     toolchain = Toolchain({"clang": Path(compiler)}, Limits())
+
+    def result_of(request):
+        made = compile_cell(request, toolchain, Places())
+        return (with_results(request, *made, checks) if checks else made)[0]
+
     with ThreadPoolExecutor(2) as executor:
-        results = executor.map(lambda r: compile_cell(r, toolchain, Places())[0], chosen)
+        results = executor.map(result_of, chosen)
         return {request.cell: result for request, result in zip(chosen, results, strict=True)}
