@@ -69,7 +69,7 @@ def _cost(workspace):
         for times in (first, again):
             for path in workspace.folder.glob("kerneldrift.db*"):
                 path.unlink()
-            times.append(collect(workspace)[0])
+            times.append(collect(workspace).seconds)
     return (
         f"Collecting 22: {mean(first):.1f} s checking every binary, and {mean(again):.1f} s with all "
         f"checked before: {sum(first) / sum(again):.2f} times."

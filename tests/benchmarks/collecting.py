@@ -8,20 +8,25 @@ import sys
 import time
 from pathlib import Path
 from statistics import mean, median
+from typing import NamedTuple
 
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.sdks.fetched import FetchedSdk
 from kerneldrift.collector.steps import BINARY_FILE
 from kerneldrift.schema.ptxas_options import options_for
 from kerneldrift.schema.store.queries import measurements, results, revisions
+from tests.benchmarks.releases import processor_seconds
 from tests.support.cells import entry, releases
 from tests.support.machine import clang
 from tests.support.workspace import Workspace
 
-_WITH_PEAK = (
-    "import atexit, resource; from kerneldrift.jobs import cli; "
-    "atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)); cli.main()"
-)
+_WITH_USAGE = """
+import atexit, os, resource
+from kerneldrift.jobs import cli
+peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+atexit.register(lambda: print(sum(os.times()[2:4]), peak()))
+cli.main()
+"""
 _THRUST = {
     "reduce": "thrust::reduce(v.begin(), v.end())",
     "scan": "thrust::inclusive_scan(v.begin(), v.end(), v.begin())",
@@ -51,12 +56,20 @@ def run(folder):
     yield from _against_xargs(heavy, rounds=3)
 
 
+class Usage(NamedTuple):
+    """`megabytes` leaves the compilers aside, and `tool_seconds` is their processor time."""
+
+    seconds: float
+    megabytes: int
+    tool_seconds: float
+
+
 def collect(workspace, *arguments):
-    """The seconds and the peak megabytes of a process of its own, compilers aside."""
+    """In a process of its own."""
     command = [
         sys.executable,
         "-c",
-        _WITH_PEAK,
+        _WITH_USAGE,
         "--config",
         workspace.config,
         "collect",
@@ -65,28 +78,30 @@ def collect(workspace, *arguments):
     # With bytecode cached, as it is once installed.
     environment = os.environ | workspace.environment | {"PYTHONDONTWRITEBYTECODE": ""}
     seconds, output = _timed(command, env=environment)
-    return seconds, int(output.split()[-1]) // 1024
+    tool_seconds, kilobytes = output.split()[-2:]
+    return Usage(seconds, int(kilobytes) // 1024, float(tool_seconds))
 
 
 def _against_xargs(workspace, rounds):
     cores, compiler = len(os.sched_getaffinity(0)), clang(22)
-    ours, theirs, peak = [], [], 0
-    collect(
-        workspace
-    )  # Checks each binary's results for good. The benchmark `checking` times that.
+    ours, theirs, peak, our_tools, their_tools = [], [], 0, 0, 0
+    collect(workspace)  # Results are checked only once, and `checking` times that.
     for _ in range(rounds):
         for path in workspace.folder.glob("kerneldrift.db*"):
             path.unlink()
-        seconds, megabytes = collect(workspace)
-        ours.append(seconds)
-        peak = max(peak, megabytes)
+        usage = collect(workspace)
+        ours.append(usage.seconds)
+        peak, our_tools = max(peak, usage.megabytes), our_tools + usage.tool_seconds
         scripts = _scripts(workspace, compiler)
         xargs = ["xargs", "-0", "-n1", f"-P{cores}", "sh", "-c"]
+        before = processor_seconds()
         theirs.append(_timed(xargs, input="\0".join(scripts))[0])
-    again = median(collect(workspace)[0] for _ in range(9))
+        their_tools += processor_seconds() - before
+    again = median(collect(workspace).seconds for _ in range(9))
     yield f"  {len(scripts)} cells on {cores} cores, the mean of {rounds} rounds."
     yield f"  collect {mean(ours):.1f} s, xargs {mean(theirs):.1f} s: {sum(ours) / sum(theirs):.2f} times."
     yield f"  Each round: {', '.join(f'{a / b:.2f}' for a, b in zip(ours, theirs, strict=True))}."
+    yield f"  Compilers and tools alone, in processor time: {our_tools / their_tools:.2f} times."
     yield f"  Already measured: {again:.2f} s. Peak memory: {peak} MB."
 
 

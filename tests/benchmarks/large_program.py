@@ -17,10 +17,11 @@ def run(folder):
     yield f"{FILES:,} files and {HEADERS} headers, {size >> 20} MB in all: {4 * FILES:,} cells."
     for versions in (["22.1.5"], ["22.1.5", "23.1.3"]):
         configure(workspace, *versions)
-        seconds, megabytes = collect(workspace)
+        seconds, megabytes, _ = collect(workspace)
         yield f"Measuring {' and comparing '.join(versions)}: {seconds:.0f} s, {megabytes} MB."
     again = [collect(workspace, "r@23.1.3") for _ in range(5)]
-    yield f"Already measured: {median(s for s, _ in again):.2f} s, {max(mb for _, mb in again)} MB."
+    seconds, megabytes = median(u.seconds for u in again), max(u.megabytes for u in again)
+    yield f"Already measured: {seconds:.2f} s, {megabytes} MB."
 
 
 def write_program(workspace):
