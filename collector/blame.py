@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from kerneldrift.collector.attempts import Attempt
 from kerneldrift.collector.readers.ptxas import read_ptxas
 from kerneldrift.collector.readers.verdicts import read_verdict
-from kerneldrift.schema.judge.reasons import reason_in
+from kerneldrift.schema.judge.reasons import NO_REASON, reason_in
 from kerneldrift.schema.packing import Failure, owner_of
 from kerneldrift.schema.results import ASSEMBLY, CHECKERS, IR, MODULE, PTXAS, Outcome
 
@@ -67,10 +67,8 @@ def _refusal(checker: str, report: str) -> Failure | None:
 
 def _reason_for(made: Attempt) -> str:
     """A crash that says nothing is told from another by the pass in which it happens."""
-    passes = _PASS.findall(made.stderr)
-    if passes and made.message.startswith("PLEASE submit"):
-        return f"in the pass {passes[-1]}"
-    return _steady(made.message)
+    passes, reason = _PASS.findall(made.stderr), _steady(made.message)
+    return f"in the pass {passes[-1]}" if passes and reason == NO_REASON else reason
 
 
 def _steady(message: str) -> str:

@@ -5,8 +5,6 @@ from collections import defaultdict
 
 import pytest
 
-from kerneldrift.collector.compilers.diagnostics import outcome_of
-from kerneldrift.collector.process import Finished, Limits
 from kerneldrift.schema.judge.comparison import compare
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.packing import kernels_by_line
@@ -70,11 +68,6 @@ def test_a_kernel_is_named_once_however_many_processors_it_is_slower_on():
     (event,) = (event for event in events if "grow in code size" in event.summary)
     assert len({change.cell for change in event.changes}) == 2
     assert event.summary.count("window_128_u8x8") == 1
-
-
-def test_a_silent_crash_is_not_put_down_to_a_warning():
-    crashed = Finished(-11, "", "clang: warning: CUDA version is newer than known\n", None)
-    assert outcome_of(crashed, "ir", Limits()) == ("crash", "The compiler ended with status -11.")
 
 
 @pytest.mark.parametrize("major", [15, 23] if os.environ.get("CI") else RELEASES)

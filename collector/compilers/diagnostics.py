@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from kerneldrift.collector.compilers.flags import PRELUDE_FOLDER, TABLE
 from kerneldrift.collector.process import Finished, Limits
+from kerneldrift.schema.judge.reasons import without_warnings
 from kerneldrift.schema.results import ASSEMBLY, HINT, IR, Outcome
 
 MAX_MESSAGE_CHARACTERS = 4000
@@ -36,7 +37,7 @@ def machine_fault_in(finished: Finished) -> str | None:
     if number := _SIGNAL_OF_STATUS.get(finished.status):
         guess = ", perhaps for lack of memory" if number == signal.SIGKILL else ""
         return f"ended from outside by {number.name}{guess}"
-    lines = _errors_in(finished).splitlines()
+    lines = without_warnings(finished.stderr).splitlines()
     return next((line[:500] for line in lines if _PATTERNS["machine_fault"].search(line)), None)
 
 
@@ -57,23 +58,18 @@ def outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome, 
             return Outcome.ERROR, f"The compiler reported success but wrote no {step}."
         return Outcome.OK, ""
     # A compiler that dies silently must not seem to have died of a warning.
-    message = _message_in(finished.stderr) if _errors_in(finished).strip() else ""
-    return _kind_of_failure(
-        finished
-    ), message or f"The compiler ended with status {finished.status}."
+    is_silent = not without_warnings(finished.stderr).strip()
+    message = "" if is_silent else _message_in(finished.stderr)
+    ending = f"The compiler ended with status {finished.status}."
+    return _kind_of_failure(finished), message or ending
 
 
 def _kind_of_failure(finished: Finished) -> Outcome:
-    errors = _errors_in(finished)
+    errors = without_warnings(finished.stderr)
     if _PATTERNS["unsupported"].search(errors):
         return Outcome.UNSUPPORTED
     signalled = finished.status < 0 or finished.status > 128
     return Outcome.CRASH if signalled or _PATTERNS["crash"].search(errors) else Outcome.ERROR
-
-
-def _errors_in(finished: Finished) -> str:
-    # Warnings, such as one about an ignored option, say nothing of why the compile failed.
-    return "\n".join(line for line in finished.stderr.splitlines() if "warning:" not in line)
 
 
 def lacks_a_file(message: str) -> bool:
@@ -95,7 +91,9 @@ def with_hint(message: str, language: str, sdk_parts: Collection[str]) -> str:
 def _message_in(stderr: str) -> str:
     # A stack dump holds addresses, which would make every result differ from the last.
     message = stderr.partition("Stack dump:")[0].strip()
-    # A real program can print pages of warnings before its first error.
+    # A real program can print pages of warnings before its first error, or before a crash.
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        message = without_warnings(message)
     if (error := message.find("error: ")) > MAX_MESSAGE_CHARACTERS // 2:
         message = message[message.rfind("\n", 0, error) + 1 :]
     return message[:MAX_MESSAGE_CHARACTERS]

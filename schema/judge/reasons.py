@@ -1,17 +1,41 @@
 """Picks from a failed compile's diagnostics the line that says why."""
 
 import re
+from itertools import pairwise
 
 from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.results import HINT
+
+NO_REASON = "it gives no reason"
 
 # Flang's first error says only which file has the others.
 _REASON = re.compile(
     r"(?:error|ERROR): (?!Semantic errors in|Could not (?:parse|scan))(.*)|(Assertion .*)"
 )
+_WARNING = re.compile(r"(?:(?!error: ).)*warning:")
+# Its notes and quoted source. Before clang 17, only the caret below marks a line as source.
+_AFTER_A_WARNING = re.compile(r"[\s~^]|\d+ \||(?:(?!error: ).)*note: |In file included from ")
+_CARET = re.compile(r"[\s~]*\^[\s~]*$")
+_SAYS_NOTHING = re.compile(r"In file included from |\d+ warnings? generated")
 
 
 def reason_in(message: str) -> str:
     message = message.partition("\n")[2] if message.startswith(HINT) else message
-    match = _REASON.search(message)
-    return shorten((match[1] or match[2]) if match else message.partition("\n")[0], 120)
+    said = without_warnings(message).strip()
+    if match := _REASON.search(said):
+        return shorten(match[1] or match[2] or "", 120)
+    if message and (not said or said.startswith("PLEASE submit")):
+        return NO_REASON
+    return shorten(said.partition("\n")[0], 120)
+
+
+def without_warnings(diagnostics: str) -> str:
+    """A warning, such as one about an ignored option, says nothing of why a compile failed."""
+    kept, is_in_warning = [], False
+    for line, following in pairwise([*diagnostics.splitlines(), ""]):
+        if is_in_warning and (_AFTER_A_WARNING.match(line) or _CARET.match(following)):
+            continue
+        is_in_warning = bool(_WARNING.match(line))
+        if not (is_in_warning or _SAYS_NOTHING.match(line)):
+            kept.append(line)
+    return "\n".join(kept)

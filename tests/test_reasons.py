@@ -1,0 +1,44 @@
+"""The reason that is given for a failed compile is never one of its warnings."""
+
+import pytest
+
+from kerneldrift.collector.compilers.diagnostics import outcome_of
+from kerneldrift.collector.process import Finished, Limits, run_limited
+from kerneldrift.schema.judge.reasons import NO_REASON, reason_in
+from tests.support.machine import clang
+
+# Each quotes a line that reads like a diagnostic, and the second has a note.
+WARNINGS = """
+void unused{n}(void) {{
+"error: not this. Assertion x failed";
+}}
+#define TWICE{n} 1
+#define TWICE{n} 2
+"""
+
+
+def test_a_silent_crash_is_not_put_down_to_a_warning():
+    crashed = Finished(-11, "", "clang: warning: CUDA version is newer than known\n", None)
+    assert outcome_of(crashed, "ir", Limits()) == ("crash", "The compiler ended with status -11.")
+
+
+@pytest.mark.parametrize("major", [pytest.param(15, marks=pytest.mark.slow), 21])
+@pytest.mark.parametrize("count", [0, 1, 40])
+@pytest.mark.parametrize(
+    ("ending", "outcome", "reason"),
+    [
+        ("#pragma clang __debug crash", "crash", NO_REASON),
+        ("#pragma clang __debug llvm_fatal_error", "crash", "__debug llvm_fatal_error"),
+        ("int x = missing;", "error", "use of undeclared identifier 'missing'"),
+    ],
+)
+def test_warnings_change_neither_outcome_nor_reason(
+    tmp_path, major, count, ending, outcome, reason
+):
+    (tmp_path / "noisy.h").write_text("".join(WARNINGS.format(n=n) for n in range(count)))
+    (tmp_path / "k.c").write_text(f'#include "noisy.h"\nint between;\n{ending}\n')
+    command = [clang(major), "-fsyntax-only", "-fno-crash-diagnostics", "k.c"]
+    finished = run_limited(command, tmp_path, Limits())
+    assert finished.stderr.count("warning: ") == 2 * count
+    found, message = outcome_of(finished, "ir", Limits())
+    assert found == outcome and reason in reason_in(message)
