@@ -181,6 +181,21 @@ def define(arguments, attributes=""):
             define("", '"target-features"="+b,+a"'),
             [("info", 1)],
         ),
+        *(
+            (
+                define("", f'"amdgpu-waves-per-eu"="2" "target-cpu"="{processor}"'),
+                define("", f'"amdgpu-waves-per-eu"="{waves}" "target-cpu"="{processor}"'),
+                expected,
+            )
+            for processor, waves, expected in [
+                ("gfx906", "2,10", [("info", 1)]),
+                ("gfx942", "2,8", [("info", 1)]),
+                ("gfx1100", "2,16", [("info", 1)]),
+                ("gfx906", "2,8", [("attribute", 1)]),
+                ("gfx1010", "2,16", [("attribute", 1)]),
+                ("gfx906", "4,10", [("attribute", 1), ("info", 1)]),
+            ]
+        ),
         (define(""), define("", '"amdgpu-no-a" "amdgpu-no-b"'), [("info", 2)]),
         (
             define("i32 %a", "cold"),

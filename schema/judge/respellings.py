@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -122,8 +123,16 @@ def _redundant_kernel_annotation(facts: Mapping[str, str]) -> Iterator[Rewrite]:
         yield key, None, [key]
 
 
+def _implied_most_waves(facts: Mapping[str, str]) -> Iterator[Rewrite]:
+    least, _, most = facts.get(key := "attribute:amdgpu-waves-per-eu", "").partition(",")
+    processor = facts.get("attribute:target-cpu", "")
+    limits = (limit for glob, limit in TABLES["most_waves"].items() if fnmatchcase(processor, glob))
+    if most and most == next(limits, None):
+        yield key, least, [key]
+
+
 READ_TOGETHER = frozenset(
-    ["calling-convention", *chain(*_AXES.values())]
+    ["calling-convention", "attribute:target-cpu", *chain(*_AXES.values())]
     + [f"attribute:{name}" for name in (*_ACCESS, *_LOCATIONS)]
 )
 """The keys on which the meaning of another may depend. A method that reads more must add them."""
@@ -135,6 +144,7 @@ _METHODS: dict[str, Callable[[Mapping[str, str]], Iterator[Rewrite]]] = {
     "memory_effects": _memory_effects,
     "superseded_ptx_versions": _superseded_ptx_versions,
     "redundant_kernel_annotation": _redundant_kernel_annotation,
+    "implied_most_waves": _implied_most_waves,
 }
 _RESPELLING_METHODS = [
     (_METHODS[entry["method"]], entry["summary"])
