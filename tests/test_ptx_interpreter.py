@@ -1,41 +1,15 @@
 """Whole kernels: memory, control flow, threads that work together, and how a launch can end."""
 
-import subprocess
-from random import Random
-
 import numpy as np
 import pytest
 
-from kerneldrift.collector.checking.launches import Buffer, ByValue, Fault, Launch, Local, NotRun
+from kerneldrift.collector.checking.launches import ByValue, Fault, Launch, Local, NotRun
 from kerneldrift.collector.devices.ptx import bounds
 from kerneldrift.collector.devices.ptx.interpreter import Interpreter
-from tests.support.machine import clang
-from tests.support.ptx_mutants import mutants, verdict
+from tests.support.ptx_kernels import ODD, T, module, run
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-T = np.arange(64)
-
-
-def module(body, before="", parameters=""):
-    """Each thread has its number in `t`, and leaves `d` at `at`, its own place in `out`."""
-    return f""".version 8.0 .target sm_90 .address_size 64 {before}
-        .entry k(.param .u64 first {parameters}) {{
-        .reg .b32 t, d, r<4>; .reg .b64 out, at, a<4>; .reg .pred p, q;
-        mad.lo.u32 t, %ctaid.x, %ntid.x, %tid.x;
-        ld.param.u64 out, [first]; mad.wide.u32 at, t, 4, out; mov.b32 d, 0;
-        {body}
-        st.global.b32 [at], d; ret; }}"""
-
-
-def run(text, *others, threads=64, block=64, expect=None, shared_bytes=0, dtype=np.int32):
-    out = Buffer(np.zeros(threads, dtype), expect)
-    out.values.flags.writeable = False
-    launch = Launch("k", (threads,), (block,), [out, *others], shared_bytes)
-    return Interpreter(text).run(launch)[0].tolist()
-
-
-ODD = "and.b32 r0, t, 1; setp.eq.b32 p, r0, 1;"
 KERNELS = {
     "loop": (
         "mov.b32 r0, t; L: add.s32 d, d, r0; sub.s32 r0, r0, 1; setp.gt.s32 p, r0, 0; @p bra L;",
@@ -243,165 +217,9 @@ def test_a_launch_must_fit_the_kernel():
         Interpreter(text).run(Launch("k", (2**20, 2**20), (1, 1), []))
 
 
-def verdict_on(body, expected, dtype=np.int32):
-    """A single expected value stands for every thread."""
-    expect = np.resize(np.array(expected, dtype), 64)
-    return verdict(module(body), Launch("k", (64,), (64,), [Buffer(np.zeros(64, dtype), expect)]))
-
-
-ABSENT = "setp.ge.u32 p, t, 48; @p exit; shfl.sync.down.b32 r0, t, 1, 31, -1;"
-UNSPECIFIED = {
-    "any quotient": ("div.u32 d, 60, t;", [12345, *(60 // T[1:])], "not run"),
-    "a lucky quotient": ("div.u32 d, 60, t;", [0, *(60 // T[1:])], "not run"),
-    "one remainder": (
-        "rem.s32 r0, 0, t; setp.eq.s32 p, r0, 77; selp.b32 d, 1, 0, p;",
-        T == 0,
-        "not run",
-    ),
-    "a trap on it": ("div.u32 r0, 0, t; setp.ne.s32 p, r0, 77; @p trap;", [0], "not run"),
-    "an unused quotient": (
-        "div.u32 r0, 0, t; setp.eq.u32 p, t, 0; selp.b32 d, 0, r0, p;",
-        [0],
-        "right",
-    ),
-    "a guarded division": ("setp.ne.u32 p, t, 0; @p div.u32 d, 0, t;", [1], "wrong"),
-    "an absent thread": (
-        f"{ABSENT} setp.eq.s32 p, r0, 77; selp.b32 d, 1, 0, p;",
-        T == 47,
-        "not run",
-    ),
-    "an ignored thread": (f"{ABSENT} setp.lt.u32 p, t, 9; @p sub.s32 d, r0, t;", T < 9, "right"),
-    "a divergent warp": (f"{ODD} @p bra L; activemask.b32 d; L:", [1], "not run"),
-    "a whole warp": ("activemask.b32 d;", [1], "wrong"),
-    "the sign of NaN": ("add.rn.f32 d, 0f7FC00000, 1.0; shr.u32 d, d, 31;", [1], "not run"),
-    "the payload of NaN": ("neg.f32 d, 0f7FC00000;", [0x7FFFFFFF], "not run"),
-    "a NaN that abs lets through": (
-        "abs.f64 a0, 0dFFF8000000000000; mov.b64 {_, d}, a0; shr.u32 d, d, 31;",
-        [1],
-        "not run",
-    ),
-    "a pair with NaN": ("cvt.rn.bf16x2.f32 d, 0f7FC00000, 0f00000000;", [0x7FFF0000], "not run"),
-    "an atomic NaN": (
-        "st.b32 [at], 0; red.add.f32 [at], 0f7FC00000; ld.b32 d, [at];",
-        [0x7FFFFFFF],
-        "not run",
-    ),
-    "a copied NaN": ("mov.f32 d, 0f7FC00000;", [0x7FFFFFFF], "wrong"),
-    "beside a NaN": ("neg.f32 r0, 0f7FC00000; and.b32 d, r0, 0x7F800000;", [0], "wrong"),
-}
-
-
-@pytest.mark.parametrize("name", UNSPECIFIED)
-def test_an_unspecified_value_accuses_no_kernel(name):
-    body, expected, outcome = UNSPECIFIED[name]
-    assert verdict_on(body, expected) == outcome
-
-
-def test_an_unspecified_value_is_not_given_out_for_comparing():
-    with pytest.raises(NotRun, match=r"leaves open in div\.u32"):
-        run(module("div.u32 d, 60, t;"))
-
-
-# The square of 1 + 2 ** -12 ends in a bit that only a fused subtraction keeps.
-SQUARE, FUSED = "f32 r0, 0f3F800800, 0f3F800800;", 2.0**-11 + 2.0**-24
-INEXACT = [
-    (f"mul.{SQUARE} sub.f32 d, r0, 0f3F800000;", FUSED, "not run"),
-    (f"mul.{SQUARE} neg.f32 r1, r0; add.f32 d, 0f3F800000, r1;", -FUSED, "not run"),
-    (f"mul.{SQUARE} sub.f32 d, 0f3F800000, r0;", -FUSED, "not run"),
-    (f"mul.{SQUARE} sub.f32 d, r0, 0f3F800000;", 2.0**-10, "wrong"),
-    (f"mul.rn.{SQUARE} sub.f32 d, r0, 0f3F800000;", FUSED, "wrong"),
-    (f"mul.{SQUARE} sub.rn.f32 d, r0, 0f3F800000;", FUSED, "wrong"),
-    ("sin.approx.f32 d, 1.0;", np.sin(1) + 2.0**-15, "wrong"),
-    ("sin.approx.f32 d, 100.0;", np.sin(100) + 2.0**-15, "not run"),
-    ("cos.approx.f32 d, 100.0;", np.cos(100) + 2.0**-10, "wrong"),
-    ("cos.approx.f32 d, 1000.0;", -1, "not run"),
-    ("sin.approx.f32 d, 0.0;", 2.0**-22, "wrong"),
-    ("ex2.approx.f32 d, -140.0;", 2.0**-140 + 2.0**-148, "not run"),
-    ("div.approx.f32 d, 0f00000002, 0f00000001;", np.inf, "not run"),
-    (
-        ".reg .b16 h; mov.b16 h, 0x1400; tanh.approx.f16 h, h; cvt.f32.f16 d, h;",
-        2.0**-10 + 2.0**-12,
-        "not run",
-    ),
-    (
-        "lg2.approx.f32 r0, 1.5; shfl.sync.bfly.b32 r1, r0, 4, 31, -1; sub.rn.f32 d, r0, r1;",
-        2.0**-23,
-        "not run",
-    ),
-]
-
-
-@pytest.mark.parametrize(("body", "expected", "outcome"), INEXACT)
-def test_only_an_error_that_the_isa_allows_is_excused(body, expected, outcome):
-    assert verdict_on(body, [expected], np.float32) == outcome
-
-
-def test_an_approximation_that_is_doubted_is_named():
-    powers = module("add.u32 d, t, 1; cvt.rn.f32.u32 d, d; ex2.approx.f32 d, d;")
-    exact = np.exp2(T + 1).astype(np.float32)
-    with pytest.raises(NotRun, match=r"leaves open in ex2\.approx\.f32"):
-        run(powers, expect=np.nextafter(exact, np.float32(0)), dtype=np.float32)
-    assert run(powers, expect=exact * np.float32(1.001), dtype=np.float32) == exact.tolist()
-
-
 def test_the_openmp_stand_in_has_a_bounded_heap():
     before = ".extern .func (.reg .b64 r) __kmpc_alloc_shared(.reg .b64 size);"
     body = "call (a0), __kmpc_alloc_shared, (SIZE); st.b32 [a0+4], 7; ld.b32 d, [a0+4];"
     assert run(module(body.replace("SIZE", "8"), before), threads=1, block=1) == [7]
     with pytest.raises(NotRun, match="malloc"):
         run(module(body.replace("SIZE", "100000"), before), threads=1, block=1)
-
-
-def compiled(major, source, *flags):
-    command = [clang(major), "-S", "-o", "-", *flags, "-"]
-    return subprocess.run(command, input=source, text=True, capture_output=True, check=True).stdout
-
-
-OPENCL = ("-x", "cl", "--target=nvptx64-nvidia-cuda", "-march=sm_75")
-CUDA = ("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_75", "-nogpuinc", "-nogpulib")
-ROTATE = """kernel void k(global ulong *out, ulong word) {
-  out[get_global_id(0)] = __builtin_rotateleft64(word, 3 * get_global_id(0));
-}"""
-CALLS = """
-#define DEVICE __attribute__((device, noinline))
-struct Pair { char small; long large; };
-DEVICE int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
-DEVICE int negated(int n) { return -n; }
-DEVICE Pair grown(Pair pair, int by) { pair.large += by; return pair; }
-__attribute__((device)) int (*table[])(int) = {fibonacci, negated};
-extern "C" __attribute__((global)) void k(int *out) {
-  int t = __nvvm_read_ptx_sreg_tid_x();
-  Pair pair = grown({3, 100}, table[t % 2](t % 9));
-  out[t] = pair.small * pair.large;
-}"""
-
-
-@pytest.mark.parametrize(("major", "expected"), [(18, "wrong"), (19, "right")])
-def test_a_real_miscompile_of_a_rotate_past_the_width(major, expected):
-    word = 0x0123456789ABCDEF
-    rotated = [(word << n | word >> 64 - n) % 2**64 for n in (3 * t % 64 for t in range(64))]
-    out = Buffer(np.zeros(64, np.uint64), np.array(rotated, np.uint64))
-    launch = Launch("k", (64,), (32,), [out, ByValue(np.array([word], np.uint64))])
-    assert verdict(compiled(major, ROTATE, *OPENCL, "-O2"), launch) == expected
-
-
-@pytest.mark.parametrize(("major", "level"), [(19, "-O2"), (23, "-O0")])
-def test_real_recursive_and_indirect_calls(major, level):
-    text = compiled(major, CALLS, *CUDA, "-Xclang", "-target-feature", "-Xclang", "+ptx70", level)
-    fibonacci = [0, 1, 1, 2, 3, 5, 8, 13, 21]
-    assert run(text) == [3 * (100 + (-(t % 9) if t % 2 else fibonacci[t % 9])) for t in range(64)]
-
-
-def test_damaged_text_ends_in_a_verdict_and_mutants_are_caught(monkeypatch):
-    monkeypatch.setattr(bounds, "MAX_STEPS", 20_000)
-    source = "kernel void k(global int *out) { int t = get_local_id(0); out[t] = (t - 9) / 4; }"
-    text, random = compiled(23, source, *OPENCL, "-O2"), Random(0)
-    out = Buffer(np.zeros(64, np.int32), np.trunc((T - 9) / 4).astype(np.int32))
-    launch = Launch("k", (64,), (64,), [out])
-    assert verdict(text, launch) == "right"
-    found = [verdict(mutant.text, launch) for mutant in mutants(text, "k", random, each=4)]
-    assert found.count("wrong") + found.count("fault") > 0.7 * len(found) > 0
-    for _ in range(300):
-        at = random.randrange(len(text))
-        damage = random.choice(["", *"{}[](),;.%-+|!@:<0x ", "[]", "{}"])
-        verdict(text[:at] + damage + text[at + random.randrange(4) :], launch)
