@@ -56,6 +56,11 @@ class Check(NamedTuple):
         return f"{self.status}{place}{self.detail and f': {self.detail}'}"
 
 
+def unchecked(reason: str) -> Facts:
+    """The facts of a cell in which no kernel was checked."""
+    return {MODULE: {RESULTS: str(Check(Status.NOT_CHECKED, detail=reason))}}
+
+
 def checks_in(facts: Facts) -> dict[str, Check]:
     """By kernel. One under MODULE says why none of the cell's kernels was checked."""
     return {name: Check.parse(own[RESULTS]) for name, own in facts.items() if RESULTS in own}

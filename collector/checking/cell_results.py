@@ -7,8 +7,8 @@ from pathlib import Path
 from kerneldrift.collector.checking.memory import Memory
 from kerneldrift.collector.matrix import Request
 from kerneldrift.schema.cells import digest_of_bytes
-from kerneldrift.schema.result_checks import RESULTS, Check, Status, checks_in
-from kerneldrift.schema.results import ASSEMBLY, BINARY, MODULE, Facts, Output, Result
+from kerneldrift.schema.result_checks import RESULTS, Status, checks_in, unchecked
+from kerneldrift.schema.results import ASSEMBLY, BINARY, Facts, Output, Result
 
 
 def with_results(
@@ -19,9 +19,9 @@ def with_results(
         return result, output
     binary = output.artifacts.get(ASSEMBLY if request.cell.family == "nvptx" else BINARY)
     if request.checking.obstacle:
-        found = _unchecked(request.checking.obstacle)
+        found = unchecked(request.checking.obstacle)
     elif result.failed_as_a_whole or not binary:
-        found = _unchecked("it makes no valid binary")
+        found = unchecked("it makes no valid binary")
     else:
         found = _checked_once(request, binary, result.facts, cache)
     facts = {name: own | found.get(name, {}) for name, own in result.facts.items()}
@@ -42,14 +42,10 @@ def _checked_once(request: Request, binary: bytes, facts: Facts, cache: Path) ->
     try:
         found = run_launches(request, binary, facts, cache)
     except NotRun as reason:
-        return _unchecked(str(reason))
+        return unchecked(str(reason))
     assert request.checking
     # A device that would not run a kernel today may do so tomorrow.
     unrun = [check for check in checks_in(found).values() if check.status == Status.NOT_CHECKED]
     if all(check.detail == NO_LAUNCH for check in unrun) or not request.checking.on_device:
         memory.keep(name, json.dumps(found).encode())
     return found
-
-
-def _unchecked(reason: str) -> Facts:
-    return {MODULE: {RESULTS: str(Check(Status.NOT_CHECKED, detail=reason))}}

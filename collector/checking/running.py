@@ -9,8 +9,15 @@ from kerneldrift.collector.checking.verdicts import facts_of
 from kerneldrift.collector.devices.checking import run_on_device
 from kerneldrift.collector.devices.ptx.interpreter import Interpreter
 from kerneldrift.collector.matrix import Request
-from kerneldrift.schema.result_checks import INTERPRETED, RESULTS, Check, Status, check_of
-from kerneldrift.schema.results import MODULE, Facts, is_entry_point
+from kerneldrift.schema.result_checks import (
+    INTERPRETED,
+    RESULTS,
+    Check,
+    Status,
+    check_of,
+    unchecked,
+)
+from kerneldrift.schema.results import Facts, is_entry_point
 
 NO_LAUNCH = "this built-in kernel has no launch"
 
@@ -18,7 +25,7 @@ NO_LAUNCH = "this built-in kernel has no launch"
 def run_launches(request: Request, binary: bytes, facts: Facts, cache: Path) -> Facts:
     """The facts that each launched kernel gains. Raises NotRun if no device will run them."""
     if not (cases := cases_of(request, facts, cache)):
-        return {MODULE: {RESULTS: str(Check(Status.NOT_CHECKED, detail=NO_LAUNCH))}}
+        return unchecked(NO_LAUNCH)
     assert request.checking
     is_ptx = request.cell.family == "nvptx"
     found: Facts = {}
