@@ -41,11 +41,17 @@ def test_one_run_equals_two_on_each_release(workspace, monkeypatch, major):
         Target.parse(name) for name in ("amdgcn-amd-amdhsa:gfx906", "nvptx64-nvidia-cuda:sm_75")
     ]
     assert [one_run.one_run_will_do(toolchain, target) for target in targets] == [major > 11] * 2
+    has_spirv = major >= 20
+    assert one_run.one_run_will_do(toolchain, Target.parse("spirv64")) == has_spirv
 
     monkeypatch.setattr("kerneldrift.jobs.config.matrix.ToolFinder.for_target", lambda *_: None)
     workspace.configure(builtin=True)
     with workspace.project() as project:
-        requests = [r for r in project.matrix if r.invocation.has_assembly]
+        requests = [
+            r
+            for r in project.matrix
+            if r.invocation.has_assembly or (has_spirv and r.invocation.target.is_spirv)
+        ]
     if os.environ.get("CI"):  # For the sake of time, each release gets another share of the cells.
         requests = [r for r in requests if "-family-" not in r.cell.kernel][major % 10 :: 10]
     once, twice = compiled_both_ways(requests, major, monkeypatch)
@@ -81,6 +87,14 @@ def test_a_cell_costs_one_run_even_amid_warnings(workspace):
     workspace.configure(workspace.installed(a=""), entry(source="probe.c", targets=[AMD]))
     cell = cells_by_kernel(workspace, "local")["app"]
     assert facts_of(cell, "probe")["instructions:total"] and runs_of_probe(workspace) == 1
+
+
+def test_a_spirv_cell_costs_one_run(workspace):
+    workspace.write("probe.cl", "kernel void probe(global int *p) { *p = 1; }")
+    workspace.compiler("a", major=22)
+    workspace.configure(workspace.installed(a=None), entry(source="probe.cl", targets=["spirv64"]))
+    cell = cells_by_kernel(workspace, "local")["app"]
+    assert facts_of(cell, "")["spirv-val:status"] == "ok" and runs_of_probe(workspace) == 1
 
 
 def test_a_compiler_whose_two_ways_differ_is_run_twice(workspace):

@@ -23,12 +23,18 @@ class EmitSpirv:
     def run(self, scratch: Scratch) -> None:
         if not scratch.toolchain.has_back_end(self.command[0], "spirv64"):
             return
+        if not self.take(scratch, scratch.require(BINARY, self.prepare(scratch))):
+            raise CellFailed(Outcome.ERROR, "The compiler reported success but wrote no SPIR-V.")
+
+    def prepare(self, scratch: Scratch) -> list[str]:
         # For reproducers, which disassemble what it prints.
         scratch.commands[ASSEMBLY] = [*self.command, "-o", "-"]
-        scratch.require(BINARY, [*self.command, "-o", BINARY_FILE])
-        if not (made := scratch.folder / BINARY_FILE).exists():
-            raise CellFailed(Outcome.ERROR, "The compiler reported success but wrote no SPIR-V.")
-        scratch.artifacts[BINARY] = made.read_bytes()
+        return [*self.command, "-o", BINARY_FILE]
+
+    def take(self, scratch: Scratch, printed: str) -> bool:
+        if was_made := (scratch.folder / BINARY_FILE).exists():
+            scratch.artifacts[BINARY] = (scratch.folder / BINARY_FILE).read_bytes()
+        return was_made
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ import os
 import posixpath
 from collections.abc import Collection
 
+from kerneldrift.collector.binaries.spirv import EmitSpirv
 from kerneldrift.collector.compilers.compiler import Invocation, Unit
 from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.compilers.late_arguments import linking_in
 from kerneldrift.collector.compilers.linking import LinkAcrossFiles
-from kerneldrift.collector.compilers.one_run import EmitInOneRun
+from kerneldrift.collector.compilers.one_run import EmitAssembly, EmitInOneRun
 from kerneldrift.collector.steps import Emit, Prepare, Step
 from kerneldrift.schema.cells import Side
 from kerneldrift.schema.results import IR
@@ -33,11 +34,7 @@ class Clang:
         if cell.relocatable:
             steps.append(_linking(cell))
             start.append("?linked")
-        if cell.has_assembly:
-            steps.append(EmitInOneRun([*start, *_TO_IR], [*start, "-S", "-o", "-"], cell.target))
-        else:
-            steps.append(Emit(IR, [*start, *_TO_IR]))
-        return [*steps, *cell.binary_steps(start)]
+        return [*steps, *_device_steps(cell, start)]
 
     def header_listing(self, cell: Invocation) -> list[str]:
         # This is -M, which from 22 the driver mishandles for HIP. -MG names a missing header too.
@@ -71,6 +68,16 @@ def _device_command(cell: Invocation) -> list[str]:
         is_replaced = argument in RELOCATABLE_FLAGS and cell.language == "hip"
         command += cell.expand("@relocatable") if is_replaced else [argument]
     return command
+
+
+def _device_steps(cell: Invocation, start: list[str]) -> list[Step]:
+    to_ir, to_binary = [*start, *_TO_IR], cell.binary_steps(start)
+    if cell.has_assembly:
+        return [EmitInOneRun(to_ir, EmitAssembly(start), cell.target), *to_binary]
+    match to_binary:
+        case [EmitSpirv() as to_spirv]:
+            return [EmitInOneRun(to_ir, to_spirv, cell.target)]
+    return [Emit(IR, to_ir), *to_binary]
 
 
 def _linking(cell: Invocation) -> LinkAcrossFiles:

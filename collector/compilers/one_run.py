@@ -1,4 +1,4 @@
-"""Gets a cell's IR and assembly from one run of clang, where that gives what two runs would.
+"""Gets a cell's IR and its assembly or SPIR-V from one run of clang, where that equals two runs.
 
 The back end can print the module just as it receives it. That halves the time of a compile, most
 of which goes to the front end and the optimiser.
@@ -6,7 +6,9 @@ of which goes to the front end and the optimiser.
 
 import re
 from dataclasses import dataclass
+from typing import Protocol
 
+from kerneldrift.collector.binaries.spirv import EmitSpirv
 from kerneldrift.collector.compilers import flags
 from kerneldrift.collector.compilers.diagnostics import outcome_of
 from kerneldrift.collector.compilers.late_arguments import LateArguments
@@ -14,7 +16,7 @@ from kerneldrift.collector.compilers.running import refuse_machine_fault
 from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.process import run_with_long_stderr
 from kerneldrift.collector.scratch import CellFailed, Scratch, laid_out
-from kerneldrift.collector.steps import Emit
+from kerneldrift.collector.steps import Emit, Step
 from kerneldrift.schema.cells import Sources, Target
 from kerneldrift.schema.results import ASSEMBLY, IR
 
@@ -29,6 +31,9 @@ _METADATA_NODE = re.compile(r"!\d+ = ")
 
 # It holds what the first passes of a back end rewrite, so that the trial fails if any runs sooner.
 _TRIAL = b"""
+#ifdef __SPIRV__ // Its back end crashes on this one.
+#define __atomic_fetch_nand __atomic_fetch_and
+#endif
 typedef struct { int words[300]; } Block;
 __attribute__((always_inline)) int twice(int x) { return 2 * x; }
 __kernel void trial(__global Block *blocks, volatile __global int *count, __global long *wide) {
@@ -41,17 +46,40 @@ __kernel void trial(__global Block *blocks, volatile __global int *count, __glob
 """
 
 
+class BackEnd(Step, Protocol):
+    """A step with one command, which its caller may run instead."""
+
+    def prepare(self, scratch: Scratch) -> list[str]:
+        """Returns the command."""
+
+    def take(self, scratch: Scratch, printed: str) -> bool:
+        """Keeps what the command made. False if it made nothing."""
+
+
+class EmitAssembly(Emit):
+    def __init__(self, start: list[str]) -> None:
+        super().__init__(ASSEMBLY, [*start, "-S", "-o", "-"])
+
+    def prepare(self, scratch: Scratch) -> list[str]:
+        return self.command
+
+    def take(self, scratch: Scratch, printed: str) -> bool:
+        if was_made := bool(printed.strip()):
+            scratch.keep(ASSEMBLY, printed)
+        return was_made
+
+
 @dataclass(frozen=True)
 class EmitInOneRun:
     """Its commands are those of two runs, which are also what any doubt falls back on."""
 
     to_ir: list[str]
-    to_assembly: list[str]
+    back_end: BackEnd
     target: Target
 
     @property
     def commands(self) -> dict[str, list[str]]:
-        return {IR: self.to_ir, ASSEMBLY: self.to_assembly}
+        return {IR: self.to_ir} | self.back_end.commands
 
     def run(self, scratch: Scratch) -> None:
         if not (one_run_will_do(scratch.toolchain, self.target) and self.run_once(scratch)):
@@ -59,23 +87,23 @@ class EmitInOneRun:
 
     def run_twice(self, scratch: Scratch) -> None:
         Emit(IR, self.to_ir).run(scratch)
-        Emit(ASSEMBLY, self.to_assembly).run(scratch)
+        self.back_end.run(scratch)
 
     def run_once(self, scratch: Scratch) -> bool:
         """False unless it all went well, since only two runs tell which half failed, and why."""
-        command = scratch.runnable([*self.to_assembly, *_PRINT_MODULE])
+        command = scratch.runnable([*self.back_end.prepare(scratch), *_PRINT_MODULE])
         finished = run_with_long_stderr(command, scratch.folder, scratch.limits)
         refuse_machine_fault(command, finished)
         if finished.exceeded == "time":  # A second wait would tell nothing new.
             Emit(IR, self.to_ir).run(scratch)
-            raise CellFailed(*outcome_of(finished, ASSEMBLY, scratch.limits))
+            (step,) = self.back_end.commands
+            raise CellFailed(*outcome_of(finished, step, scratch.limits))
         module = module_in(finished.stderr)
-        if finished.status or finished.exceeded or not (module and finished.stdout.strip()):
+        if finished.status or finished.exceeded or not module:
             return False
         scratch.note_time(finished)
         scratch.keep(IR, module)
-        scratch.keep(ASSEMBLY, finished.stdout)
-        return True
+        return self.back_end.take(scratch, finished.stdout)
 
 
 def one_run_will_do(toolchain: Toolchain, target: Target) -> bool:
@@ -84,8 +112,10 @@ def one_run_will_do(toolchain: Toolchain, target: Target) -> bool:
 
     def trial() -> bool:
         template = tuple(flags.LANGUAGES["opencl"]["device"])
-        start = [*flags.expand(template, target, "O1", frozenset()), "trial.cl", "-S", "-o", "-"]
-        step = EmitInOneRun([*start, "-emit-llvm"], start, target)
+        start = [*flags.expand(template, target, "O1", frozenset()), "trial.cl"]
+        to_spirv = EmitSpirv([*start, *flags.expand(("@spirv_object",), target, "O1", frozenset())])
+        back_end = to_spirv if target.is_spirv else EmitAssembly(start)
+        step = EmitInOneRun([*start, "-S", "-emit-llvm", "-o", "-"], back_end, target)
         sources = Sources({"trial.cl": _TRIAL}, "trial.cl")
         with laid_out(sources, LateArguments(toolchain, target)) as scratch:
             try:
