@@ -131,6 +131,15 @@ def test_an_order_of_flags_is_wrong_on_21_on_pocl(workspace):
 
 
 @pytest.mark.slow
+def test_built_in_spirv_is_run_only_when_asked_for(workspace):
+    others = '[{ kernel = "*[!y]" }, { target = "[!s]*" }, { target = "spir64" }, { level = "O0" }]'
+    for asked, said in (("false", "only with matrix.run_spirv"), ("true", "1 right (on ")):
+        matrix = f"[matrix]\nrun_spirv = {asked}\nexclude = {others}"
+        workspace.configure(matrix, releases_of(22), builtin=True)
+        assert said in workspace.run("check", "r@22.1.5").out
+
+
+@pytest.mark.slow
 def test_a_wrong_result_is_bisected_mailed_and_explained(workspace, repository, smtp, tmp_path):
     smtp.start()
     repository.quiet(2)

@@ -11,11 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from kerneldrift.collector.devices.bundle import device_lock
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.programs.processes import Ended, supervising
 from kerneldrift.collector.programs.request import WholeProgram
 from kerneldrift.collector.programs.runs import Run, read_run
 from kerneldrift.collector.programs.sampling import sample_twice
+from kerneldrift.collector.programs.timing import time_program
 from kerneldrift.schema.judge.speed import direction_of
 from tests.support.machine import clang, tool
 from tests.test_dashboard import site
@@ -293,3 +295,22 @@ def test_every_night_says_that_a_program_has_no_time(workspace, flag, said):
         assert [said in undone["reason"] for undone in night["undone"]] == [True]
     printed = workspace.run("time", "local@a").err
     assert said in printed and "timed 1 cell" not in printed
+
+
+def test_time_gives_each_binarys_ratio_to_the_one_before(workspace):
+    workspace.configure(workspace.installed(a="", b="-DQ2", c="-DQ1"), program(workspace))
+    printed = workspace.run("time", "local@a", "local@b", "local@c").out
+    assert "750 ms (750 ms to 750 ms): 1.50 times local@a" in printed
+    assert printed.count("times") == 1
+
+
+def test_time_says_when_it_waits_for_the_devices(workspace, monkeypatch):
+    workspace.configure(workspace.installed(a=""), program(workspace))
+    assert "waiting" not in workspace.run("time", "local@a").err
+    held = device_lock(workspace.cache)
+    held.acquire()
+    monkeypatch.setattr(
+        "kerneldrift.jobs.measure.timer.time_program",
+        lambda *arguments: held.release() or time_program(*arguments),
+    )
+    assert "waiting for another command" in workspace.run("time", "local@a").err

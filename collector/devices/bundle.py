@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from kerneldrift.collector.compilers.running import run_confirmed
 from kerneldrift.collector.conda import install
@@ -127,6 +127,14 @@ def find_bench(cache: Path, runner: str | None = None) -> Bench:
 def device_lock(cache: Path) -> FileLock:
     """Whatever else ran on a device would slow the kernels that are being timed."""
     return FileLock(cache / "locks/devices.lock")
+
+
+def devices_are_busy(cache: Path) -> bool:
+    try:
+        with device_lock(cache).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def time_here(

@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
-from kerneldrift.collector.devices.bundle import Variant
+from kerneldrift.collector.devices.bundle import Variant, device_lock
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.programs import placeholders
 from kerneldrift.collector.programs.folders import make_folders, write_files
@@ -57,7 +55,7 @@ def time_program(job: ProgramJob, cache: Path) -> TimingRun:
         return run
     device = device_here(program.device)
     # Two runs at once would slow each other.
-    with FileLock(cache / "locks/devices.lock"):
+    with device_lock(cache):
         sampled = _sample(job, variants, device.type, cache)
     timings = {
         number: _timing(variant, sampled, number)

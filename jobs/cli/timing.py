@@ -21,6 +21,7 @@ from kerneldrift.jobs.project import Project
 from kerneldrift.schema.bundle_results import MAX_FILE_BYTES, parse_results
 from kerneldrift.schema.documents import Document
 from kerneldrift.schema.errors import InputError
+from kerneldrift.schema.judge.speed import ratio_of
 from kerneldrift.schema.judge.trials import duration
 from kerneldrift.schema.revisions import short_name
 from kerneldrift.schema.store.queries import revisions
@@ -49,12 +50,11 @@ def time(refs: tuple[str, ...], as_json: bool) -> None:
         return
     for heading, timings in groupby(sorted(found, key=_heading), _heading):
         say(heading)
-        first_with: dict[str, str] = {}
+        earlier: list[Document] = []
         for timing in timings:
-            ref = f"{timing['track']}@{short_name(timing['revision'])}"
-            first = first_with.setdefault(timing["binary"], ref)
-            result = _result(timing) if first == ref else f"the same binary as {first}"
+            result = _result(timing, earlier)
             say(f"  {timing['track']}@{short_name(timing['revision']):<12} {result}")
+            earlier.append(timing)
 
 
 def _heading(timing: Document) -> str:
@@ -62,11 +62,22 @@ def _heading(timing: Document) -> str:
     return f"{timing['kernel']}{place} on {timing['device']} ({timing['device_type']})"
 
 
-def _result(timing: Document) -> str:
+def _ref(timing: Document) -> str:
+    return f"{timing['track']}@{short_name(timing['revision'])}"
+
+
+def _result(timing: Document, earlier: list[Document]) -> str:
+    if same := [other for other in earlier if other["binary"] == timing["binary"]]:
+        return f"the same binary as {_ref(same[0])}"
     if not timing["correct"]:
         return f"{timing['status']}: {timing['message']}"
     low, high = map(duration, timing["interval_seconds"])
-    return f"{duration(timing['median_seconds'])} ({low} to {high})"
+    time = f"{duration(timing['median_seconds'])} ({low} to {high})"
+    # Only samples of one run were taken in turns.
+    if not (met := [t for t in earlier if t["correct"] and t["run"] == timing["run"]]):
+        return time
+    ratio = ratio_of(met[-1]["samples_seconds"], timing["samples_seconds"], comparisons=1)
+    return f"{time}: {ratio.value:.2f} times {_ref(met[-1])}"
 
 
 @click.command()

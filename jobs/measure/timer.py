@@ -59,6 +59,8 @@ class Timer:
         if not (kernels or programs):
             return [] if only_missing else skipped or [self._why_no_jobs()]
         track = self._track_of(revision_ids)
+        if bundle.devices_are_busy(cache_folder()):
+            self._project.report("waiting for another command that is using this machine's devices")
         # Each is recorded as it ends, since a program may take hours.
         parts = [(len(kernels), partial(self._time_kernels, kernels))] if kernels else []
         parts += [(1, partial(self._time_program, job)) for job in programs]

@@ -38,6 +38,7 @@ def timings_of(session: Session, revision_id: int) -> list[Document]:
             "device": row.device.name,
             "device_type": row.device.type,
             "driver": row.device.driver,
+            "run": row.run_id,
             "binary": session.scalar(select(BlobRow.digest).filter_by(id=row.binary_id)),
             "correct": row.status == "ok",
             "status": row.status,
