@@ -1,12 +1,12 @@
 """Reads from a failed attempt at a packed file why it failed, and which kernels it names."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kerneldrift.collector.attempts import Attempt
 from kerneldrift.collector.readers.ptxas import read_ptxas
 from kerneldrift.collector.readers.verdicts import read_verdict
-from kerneldrift.schema.judge.reasons import NO_REASON, reason_in
+from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.packing import Failure, owner_of
 from kerneldrift.schema.results import ASSEMBLY, CHECKERS, IR, MODULE, PTXAS, Outcome
 
@@ -14,7 +14,7 @@ _FUNCTION = re.compile(r"(?:on function '@|[Ii]n function:? |declaration ')(\w+)
 _ERROR_IN_SOURCE = re.compile(r"^(?!kerneldrift)\S+:(\d+):\d+: error: .*", re.MULTILINE)
 _ERROR_IN_ASSEMBLY = re.compile(r"kerneldrift\.(?:s:|ptx, line )(\d+)[:;\d ]*(?:error|fatal).*")
 _START_OF_FUNCTION = re.compile(r"-- Begin function (\w+)|^(?:\.\w+ )*\.entry (\w+)", re.MULTILINE)
-_PASS = re.compile(r"""Running pass ['"]([^'"<\n]+)""")
+_VARIABLE = re.compile(r"(?:\.\w+ )*\.(?:global|const|shared) ")
 # Addresses, and the numbers of nodes and registers.
 _VOLATILE = re.compile(r"\b0x[0-9a-f]{6,}\b|\bt\d+\b|(?<=%)\d+")
 _PLACE = re.compile(r" \(in function: \w+\)")
@@ -22,7 +22,7 @@ _PLACE = re.compile(r" \(in function: \w+\)")
 
 def failure_of(made: Attempt) -> Failure | None:
     if made.outcome != Outcome.OK:
-        return Failure(_kind_of(made), _reason_for(made))
+        return Failure(_kind_of(made), _steady(made.message))
     refusals = (_refusal(checker, made.output.text(checker)) for checker in CHECKERS)
     return next(filter(None, refusals), None)
 
@@ -49,8 +49,15 @@ def _complaints(
     assembly = made.output.text(ASSEMBLY).split("\n")
     for checker in CHECKERS:
         for error in _ERROR_IN_ASSEMBLY.finditer(made.output.text(checker)):
-            for start in _START_OF_FUNCTION.findall("\n".join(assembly[: int(error[1])]))[-1:]:
-                yield owner_of("".join(start), kernels), _refusal(checker, error[0])
+            yield _kernel_at(assembly[: int(error[1])], kernels), _refusal(checker, error[0])
+
+
+def _kernel_at(lines: Sequence[str], kernels: Collection[str]) -> str | None:
+    """A guess, for the last of the lines. A variable may stand under any function's heading."""
+    if lines and _VARIABLE.match(lines[-1]):
+        return owner_of(lines[-1], kernels)
+    starts = _START_OF_FUNCTION.findall("\n".join(lines))
+    return owner_of("".join(starts[-1]), kernels) if starts else None
 
 
 def _kind_of(made: Attempt) -> Outcome:
@@ -63,12 +70,6 @@ def _refusal(checker: str, report: str) -> Failure | None:
     facts = read_ptxas(report) if checker == PTXAS else read_verdict(checker, report)
     status = facts[MODULE][f"{checker}:status"]
     return None if status == "ok" else Failure(checker, status)
-
-
-def _reason_for(made: Attempt) -> str:
-    """A crash that says nothing is told from another by the pass in which it happens."""
-    passes, reason = _PASS.findall(made.stderr), _steady(made.message)
-    return f"in the pass {passes[-1]}" if passes and reason == NO_REASON else reason
 
 
 def _steady(message: str) -> str:

@@ -60,7 +60,8 @@ class _Search:
         if not (failure := failure_of(made)):
             return {}
         named = {k: why for k, why in blamed_by(made, self.by_line).items() if k in kernels}
-        if made.outcome == Outcome.CRASH and len(kernels) > 1:
+        # Only an error in the source is sure to lie in the kernel that it names.
+        if made.outcome in (Outcome.CRASH, Outcome.OK) and len(kernels) > 1:
             named = dict(self._failing_alone(named))
         if named:
             return named

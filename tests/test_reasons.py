@@ -19,7 +19,24 @@ void unused{n}(void) {{
 
 def test_a_silent_crash_is_not_put_down_to_a_warning():
     crashed = Finished(-11, "", "clang: warning: CUDA version is newer than known\n", None)
-    assert outcome_of(crashed, "ir", Limits()) == ("crash", "The compiler ended with status -11.")
+    assert outcome_of(crashed, "ir", Limits()) == ("crash", "The compiler died of SIGSEGV.")
+
+
+def test_a_crash_that_says_nothing_is_told_by_its_pass():
+    dump = (
+        "PLEASE submit a bug report\nStack dump:\n0.\tProgram arguments: clang\n"
+        "1.\tRunning pass 'Function Pass Manager' on module 'k.ll'.\n"
+        "2.\tRunning pass 'Machine Scheduler' on function '@k'\n"
+    )
+    _, message = outcome_of(Finished(139, "", dump, None), "assembly", Limits())
+    assert reason_in(message) == "in the pass Machine Scheduler"
+
+
+@pytest.mark.parametrize("place", ["<unknown>:0:0: ", "k.cl:3:9: ", ""])
+def test_a_functions_type_does_not_crowd_out_the_reason(place):
+    signature = ", ".join(["ptr addrspace(1)"] * 9)
+    message = f"error: {place}in function k void ({signature}): needs (an extension): X"
+    assert reason_in(message) == "needs (an extension): X"
 
 
 @pytest.mark.parametrize("major", [pytest.param(15, marks=pytest.mark.slow), 21])

@@ -6,12 +6,13 @@ from collections.abc import Collection
 
 from kerneldrift.collector.compilers.flags import PRELUDE_FOLDER, TABLE
 from kerneldrift.collector.process import Finished, Limits
-from kerneldrift.schema.judge.reasons import without_warnings
+from kerneldrift.schema.judge.reasons import NO_REASON, reason_in, without_warnings
 from kerneldrift.schema.results import ASSEMBLY, HINT, IR, Outcome
 
 MAX_MESSAGE_CHARACTERS = 4000
 
 _PATTERNS = {kind: re.compile("|".join(found)) for kind, found in TABLE["diagnostics"].items()}
+_PASS = re.compile(r"""Running pass ['"]([^'"<\n]+)""")
 # No compiler raises these by a fault of its own.
 _FROM_OUTSIDE = (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP)
 _SIGNAL_OF_STATUS = {
@@ -60,8 +61,16 @@ def outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome, 
     # A compiler that dies silently must not seem to have died of a warning.
     is_silent = not without_warnings(finished.stderr).strip()
     message = "" if is_silent else _message_in(finished.stderr)
-    ending = f"The compiler ended with status {finished.status}."
-    return _kind_of_failure(finished), message or ending
+    # A crash that says nothing is told from another by the pass in which it happens.
+    if (passes := _PASS.findall(finished.stderr)) and reason_in(message) in (NO_REASON, ""):
+        message = f"in the pass {passes[-1]}\n{message}".strip()
+    return _kind_of_failure(finished), message or _ending(finished.status)
+
+
+def _ending(status: int) -> str:
+    names = {-number: number.name for number in signal.Signals}
+    how = f"died of {names[status]}" if status in names else f"ended with status {status}"
+    return f"The compiler {how}."
 
 
 def _kind_of_failure(finished: Finished) -> Outcome:

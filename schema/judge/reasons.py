@@ -12,6 +12,8 @@ NO_REASON = "it gives no reason"
 _REASON = re.compile(
     r"(?:error|ERROR): (?!Semantic errors in|Could not (?:parse|scan))(.*)|(Assertion .*)"
 )
+# A back end's error starts with the function's whole type, which would crowd out the reason.
+_IN_FUNCTION = re.compile(r"^\S*:\d+:\d+: in function .*?\): |^in function .*?\): ")
 _WARNING = re.compile(r"(?:(?!error: ).)*warning:")
 # Its notes and quoted source. Before clang 17, only the caret below marks a line as source.
 _AFTER_A_WARNING = re.compile(r"[\s~^]|\d+ \||(?:(?!error: ).)*note: |In file included from ")
@@ -23,7 +25,7 @@ def reason_in(message: str) -> str:
     message = message.partition("\n")[2] if message.startswith(HINT) else message
     said = without_warnings(message).strip()
     if match := _REASON.search(said):
-        return shorten(match[1] or match[2] or "", 120)
+        return shorten(_IN_FUNCTION.sub("", match[1] or match[2] or ""), 120)
     if message and (not said or said.startswith("PLEASE submit")):
         return NO_REASON
     return shorten(said.partition("\n")[0], 120)
