@@ -49,6 +49,7 @@ _LAYOUTS = {
     "table": _Layout("struct { u32 entries[32]; }", "v.entries[t % 32]", "v.entries[t / 2] = t"),
 }
 _VALUES = ("i8", "i8x2", "u8x3", "i16x3", "f16x3", "bf16x2", "f32x5", "u24", "u128")
+_INDIRECT = ("bytes", "table")
 _POINTERS = ("global", "constant", "local")
 
 
@@ -56,6 +57,7 @@ def members() -> Iterator[Member]:
     for name, layout in _LAYOUTS.items():
         yield _read(f"read_{name}", layout)
         yield _through_a_call(f"call_{name}", layout)
+    yield from (_through_a_pointer(f"indirect_{name}", _LAYOUTS[name]) for name in _INDIRECT)
     yield _changed("change_table", _LAYOUTS["table"])
     yield _one_of_two("choose_table", _LAYOUTS["table"])
     yield _one_of_two("choose_overlay", _LAYOUTS["overlay"])
@@ -102,6 +104,23 @@ def _through_a_call(name: str, layout: _Layout) -> Member:
         out[2 * t + 1] = {layout.read};
     """
     return Member(name, f"GLOBAL u64 *out, {name}_t v", body, before)
+
+
+def _through_a_pointer(name: str, layout: _Layout) -> Member:
+    """A back end may change how a function of its own is called, but not an unknown callee."""
+    before = f"""
+        {_typedef(name, layout)}
+        typedef u64 (*{name}_f)({name}_t, u32);
+        CALLED u64 {name}_callee({name}_t v, u32 t) {{ return {layout.read}; }}
+        static __device__ __noinline__ u64 {name}_caller({name}_f callee, {name}_t v, u32 t) {{
+          return callee(v, t);
+        }}
+    """
+    body = f"""
+        {name}_f volatile callee = {name}_callee;
+        out[t] = {name}_caller(callee, v, t);
+    """
+    return Member(name, f"GLOBAL u64 *out, {name}_t v", body, before, languages=OFFLOAD)
 
 
 def _taken(value: str) -> Member:

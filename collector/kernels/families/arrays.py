@@ -28,6 +28,7 @@ _CONSTANT = ("u8", "u64")
 # An array's element and length, and the vector that is read from it at any element.
 _WINDOWS = (("u8", 32, "u8x4"), ("u8", 128, "u8x8"), ("u16", 64, "u16x8"), ("f32", 16, "f32x4"))
 _COPIES = (("u8", 23), ("u32", 40))
+_FILLS = (7, 2048)
 
 
 def members() -> Iterator[Member]:
@@ -37,9 +38,11 @@ def members() -> Iterator[Member]:
     yield from (_window(*shape) for shape in _WINDOWS)
     yield from map(_shared, _SHARED)
     yield _shared_or_global()
+    yield _one_of_four_shared()
     yield from map(_constant, _CONSTANT)
     yield from (_copy(*shape) for shape in _COPIES)
     yield _copy_of_any_length()
+    yield from map(_fill, _FILLS)
     yield from map(_neighbours, ("u8", "f16", "f32"))
 
 
@@ -113,6 +116,23 @@ def _shared_or_global() -> Member:
     return Member("any_space", buffers("u32", a="u32"), body, languages=OFFLOAD)
 
 
+def _one_of_four_shared() -> Member:
+    """The optimiser may make a table of their addresses, which are not known until the launch."""
+    body = """
+        SHARED u32 first[64], second[64], third[64], fourth[64];
+        first[t] = a[t], second[t] = a[t] + 1, third[t] = a[t] + 2, fourth[t] = a[t] + 3;
+        BARRIER;
+        u32 *from = fourth;
+        switch (at[t] % 4) {
+          case 0: from = first; break;
+          case 1: from = second; break;
+          case 2: from = third; break;
+        }
+        out[t] = from[63 - t];
+    """
+    return Member("any_of_four", buffers("u32", a="u32", at="u32"), body, languages=OFFLOAD)
+
+
 def _constant(element: str) -> Member:
     name = f"constant_{element}"
     entries = ", ".join(str(7 * n * n % 251) for n in range(1, 17))
@@ -135,6 +155,11 @@ def _copy(element: str, length: int) -> Member:
 def _copy_of_any_length() -> Member:
     body = "__builtin_memcpy(out + t * 64, a + t, count[t] % 64);"
     return Member("copy_any_length", buffers("u8", a="u8", count="u32"), body)
+
+
+def _fill(length: int) -> Member:
+    body = f"__builtin_memset(out + t * {length}, a[t], {length});"
+    return Member(f"fill_{length}", buffers("u8", a="u8"), body)
 
 
 def _neighbours(element: str) -> Member:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from kerneldrift.collector.kernels.families.source import Member, buffers
+from kerneldrift.collector.kernels.families.source import OFFLOAD, Member, buffers
 
 # The element, and how many of them each turn loads.
 _SUMS = (("f32", 1), ("f32x4", 2), ("f16x2", 2), ("f64", 3), ("u8x4", 2))
@@ -56,6 +56,7 @@ def members() -> Iterator[Member]:
     yield from (_sum(*shape) for shape in _SUMS)
     yield from map(_polynomial, _FIXED_COUNTS)
     yield _stream()
+    yield _gather()
     for name, body in _BRANCHES.items():
         yield Member(f"branch_{name}", f"{buffers('u32', a='u32')}, u32 n", body)
 
@@ -78,6 +79,20 @@ def _polynomial(count: int) -> Member:
         out[t] = value;
     """
     return Member(f"polynomial_{count}", buffers("f32", a="f32", terms="f32"), body)
+
+
+def _gather() -> Member:
+    """AMDGPU unrolls further where a loop reads shared memory."""
+    body = """
+        SHARED u32 staged[256];
+        for (u32 k = t; k < 256; k += 64) staged[k] = a[k];
+        BARRIER;
+        u32 *own = staged + t;
+        u32 sum = 0;
+        for (i32 k = 0; k < n; k++) sum += own[k * k] * a[k * 64 + (i32)t];
+        out[t] = sum;
+    """
+    return Member("gather", f"{buffers('u32', a='u32')}, i32 n", body, languages=OFFLOAD)
 
 
 def _stream() -> Member:

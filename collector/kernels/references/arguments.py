@@ -119,6 +119,11 @@ def _through_a_call(name: str) -> Arguments:
     return written("u64", _seen(name, value), _seen(name, value, changed=True)), value
 
 
+def _through_a_pointer(name: str) -> Arguments:
+    value = _value(name)
+    return written("u64", _seen(name, value)), value
+
+
 def _changed(name: str) -> Arguments:
     value = _value(name)
     return written("u64", _seen(name, value, changed=True)), value
@@ -160,6 +165,7 @@ REFERENCES: References = {
     "views": _views,
     r"read_(\w+)": _read,
     r"call_(\w+)": _through_a_call,
+    r"indirect_(\w+)": _through_a_pointer,
     r"change_(\w+)": _changed,
     r"choose_(\w+)": _one_of_two,
     r"take_(\w+)": _taken,

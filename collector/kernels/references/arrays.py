@@ -71,6 +71,11 @@ def _shared_or_global() -> Arguments:
     return written("u32", chosen), given("u32", a)
 
 
+def _one_of_four_shared() -> Arguments:
+    a, at = ordinary("u32")[:, 0], _indices(4)
+    return written("u32", a[63 - _T] + at % 4), given("u32", a), given("u32", at)
+
+
 def _constant(element: str) -> Arguments:
     at, table = _indices(16), 7 * np.arange(1, 17) ** 2 % 251
     return written(element, table[at % 16] + table[at[0] % 16]), given("u32", at)
@@ -89,6 +94,11 @@ def _copy_of_any_length() -> Arguments:
     return out, given("u8", a), given("u32", count)
 
 
+def _fill(length: str) -> Arguments:
+    a = with_edges("u8", THREADS)
+    return written("u8", np.repeat(a, int(length), axis=1)), given("u8", a)
+
+
 def _neighbours(element: str) -> Arguments:
     # The struct's alignment pads eight bytes to sixteen.
     places = 16 if element == "u8" else 8
@@ -105,8 +115,10 @@ REFERENCES: References = {
     r"window_(\d+)_(\w+)": _window,
     r"shared_(\w+)": _shared,
     "any_space": _shared_or_global,
+    "any_of_four": _one_of_four_shared,
     r"constant_(\w+)": _constant,
     r"copy_(\d+)_(\w+)": _copy,
     "copy_any_length": _copy_of_any_length,
+    r"fill_(\d+)": _fill,
     r"neighbours_(\w+)": _neighbours,
 }

@@ -54,6 +54,7 @@ _WRITTEN: dict[str, Callable[[], list[Launch]]] = {
     "hip-template-shared": written.template_shared,
     "hip-aggregates": written.offload_aggregates,
     "hip-lambda": written.captures,
+    "hip-debug-info": written.debug_info,
     "hip-globals": written.global_variables,
     "hip-launch-bounds": written.launch_bounds,
     "hip-atomics": written.offload_atomics,

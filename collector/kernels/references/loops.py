@@ -97,6 +97,12 @@ def _dispatched(a: Array, t: int, n: int) -> int:
     return ~x
 
 
+def _gather() -> Arguments:
+    a = ordinary("u32", _TURNS * THREADS)[:, 0]
+    sums = [sum(a[t + k * k] * a[k * THREADS + t] for k in range(_TURNS)) for t in range(THREADS)]
+    return written("u32", np.array(sums, object)), given("u32", a), by_value("i32", _TURNS)
+
+
 def _tree() -> Arguments:
     a, n = ordinary("u32"), 0x9E3779B7
     return _branching([(a + n).sum()] * THREADS, a, n)
@@ -106,6 +112,7 @@ REFERENCES: References = {
     r"sum_(\d+)_(\w+)": _sum,
     r"polynomial_(\d+)": _polynomial,
     "stream": _stream,
+    "gather": _gather,
     "branch_search": _search,
     "branch_triangle": _triangle,
     "branch_dispatch": _dispatch,

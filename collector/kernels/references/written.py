@@ -42,6 +42,11 @@ def kernel_call() -> list[Launch]:
     ]
 
 
+def debug_info() -> list[Launch]:
+    letters = [ord("spell"[(63 - t) % 5]) << 3 for t in range(THREADS)]
+    return [in_groups("spell", 1, THREADS, written("u32", _row(*letters)))]
+
+
 def _take_padded() -> Launch:
     tag, weight, count = -100, 1 + 2**-30, -30000
     fields = np.dtype([("tag", "i1"), ("weight", "f8"), ("count", "i2")], align=True)
