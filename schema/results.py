@@ -96,6 +96,11 @@ class Result:
         return self.outcome.is_failure or any(s != "ok" for s in self.statuses.values())
 
     @property
+    def is_refused(self) -> bool:
+        """Whether a checker found the output invalid, as opposed to being stopped."""
+        return not {"ok", *OVER_THE_LIMIT.values()}.issuperset(self.statuses.values())
+
+    @property
     def statuses(self) -> dict[str, str]:
         """What each checker that was run said, by its name."""
         module = self.facts.get(MODULE, {})

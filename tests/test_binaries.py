@@ -148,3 +148,29 @@ def test_a_checker_that_cannot_be_fetched_is_missed_aloud_and_its_return_is_no_e
     workspace.run("collect")
     assert workspace.events() == before
     assert "1 of 1 cell checked, 0 not checked" in workspace.run("check", "r@22").out
+
+
+def test_a_refusal_is_reported_where_ptxas_knew_only_the_new_processor(workspace):
+    """With no processor, 22 compiles for sm_30 and 23 for sm_75."""
+    body = 'call void asm sideeffect "frobnicate.u32;", ""()\nret void'
+    source = workspace.write("k.ll", f"define ptx_kernel void @k() {{\n{body}\n}}")
+    report = workspace.json("diff", "22", "23", source, *on("nvptx64-nvidia-cuda"))
+    (event,) = serious(report)
+    assert (event["severity"], event["key"], event["old"]) == ("broken", "ptxas:status", None)
+    assert "could not judge it before" in event["summary"]
+
+
+@pytest.mark.parametrize(("was", "severity"), [(["-DBAD"], "info"), ([], "broken")])
+def test_an_error_in_place_of_an_invalid_binary_breaks_nothing(workspace, was, severity):
+    workspace.write("k.cl", f"#ifdef DIAGNOSED\n#error no such instruction\n#endif\n{NO_SUCH_PTX}")
+    workspace.compiler("a", *was, major=22)
+    workspace.compiler("b", "-DDIAGNOSED", major=22)
+    workspace.configure(workspace.installed(a=None, b=None), entry(source="k.cl", targets=[NVIDIA]))
+    workspace.run("collect")
+    (event,) = workspace.events("--min-severity", "info")
+    assert (event["severity"], event["new"]) == (severity, "error")
+
+
+def test_check_says_when_it_has_run_no_kernel(workspace):
+    source = workspace.write("k.cl", STORE)
+    assert "No results were checked" in workspace.run("check", "22", source, *on(NVIDIA)).err

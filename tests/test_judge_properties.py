@@ -196,6 +196,11 @@ def define(arguments, attributes=""):
                 ("gfx906", "4,10", [("attribute", 1), ("info", 1)]),
             ]
         ),
+        (
+            define("", "memory(readwrite, target_mem0: none, target_mem1: none)"),
+            define("", "memory(readwrite, target_mem: none)"),
+            [("info", 1)],
+        ),
         (define(""), define("", '"amdgpu-no-a" "amdgpu-no-b"'), [("info", 2)]),
         (
             define("i32 %a", "cold"),

@@ -1,12 +1,16 @@
 """A kernel that fails in a packed file hides no other, and is not taken for one that works."""
 
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from kerneldrift.collector import blame
 from kerneldrift.collector.attempts import Attempt
 from kerneldrift.collector.isolation import without_failing_kernels
+from kerneldrift.collector.kernels.families import arrays
+from kerneldrift.collector.kernels.families.source import source_of
 from kerneldrift.schema.packing import failures_in, guarded
 from kerneldrift.schema.results import Outcome, Output
 from tests.support.cells import AMD, NVIDIA, cells_by_kernel, entry, kernels_in, releases
@@ -70,6 +74,52 @@ def test_a_crash_is_told_by_every_command_and_its_mending_is_info(workspace):
     events = workspace.json("diff", "local@bad", "local@mended")["events"]
     about_cedar = [e for e in events if any(c["symbol"] == "cedar" for c in e["changes"])]
     assert [(e["severity"], e["old"], e["new"]) for e in about_cedar] == [("info", "crash", "ok")]
+
+
+LAUNCH_OF_CEDAR = """
+[kernels.launch]
+entry = "cedar"
+global_size = [1]
+local_size = [1]
+timed = false
+args = [{ buffer = "int32", expect = [1] }]
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "expected"), [("", [("first", "last")]), ("-DBAD -DFAULT=return", [])]
+)
+def test_wrong_code_that_follows_a_crash_is_compared_with_the_last_that_ran(
+    workspace, first, expected
+):
+    workspace.write("packed.cl", packed(cedar=f"#ifdef CRASH\n{CRASH}\n#endif\n*x = 2; FAULT;"))
+    for name, flags in (("first", first), ("crash", "-DBAD -DCRASH"), ("last", "-DBAD")):
+        workspace.compiler(name, *flags.split(), "-DFAULT=return", major=22)
+    track = workspace.installed(first=None, crash=None, last=None)
+    workspace.configure(track, entry(source="packed.cl", targets=[NVIDIA]), LAUNCH_OF_CEDAR)
+    assert "cedar, 1 of 1" in workspace.run("diff", "local@crash", "local@last").out
+    workspace.run("collect")
+    wrong = [event for event in workspace.events() if event["key"] == "rule:right-results"]
+    assert [(event["before"], event["after"]) for event in wrong] == expected
+
+
+def test_a_kernel_that_comes_back_must_keep_the_rules(workspace):
+    fault = f"#ifdef CRASH\n{CRASH}\n#endif\n__builtin_unreachable();"
+    configure(workspace, packed(cedar=fault), crash="-DBAD -DCRASH", last="-DBAD")
+    events = workspace.json("diff", "local@crash", "local@last")["events"]
+    assert [e["key"] for e in events if e["severity"] == "broken"] == ["rule:kernel-does-work"]
+
+
+@pytest.mark.parametrize("owner_is_seen", [True, False])
+def test_a_variable_that_is_refused_is_not_put_down_to_the_first_kernel(
+    workspace, monkeypatch, owner_is_seen
+):
+    if not owner_is_seen:
+        monkeypatch.setattr(blame, "_VARIABLE", re.compile("(?!)"))
+    chosen = [m for m in arrays.members() if m.name in ("private_grid", "any_of_four", "fill_7")]
+    workspace.write("packed.cu", source_of(chosen, "cuda"))
+    workspace.configure(releases("21.1.8"), entry(source="packed.cu", targets=[NVIDIA]))
+    assert left_out(cells_by_kernel(workspace)["app"]) == {"any_of_four": "ptxas"}
 
 
 def test_a_kernel_that_a_release_is_too_old_for_breaks_no_rule_but_is_counted(workspace):

@@ -4,7 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.judge.comparison import compare
+from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.judge.resources import FIGURES
+from kerneldrift.schema.results import Outcome, Result
 from tests.support.cells import AMD, NVIDIA, entry
 
 CASES = Path(__file__).with_name("cases")
@@ -112,3 +116,16 @@ def test_a_kernel_that_was_miscompiled_to_nothing_is_not_hurt_by_the_mending(wor
     assert kernel["figures"]["instructions"]["old"] is None
     assert kernel["figures"]["instructions"]["new"] > 0
     assert "k (unreachable)" in workspace.run(*arguments).out
+
+
+def test_scratch_is_not_given_twice_in_two_counts():
+    cell = Cell("k", NVIDIA, "O2", "device", "cuda", "digest", None)
+    kernel = {"kind": "function", "entry-point": "true"}
+    module = {"": {"assembly-target": "sm_80"}}
+    old, new = (
+        module
+        | {"k": kernel | {"ptxas:stack": stack, "resource:scratch": declared, "ptxas:registers": r}}
+        for stack, declared, r in (("0", "0", "10"), ("8", "2", "14"))
+    )
+    (event,) = compare({cell: Result(Outcome.OK, old)}, {cell: Result(Outcome.OK, new)}, Policy())
+    assert event.summary.endswith("use more scratch memory: k 0 → 8 (registers 10 → 14)")

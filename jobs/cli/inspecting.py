@@ -150,6 +150,8 @@ def check(ref: str, as_json: bool, **kernels: Any) -> int:
         )
     if coverage.saw_nothing and not broken:
         raise JobError("nothing was checked on the device, since no cell there gave output.")
+    if not (coverage.verdicts or coverage.unchecked or broken):
+        note("No results were checked. A kernel is run only if it has a [kernels.launch].")
     misfits = [(cell, c.detail) for cell, _, c in coverage.unchecked if c.detail.startswith(MISFIT)]
     if misfits and not broken:
         raise InputError("{}: {}".format(*min(misfits)))

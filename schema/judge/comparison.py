@@ -32,10 +32,11 @@ def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding
     """The rules look across the cells of a kernel and target, so pass all of those or none."""
     cells = sorted(c for c in old.keys() & new.keys() if old[c].attempted and new[c].attempted)
     by_cell = {cell: list(compare_left_out(cell, old[cell], new[cell])) for cell in cells}
+    # A kernel that is no longer left out has nothing to be compared with, but must keep the rules.
+    after = check({cell: new[cell] for cell in cells}, policy.rules)
     pairs = {cell: in_common(old[cell], new[cell]) for cell in cells}
     old, new = ({cell: pair[side] for cell, pair in pairs.items()} for side in (0, 1))
-    before, after = check(old, policy.rules), check(new, policy.rules)
-    for finding in compare_violations(before, after, old, new):
+    for finding in compare_violations(check(old, policy.rules), after, old, new):
         by_cell[finding.change.cell].append(finding)
     for cell in cells:
         was, now = old[cell], new[cell]

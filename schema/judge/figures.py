@@ -109,8 +109,9 @@ def led_by_the_worst(findings_of_one_cell: Sequence[Finding]) -> Iterator[Findin
             own, key=lambda f: (f.change.severity.rank, harm_rank(f.change.key))
         )
         if others and leader.change.severity == Severity.PERFORMANCE:
-            beside = ", ".join(_named(finding.change) for finding in others[:_NAMED_BESIDE])
-            leader = leader._replace(items=(f"{leader.items[0]} ({beside})",))
+            named = [f.change for f in others if not _is_restated(f.change.key, leader.change.key)]
+            if beside := ", ".join(map(_named, named[:_NAMED_BESIDE])):
+                leader = leader._replace(items=(f"{leader.items[0]} ({beside})",))
             others = [Finding(finding.change, leader.cause, follows=True) for finding in others]
         yield from (leader, *others)
 
@@ -119,6 +120,12 @@ def _is_for_the_worse(finding: Finding) -> bool:
     change = finding.change
     move = Move.of(change.key, change.old, change.new)
     return bool(move and move.is_worse and figure_of(change.key))
+
+
+def _is_restated(key: str, other: str) -> bool:
+    """PTX declares some of what ptxas reports, in another count."""
+    is_from_elsewhere = kind_of(key).artifact != kind_of(other).artifact
+    return is_from_elsewhere and figure_of(key) == figure_of(other)
 
 
 def _named(change: Change) -> str:

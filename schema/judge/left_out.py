@@ -6,9 +6,13 @@ from dataclasses import replace
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.judge.findings import Cause, Finding
 from kerneldrift.schema.judge.outcomes import compare_outcomes
+from kerneldrift.schema.judge.right_results import compare_checks
 from kerneldrift.schema.judge.statuses import compare_statuses
 from kerneldrift.schema.packing import owner_of
+from kerneldrift.schema.result_checks import Check, Status, check_of
 from kerneldrift.schema.results import MODULE, Facts, Result, is_entry_point
+
+_NOT_RUN = Check(Status.NOT_CHECKED, detail="it was left out of its file")
 
 
 def compare_left_out(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
@@ -24,6 +28,9 @@ def compare_left_out(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
                 items=(kernel,),
                 cause=_with_reason(finding),
             )
+        # What mends a crash may leave wrong code, and `in_common` hides the kernel from the rest.
+        if (check := check_of(new.facts, kernel)).status.is_bad:
+            yield from compare_checks(cell, kernel, _NOT_RUN, check)
 
 
 def in_common(old: Result, new: Result) -> tuple[Result, Result]:

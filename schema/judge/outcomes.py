@@ -8,7 +8,15 @@ from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge.findings import Cause, Finding
 from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.judge.rules import RULES, Violation
-from kerneldrift.schema.results import MODULE, Outcome, Result, Results
+from kerneldrift.schema.results import (
+    MODULE,
+    Facts,
+    Outcome,
+    Result,
+    Results,
+    has_functions,
+    is_entry_point,
+)
 
 _PREDICATES = {
     Outcome.UNSUPPORTED: "count as unsupported",
@@ -22,18 +30,26 @@ def compare_outcomes(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
     # A cell that turns empty has lost symbols, and those are reported by name.
     if old.outcome == new.outcome or (old.outcome.compiled and new.outcome.compiled):
         return
-    broken = old.outcome.compiled or new.outcome == Outcome.CRASH
+    # To diagnose what had been compiled into an invalid binary breaks nothing that worked.
+    is_diagnosed = new.outcome in (Outcome.ERROR, Outcome.UNSUPPORTED) and old.is_refused
+    broken = (old.outcome.compiled and not is_diagnosed) or new.outcome == Outcome.CRASH
     if new.outcome.compiled:
         predicate = f"now compile, and no longer {_PREDICATES[old.outcome]}"
     else:
         predicate = f"now {_PREDICATES[new.outcome]}"
+        predicate += ", where they had made an invalid binary" * is_diagnosed
     reason = "" if new.outcome.compiled else reason_in(new.message)
     # Quoted names and numbers differ from kernel to kernel under one cause.
     detail = f"{broken} {predicate} " + re.sub(r"'[^']*'|\d+", "", reason)
     severity = Severity.BROKEN if broken else Severity.INFO
     change = Change(cell, MODULE, "outcome", old.outcome.value, new.outcome.value, severity)
     cause = Cause("outcome", detail, predicate=predicate)
-    yield Finding(change, cause, "kernels", (reason,) if reason else ())
+    yield Finding(change, cause, _noun(old.facts or new.facts), (reason,) if reason else ())
+
+
+def _noun(facts: Facts) -> str:
+    has_no_kernel = has_functions(facts) and not any(map(is_entry_point, facts.values()))
+    return "functions" if has_no_kernel else "kernels"
 
 
 def compare_violations(

@@ -32,7 +32,7 @@ def compare_results(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
     for kernel in sorted(kernels - {MODULE}):
         old_name = _earlier_name(kernel, old, new)
         was, now = check_of(old.facts, old_name), check_of(new.facts, kernel)
-        yield from _verdicts(cell, kernel, was, now)
+        yield from compare_checks(cell, kernel, was, now)
         if was.place == now.place and (before := old.facts.get(old_name, {}).get(OUTPUTS)):
             after = new.facts[kernel].get(OUTPUTS, before)
             yield from _disagreement(cell, kernel, now.place, json.loads(before), json.loads(after))
@@ -47,7 +47,7 @@ def _earlier_name(kernel: str, old: Result, new: Result) -> str:
     return gone[come.index(kernel)] if len(gone) == len(come) else kernel
 
 
-def _verdicts(cell: Cell, kernel: str, was: Check, now: Check) -> Iterator[Finding]:
+def compare_checks(cell: Cell, kernel: str, was: Check, now: Check) -> Iterator[Finding]:
     name = short_symbol(kernel)
     if now.status.is_bad and not was.status.is_bad:
         fault = FAULTS[now.status]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
+from kerneldrift.schema.judge.code import has_assembly
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
 from kerneldrift.schema.results import (
     ASSEMBLER,
@@ -24,19 +25,22 @@ _NAMES = {
 
 
 def compare_statuses(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
-    """A checker that ran on one side only has shown no change."""
-    before, after = old.statuses, new.statuses
-    for checker in before.keys() & after.keys():
-        if (was := before[checker]) == (now := after[checker]):
+    """A checker that runs on one side only shows nothing, unless it refuses the new side."""
+    for checker, now in new.statuses.items():
+        if (was := old.statuses.get(checker)) == now or (was is None and now == "ok"):
             continue
         name, given = _NAMES[checker]
-        if now == "ok":
+        if was is None:
+            statement = f"{name}, which could not judge it before, {_complaint(checker, now)}"
+        elif now == "ok":
             statement = f"{name} now accepts {given}"
         elif was == "ok" or _is_stopped(was) or _is_stopped(now):
             statement = f"{name} now {_complaint(checker, now)}"
         else:
             statement = f"{name} now gives another reason to refuse {given}"
-        severity = Severity.BROKEN if was == "ok" else Severity.INFO
+        # Where there was no assembly, nothing has got worse.
+        may_have_worked = was == "ok" or (was is None and has_assembly(old.facts))
+        severity = Severity.BROKEN if may_have_worked else Severity.INFO
         key = f"{checker}:status"
         # Quoted names and numbers differ from kernel to kernel under one cause.
         cause = Cause(

@@ -32,6 +32,7 @@ _KINDS = {
     "argument-attribute": "argument attribute ",
     "return-attribute": "return attribute ",
 }
+_BODIES = {"works": "now have a body that does work", "empty": "now have an empty body"}
 # Their values are particular to each symbol, so its name tells causes apart better.
 _BY_SYMBOL = ("type", "initializer", "aliasee")
 
@@ -118,6 +119,10 @@ def _real_change(subject: Subject, key: str, was: CanonicalFact, now: CanonicalF
         verb, value = ("gain", new) if was.meaning is None else ("lose", old)
         cause = Cause(key, verb, predicate=f"{verb} {_name(written_key)}")
         items = (shorten(value, 40),) if value else ()
+    elif key == "body":
+        predicate = _BODIES.get(now.meaning, f"now have a body that is {now.meaning}")
+        cause = Cause(key, f"{was.meaning} → {now.meaning}", predicate)
+        items = (short_symbol(subject.symbol, 60),)
     elif key == "argument-layout":
         cause = Cause(key, predicate=f"have another {_name(key)}")
         items = (f"{shorten(old, 60)} → {shorten(new, 60)}",)
