@@ -66,6 +66,7 @@ def members() -> Iterator[Member]:
         yield _returned(value)
     yield from map(_pointer, _POINTERS)
     yield _pointers_in_a_struct()
+    yield _address_in_a_struct()
 
 
 def _typedef(name: str, layout: _Layout) -> str:
@@ -150,3 +151,10 @@ def _pointers_in_a_struct() -> Member:
     before = "struct views_s { f32 *to; const f32 *from[2]; b1 negate; };"
     body = "f32 x = v.from[t & 1][t];\nv.to[t] = v.negate ? -x : x;"
     return Member("views", "views_s v", body, before, languages=OFFLOAD)
+
+
+def _address_in_a_struct() -> Member:
+    """Julia and Rust pass a pointer as an integer."""
+    before = "struct address_s { u64 to; u32 add; };"
+    body = "((u32 *)v.to)[t] = t + v.add;"
+    return Member("address", "address_s v", body, before, languages=OFFLOAD)

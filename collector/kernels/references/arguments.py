@@ -161,7 +161,13 @@ def _views() -> Arguments:
     return (replace(updated("f32", memory, after), passed_as=struct),)
 
 
+def _address() -> Arguments:
+    struct = InStruct(rest=np.array([_AT, -1], np.int32).tobytes())
+    return (replace(written("u32", thread_numbers() + _AT), passed_as=struct),)
+
+
 REFERENCES: References = {
+    "address": _address,
     "views": _views,
     r"read_(\w+)": _read,
     r"call_(\w+)": _through_a_call,
