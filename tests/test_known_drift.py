@@ -219,3 +219,14 @@ def test_debians_19_is_no_different_from_conda_forges(releases):
     assert any(
         d["key"] == UNIFORM and d["values"].get("fortran-fill", "") is None for d in differences
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("processor", ["gfx950", "gfx1250"])
+def test_a_new_processors_own_features_are_not_lost_when_they_go_unlisted(workspace, processor):
+    source = workspace.write("k.cl", "kernel void k(global int *x) { *x = 1; }")
+    target = f"amdgcn-amd-amdhsa:{processor}"
+    events = workspace.json("diff", "22", "23", source, "--target", target, "--level", "O2")[
+        "events"
+    ]
+    assert [e["severity"] for e in events if e["key"] == "attribute:target-features"] == ["info"]

@@ -198,3 +198,9 @@ def test_amdgpu_accesses_leave_out_the_loads_of_arguments(workspace):
 )
 def test_only_a_costlier_way_to_move_the_same_data_is_above_info(old, new, named):
     assert [named in event.summary for event in ptx_events(old, new)] == ([True] if named else [])
+
+
+@pytest.mark.parametrize(("space", "severity"), [("local", "info"), ("global", "attribute")])
+def test_volatile_may_be_dropped_only_from_a_threads_own_memory(space, severity):
+    old, new = (entry_of(f"st.{how}.u32 [%rd1], %r1;") for how in ("volatile", space))
+    assert (severity, "assembly-atomics:store") in grades(events_between(cell_for(), old, new))

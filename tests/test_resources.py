@@ -129,3 +129,11 @@ def test_scratch_is_not_given_twice_in_two_counts():
     )
     (event,) = compare({cell: Result(Outcome.OK, old)}, {cell: Result(Outcome.OK, new)}, Policy())
     assert event.summary.endswith("use more scratch memory: k 0 → 8 (registers 10 → 14)")
+
+
+def test_a_stack_that_becomes_dynamic_has_not_shrunk(workspace):
+    source = workspace.write("k.hip", 'extern "C" __global__ void k(void (*f)()) { f(); }')
+    compared = "17", "18", source, "--target", AMD, "--level", "O2"
+    assert "less scratch" not in workspace.run("diff", *compared).out
+    (row,) = workspace.json("resources", *compared)["kernels"]
+    assert row["figures"]["scratch"] == {"old": 16384, "new": None}

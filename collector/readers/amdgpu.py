@@ -88,6 +88,9 @@ def read_amdgpu(text: str) -> Facts:
         for directive, operand in descriptor.items():
             if not _REPEATED.fullmatch(name := directive.removeprefix(".amdhsa_")):
                 facts[kernel][f"descriptor:{name}"] = _number(operand)
+        # The figure is then only the fixed part, and the runtime chooses the rest.
+        if descriptor.get(".amdhsa_uses_dynamic_stack") == "1":
+            facts[kernel]["resource:scratch"] = UNKNOWN
     _read_metadata(module.metadata, kernels, facts)
     return facts
 

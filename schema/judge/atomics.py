@@ -35,6 +35,7 @@ def compare_atomics(
         if (
             is_clear
             and not _goes_with_its_loop(key, old, new)
+            and not _has_gone_to_the_stack(key, old, new)
             and (items := _described(operation, before, after))
         ):
             back_end = subject.cell.family if prefix == ASSEMBLY_ATOMICS else ""
@@ -48,6 +49,18 @@ def _goes_with_its_loop(key: str, old: Mapping[str, str], new: Mapping[str, str]
     """A loop of compare-and-swap starts with a load, of which a plain update has no need."""
     swap = f"{ASSEMBLY_ATOMICS}cas"
     return key == f"{ASSEMBLY_ATOMICS}load" and key not in new and swap in old.keys() - new.keys()
+
+
+def _has_gone_to_the_stack(key: str, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
+    """A volatile access counts as an atomic, until the back end finds that it is a thread's own."""
+    operation = key.partition(":")[2]
+    if key in new or f"{IR_ATOMICS}{operation}" in old:
+        return False
+    before, after = (
+        sum(int(count) for k, count in side.items() if k.startswith(f"accesses:local-{operation}:"))
+        for side in (old, new)
+    )
+    return after > before
 
 
 def _ways_of_substitutes(own: _Ways, other_side: Mapping[str, str], prefix: str) -> _Ways:

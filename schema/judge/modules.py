@@ -34,7 +34,7 @@ _COMPARED_APART = [
 ]
 _INTERNAL_DATA = Cause("initializer", "internal", statement="Internal variables change")
 _HOST_TYPES = Cause("type", "host", statement="Types that no kernel is passed change")
-_INTERFACE_KEYS = ("symbol", "type", "initializer", "linkage")
+_INTERFACE_KEYS = ("symbol", "type", "initializer", "linkage", "visibility")
 
 
 def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
