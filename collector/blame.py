@@ -15,8 +15,6 @@ _ERROR_IN_SOURCE = re.compile(r"^(?!kerneldrift)\S+:(\d+):\d+: error: .*", re.MU
 _ERROR_IN_ASSEMBLY = re.compile(r"kerneldrift\.(?:s:|ptx, line )(\d+)[:;\d ]*(?:error|fatal).*")
 _START_OF_FUNCTION = re.compile(r"-- Begin function (\w+)|^(?:\.\w+ )*\.entry (\w+)", re.MULTILINE)
 _VARIABLE = re.compile(r"(?:\.\w+ )*\.(?:global|const|shared) ")
-# Addresses, and the numbers of nodes and registers.
-_VOLATILE = re.compile(r"\b0x[0-9a-f]{6,}\b|\bt\d+\b|(?<=%)\d+")
 _PLACE = re.compile(r" \(in function: \w+\)")
 
 
@@ -73,5 +71,5 @@ def _refusal(checker: str, report: str) -> Failure | None:
 
 
 def _steady(message: str) -> str:
-    """The reason, less what differs between two runs or two kernels with one fault."""
-    return reason_in(_PLACE.sub("", _VOLATILE.sub("…", message)))
+    """The reason, less what differs between two kernels with one fault."""
+    return reason_in(_PLACE.sub("", message))

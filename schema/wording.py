@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from os.path import commonprefix
 
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.events import Change, Event, RecordedEvent, Severity
@@ -9,6 +10,7 @@ from kerneldrift.schema.judge.findings import shorten
 from kerneldrift.schema.revisions import short_name
 
 _NAMED_KERNELS = 3
+_CONTEXT_CHARACTERS = 12
 
 
 def counted(number: int, noun: str) -> str:
@@ -26,7 +28,20 @@ def value_of(value: str | None, limit: int = 60) -> str:
 def move_of(event: Event) -> str:
     if event.old is None and event.new is None:
         return event.key
-    return readable(f"{event.key}: {value_of(event.old)} → {value_of(event.new)}")
+    if event.key.startswith("rule:"):
+        return f"{event.key}: {'mended' if event.new is None else 'broken'}"
+    moves = {(change.old, change.new) for change in event.changes if change.key == event.key}
+    others = ", among other values" * (len(moves) > 1 and (event.old, event.new) in moves)
+    old, new = _from_their_difference(event.old, event.new)
+    return readable(f"{event.key}: {value_of(old)} → {value_of(new)}{others}")
+
+
+def _from_their_difference(old: str | None, new: str | None) -> tuple[str | None, str | None]:
+    """Long values that start alike would read the same once they are cut."""
+    if not (old and new) or value_of(old) != value_of(new):
+        return old, new
+    start = len(commonprefix([old, new])) - _CONTEXT_CHARACTERS  # noqa: RUF071 (no paths)
+    return f"…{old[start:]}", f"…{new[start:]}"
 
 
 def cells_of(event: Event) -> str:

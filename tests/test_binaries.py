@@ -174,3 +174,9 @@ def test_an_error_in_place_of_an_invalid_binary_breaks_nothing(workspace, was, s
 def test_check_says_when_it_has_run_no_kernel(workspace):
     source = workspace.write("k.cl", STORE)
     assert "No results were checked" in workspace.run("check", "22", source, *on(NVIDIA)).err
+
+
+def test_the_tally_of_cells_counts_invalid_binaries(workspace):
+    source = workspace.write("k.cl", NO_SUCH_PTX)
+    said = workspace.run("check", "22", source, *on(NVIDIA), "--", "-DBAD", status=1).err
+    assert "1 ok\n  of those that are ok, with an invalid binary: 1" in said

@@ -32,6 +32,22 @@ def test_a_crash_that_says_nothing_is_told_by_its_pass():
     assert reason_in(message) == "in the pass Machine Scheduler"
 
 
+def test_a_crash_of_the_driver_is_told_by_its_step():
+    dump = (
+        "PLEASE submit a bug report\nStack dump:\n0.\tProgram arguments: clang\n"
+        "1.\tCompilation construction\n2.\tBuilding compilation jobs\n"
+    )
+    _, message = outcome_of(Finished(-11, "", dump, None), "ir", Limits())
+    assert reason_in(message) == "in the step Building compilation jobs"
+
+
+@pytest.mark.parametrize("node", ["0x559b7008e720", "t12"])
+def test_a_reason_holds_no_address_or_number_of_a_node(node):
+    message = f"fatal error: error in backend: Cannot select: {node}: i1 = not {node}, {node}"
+    assert reason_in(message) == "error in backend: Cannot select: …: i1 = not …, …"
+    assert reason_in("error: undeclared identifier 't1'") == "undeclared identifier 't1'"
+
+
 @pytest.mark.parametrize("place", ["<unknown>:0:0: ", "k.cl:3:9: ", ""])
 def test_a_functions_type_does_not_crowd_out_the_reason(place):
     signature = ", ".join(["ptr addrspace(1)"] * 9)

@@ -13,6 +13,8 @@ MAX_MESSAGE_CHARACTERS = 4000
 
 _PATTERNS = {kind: re.compile("|".join(found)) for kind, found in TABLE["diagnostics"].items()}
 _PASS = re.compile(r"""Running pass ['"]([^'"<\n]+)""")
+# An entry of the stack dump that names no file.
+_STEP = re.compile(r"^\d+\.\t([A-Z][A-Za-z -]+)$", re.MULTILINE)
 # No compiler raises these by a fault of its own.
 _FROM_OUTSIDE = (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP)
 _SIGNAL_OF_STATUS = {
@@ -61,10 +63,16 @@ def outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome, 
     # A compiler that dies silently must not seem to have died of a warning.
     is_silent = not without_warnings(finished.stderr).strip()
     message = "" if is_silent else _message_in(finished.stderr)
-    # A crash that says nothing is told from another by the pass in which it happens.
-    if (passes := _PASS.findall(finished.stderr)) and reason_in(message) in (NO_REASON, ""):
-        message = f"in the pass {passes[-1]}\n{message}".strip()
+    # A crash that says nothing is told from another by where it happens.
+    if reason_in(message) in (NO_REASON, ""):
+        message = f"{_place_of_crash(finished.stderr)}\n{message}".strip()
     return _kind_of_failure(finished), message or _ending(finished.status)
+
+
+def _place_of_crash(stderr: str) -> str:
+    if passes := _PASS.findall(stderr):
+        return f"in the pass {passes[-1]}"
+    return next((f"in the step {step}" for step in reversed(_STEP.findall(stderr))), "")
 
 
 def _ending(status: int) -> str:

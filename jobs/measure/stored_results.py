@@ -6,7 +6,7 @@ from kerneldrift.collector.batch import Batch
 from kerneldrift.collector.compilers.diagnostics import lacks_a_file
 from kerneldrift.collector.readers.output import READER_VERSION
 from kerneldrift.jobs.project import Project
-from kerneldrift.schema.results import Pointers, Result
+from kerneldrift.schema.results import MODULE, Pointers, Result
 from kerneldrift.schema.store.records.results import store_results
 
 _BYTES_AT_A_TIME = 16 * 2**20
@@ -15,7 +15,7 @@ _CELLS_AT_A_TIME = 50
 
 
 class StoredResults:
-    """`verdicts` holds each stored result without its facts, by cell id.
+    """`verdicts` holds each stored result with no facts but its statuses, by cell id.
 
     No revision has these results until a measurement points at them.
     """
@@ -35,7 +35,7 @@ class StoredResults:
         with self._database.writing() as session:
             pointers = store_results(session, done, READER_VERSION)
         self.pointers |= pointers
-        self.verdicts |= {i: replace(result, facts={}) for i, (result, _) in done.items()}
+        self.verdicts |= {i: _with_only_statuses(result) for i, (result, _) in done.items()}
         done.clear()
 
     def without_missing_files(self) -> Pointers:
@@ -43,3 +43,8 @@ class StoredResults:
         return {
             i: r for i, r in self.pointers.items() if not lacks_a_file(self.verdicts[i].message)
         }
+
+
+def _with_only_statuses(result: Result) -> Result:
+    statuses = {f"{checker}:status": status for checker, status in result.statuses.items()}
+    return replace(result, facts={MODULE: statuses})

@@ -36,7 +36,12 @@ def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
     if empty := sorted({cell.kernel for cell, r in verdicts.items() if r.outcome == Outcome.EMPTY}):
         more = f" and {len(empty) - _LISTED} more" if empty[_LISTED:] else ""
         lines.append(f"empty, with no kernel and no function: {', '.join(empty[:_LISTED])}{more}")
-    return "\n  ".join([*lines, *_left_out(verdicts), *hints])
+    return "\n  ".join([*lines, *_refused(verdicts), *_left_out(verdicts), *hints])
+
+
+def _refused(verdicts: Mapping[Cell, Result]) -> list[str]:
+    count = sum(result.is_refused for result in verdicts.values())
+    return [f"of those that are ok, with an invalid binary: {count}"] if count else []
 
 
 def _left_out(verdicts: Mapping[Cell, Result]) -> list[str]:

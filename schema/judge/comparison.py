@@ -104,7 +104,8 @@ def _event(findings: Sequence[Finding], compared: Collection[Cell], policy: Poli
     changes = tuple(dict.fromkeys(policy.apply(finding.change, key) for finding in findings))
     heard = [change for change in changes if change.silenced is None]
     severity = min((change.severity for change in heard or changes), key=lambda s: s.rank)
-    values = Counter((finding.change.old, finding.change.new) for finding in leading)
+    telling = [finding for finding in leading if finding.change.cell.level != "O0"] or leading
+    values = Counter((finding.change.old, finding.change.new) for finding in telling)
     several = key_family(key) or len({finding.change.key for finding in leading}) > 1
     old, new = cause.values or values.most_common(1)[0][0]
     if several and not key.startswith("argument:"):

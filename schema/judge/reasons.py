@@ -14,6 +14,8 @@ _REASON = re.compile(
 )
 # A back end's error starts with the function's whole type, which would crowd out the reason.
 _IN_FUNCTION = re.compile(r"^\S*:\d+:\d+: in function .*?\): |^in function .*?\): ")
+# Addresses, and the numbers of nodes and registers.
+_VOLATILE = re.compile(r"\b0x[0-9a-f]{6,}\b|\bt\d+\b(?=[:,]|$)|(?<=%)\d+", re.MULTILINE)
 _WARNING = re.compile(r"(?:(?!error: ).)*warning:")
 # Its notes and quoted source. Before clang 17, only the caret below marks a line as source.
 _AFTER_A_WARNING = re.compile(r"[\s~^]|\d+ \||(?:(?!error: ).)*note: |In file included from ")
@@ -23,7 +25,7 @@ _SAYS_NOTHING = re.compile(r"In file included from |\d+ warnings? generated")
 
 def reason_in(message: str) -> str:
     message = message.partition("\n")[2] if message.startswith(HINT) else message
-    said = without_warnings(message).strip()
+    said = _VOLATILE.sub("…", without_warnings(message).strip())
     if match := _REASON.search(said):
         return shorten(_IN_FUNCTION.sub("", match[1] or match[2] or ""), 120)
     if message and (not said or said.startswith("PLEASE submit")):
