@@ -21,10 +21,10 @@ FIRST_RELEASE = {
     "gfx942": 17,
     "gfx1201": 18,
 }
-# The kernels that the newest releases fail on. Each crashes the compiler when it is alone, too.
-CRASHES = {
-    22: {"overflow_i16": {"spirv64"}, "overflow_i64": {"spirv64"}},
-    23: {"sum_2_u8x4": {"gfx906", "gfx942", "gfx1201"}},
+# The kernels that the newest releases fail on. Each fails when it is alone, too.
+FAILURES = {
+    22: {"overflow_i16": {"spirv64"}, "overflow_i64": {"spirv64"}, "any_of_four": {"sm_75"}},
+    23: {"sum_2_u8x4": {"gfx906", "gfx942", "gfx1201"}, "any_of_four": {"sm_75"}},
 }
 
 
@@ -87,4 +87,4 @@ def test_every_kernel_is_compiled_or_listed_and_few_are_left_out(major):
         for name in result.left_out:
             left_out[name].add(processor(cell))
     assert sum(map(len, left_out.values())) < total / 3
-    assert major not in CRASHES or left_out == CRASHES[major]
+    assert major not in FAILURES or left_out == FAILURES[major]

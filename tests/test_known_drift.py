@@ -162,6 +162,8 @@ def test_check_finds_the_miscompiles_and_nothing_else(releases, major):
         "call-convention opencl spir64": range(12, 19),
         # ptxas refuses a call to an entry. Until 16, the back end also crashes at O0.
         "makes-a-binary opencl nvptx64": range(11, 22),
+        # With -g, the name of __func__ has a dot, which PTX does not allow.
+        "makes-a-binary cuda nvptx64": range(15, 20),
         # On gfx1100, the result of a v_mad_u64_u32 overlaps an operand.
         "makes-a-binary hip amdgcn": {15},
         # The assembler refuses the compiler's own v_writelane_b32 with both an SGPR and m0.

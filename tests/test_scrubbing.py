@@ -2,11 +2,15 @@
 
 import re
 import subprocess
+from dataclasses import replace
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from kerneldrift.collector.binaries.ptxas import RunPtxas
+from kerneldrift.collector.compilers.toolchain import Toolchain
+from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.process import Limits
 from kerneldrift.collector.readers import volatile
 from kerneldrift.collector.readers.output import (
@@ -16,8 +20,10 @@ from kerneldrift.collector.readers.output import (
     reader_version,
 )
 from kerneldrift.collector.readers.volatile import scrub
+from kerneldrift.collector.sdks.sdk import Places
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, PTXAS, Output
+from tests.support.built_in import requests
 from tests.support.cells import NVIDIA
 from tests.support.machine import clang, tool
 
@@ -67,3 +73,13 @@ def test_stored_output_reads_as_fresh_output_under_a_new_pattern(tmp_path, monke
     fresh = read_facts(cell, compiled())
     assert "ptxas:registers" in fresh["k_uid_0"]
     assert read_stored(cell, stored) == fresh != read_facts(cell, stored)
+
+
+@pytest.mark.parametrize("flag", ["-g", "-gdwarf-2"])
+def test_ptx_with_debug_information_holds_no_folder_and_no_version(flag):
+    (request,) = (r for r in requests("cuda-debug-info *") if r.cell.level == "O0")
+    unit = request.invocation.unit._replace(flags=(flag,))
+    request = replace(request, invocation=replace(request.invocation, unit=unit))
+    _, output = compile_cell(request, Toolchain({"clang": clang(22)}, Limits()), Places())
+    spelt = bytes(map(int, re.findall(r"^\.b8 (\d+)", output.text("assembly"), re.MULTILINE)))
+    assert b"letters" in spelt and b"kerneldrift-" not in spelt and b"clang version" not in spelt

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Collection
 
 from kerneldrift.collector.binaries.spirv import EmitSpirv
@@ -17,6 +18,9 @@ from kerneldrift.schema.results import IR
 RELOCATABLE_FLAGS = ("-fgpu-rdc", "-fcuda-rdc")
 
 _TO_IR = ("-S", "-emit-llvm", "-o", "-")
+_DEBUG_FLAG = re.compile(r"-g(?!pu|cc-|en-|0$).*")
+# PTX spells the folder and the compiler's version byte by byte, where no scrubbing finds them.
+_STEADY_DEBUG_INFO = ("-fdebug-compilation-dir", ".", "-fno-ident")
 
 
 class Clang:
@@ -56,7 +60,8 @@ def _front_end(cell: Invocation, side: Side) -> list[str]:
 
 
 def _inputs(unit: Unit) -> list[str]:
-    return [*unit.flags, unit.name]
+    has_debug_info = any(map(_DEBUG_FLAG.fullmatch, unit.flags))
+    return [*(_STEADY_DEBUG_INFO if has_debug_info else ()), *unit.flags, unit.name]
 
 
 def _device_command(cell: Invocation) -> list[str]:
