@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
@@ -33,6 +34,9 @@ from kerneldrift.schema.store.records.timing_runs import record_timings
 from kerneldrift.schema.store.tables import RevisionRow
 from kerneldrift.schema.wording import counted
 
+if TYPE_CHECKING:
+    from kerneldrift.jobs.cluster.client import Cluster
+
 # How far back a nightly looks for revisions that have not met on a device.
 _RECENT_REVISIONS = 30
 _NO_PROGRAMS = "a bundle holds only kernels, since a program needs the machine that built it"
@@ -59,7 +63,7 @@ class Timer:
         if not (kernels or programs):
             return [] if only_missing else skipped or [self._why_no_jobs()]
         track = self._track_of(revision_ids)
-        if bundle.devices_are_busy(cache_folder()):
+        if not self._cluster_with_devices() and bundle.devices_are_busy(cache_folder()):
             self._project.report("waiting for another command that is using this machine's devices")
         # Each is recorded as it ends, since a program may take hours.
         parts = [(len(kernels), partial(self._time_kernels, kernels))] if kernels else []
@@ -85,8 +89,12 @@ class Timer:
             skipped.append("no timed kernel has a binary that suits a device")
         return skipped
 
+    def _cluster_with_devices(self) -> "Cluster | None":
+        cluster = self._project.cluster
+        return cluster if cluster and cluster.device_kinds() else None
+
     def _time_kernels(self, jobs: Sequence[Job]) -> tuple[list[TimingRun], list[str]]:
-        if (cluster := self._project.cluster) and cluster.device_kinds():
+        if cluster := self._cluster_with_devices():
             answers = cluster.time(jobs, self._time_limits)
         else:
             answers = [bundle.time_here(jobs, self._time_limits, cache_folder(), self.bench)]
@@ -94,7 +102,7 @@ class Timer:
         return runs, [reason for _, reasons in answers for reason in reasons]
 
     def _time_program(self, job: ProgramJob) -> tuple[list[TimingRun], list[str]]:
-        if (cluster := self._project.cluster) and cluster.device_kinds():
+        if cluster := self._cluster_with_devices():
             return cluster.time_program(job), []
         return [time_program(job, cache_folder())], []
 
