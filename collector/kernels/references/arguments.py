@@ -22,6 +22,7 @@ from kerneldrift.collector.kernels.references.memory import (
     by_value,
     given,
     updated,
+    with_an_int,
     written,
 )
 
@@ -162,8 +163,7 @@ def _views() -> Arguments:
 
 
 def _address() -> Arguments:
-    struct = InStruct(rest=np.array([_AT, -1], np.int32).tobytes())
-    return (replace(written("u32", thread_numbers() + _AT), passed_as=struct),)
+    return (with_an_int(written("u32", thread_numbers() + _AT), _AT),)
 
 
 REFERENCES: References = {

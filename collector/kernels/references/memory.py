@@ -1,11 +1,12 @@
 """Lays values out as a kernel's arguments, with junk in the padding and poison in the outputs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from kerneldrift.collector.checking.launches import Argument, Array, Buffer, ByValue
+from kerneldrift.collector.checking.launches import Argument, Array, Buffer, ByValue, InStruct
 from kerneldrift.collector.kernels.families.source import bits_of, element_of, length_of
 from kerneldrift.collector.kernels.references.scalars import REALS, is_real, narrowed, wrapped
 from kerneldrift.collector.kernels.references.tolerances import Allowed
@@ -48,6 +49,11 @@ def updated(type_name: str, before: Array, after: Array | Allowed) -> Buffer:
     """A buffer that the kernel reads and writes."""
     expected = _expected(type_name, [after])
     return Buffer(given(type_name, before).values, expected.expect, expected.error, expected.counts)
+
+
+def with_an_int(buffer: Buffer, number: int) -> Buffer:
+    """As a struct of a pointer, an int, and junk in its padding."""
+    return replace(buffer, passed_as=InStruct(rest=np.array([number, -1], np.int32).tobytes()))
 
 
 def _expected(type_name: str, results: Sequence[Array | Allowed]) -> Buffer:

@@ -3,21 +3,23 @@
 Where several threads would race there is only one, but threads may store one value in one place.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from kerneldrift.collector.checking.launches import (
     Argument,
     Array,
-    Buffer,
     ByValue,
-    InStruct,
     Launch,
     Local,
 )
 from kerneldrift.collector.kernels.references.inputs import THREADS, noise, ordinary, with_edges
-from kerneldrift.collector.kernels.references.memory import by_value, given, updated, written
+from kerneldrift.collector.kernels.references.memory import (
+    by_value,
+    given,
+    updated,
+    with_an_int,
+    written,
+)
 
 
 def in_groups(entry: str, groups: int, threads: int, *arguments: Argument) -> Launch:
@@ -69,18 +71,13 @@ def opencl_aggregates() -> list[Launch]:
     ]
 
 
-def _with_an_int(buffer: Buffer, number: int) -> Buffer:
-    """As a struct of a pointer, an int, and junk in its padding."""
-    return replace(buffer, passed_as=InStruct(rest=np.array([number, -1], np.int32).tobytes()))
-
-
 def captures() -> list[Launch]:
     data = ordinary("i32") // 2
-    return [in_groups("for_each", 1, THREADS, _with_an_int(updated("i32", data, data - 7), -7))]
+    return [in_groups("for_each", 1, THREADS, with_an_int(updated("i32", data, data - 7), -7))]
 
 
 def offload_aggregates() -> list[Launch]:
-    view = _with_an_int(written("f32", np.ones(3), where=np.arange(3) == 2), 3)
+    view = with_an_int(written("f32", np.ones(3), where=np.arange(3) == 2), 3)
     large = ordinary("i32", 24)
     empty, flag = by_value("u8", 0xDA), by_value("u8", 1)
     return [
