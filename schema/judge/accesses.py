@@ -47,8 +47,8 @@ def compare_accesses(
 
 def _cheap_loads_lost(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[_Loss]:
     for kind, name in _TABLE["cheap_loads"].items():
-        before, after = (_widths(side, [kind]) for side in (old, new))
-        plain_before, plain_after = (_widths(side, _TABLE["plain_loads"]) for side in (old, new))
+        before, after = (widths_of(side, [kind]) for side in (old, new))
+        plain_before, plain_after = (widths_of(side, _TABLE["plain_loads"]) for side in (old, new))
         if _has_moved(_bits(before), _bits(after), _bits(plain_after) - _bits(plain_before)):
             item = f"{before.total()} → {after.total()}"
             yield _Loss(f"lose {name} loads", item, _keys([kind], before + after))
@@ -56,7 +56,7 @@ def _cheap_loads_lost(old: Mapping[str, str], new: Mapping[str, str]) -> Iterato
 
 def _wide_accesses_lost(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[_Loss]:
     for name, kinds in _TABLE["pools"].items():
-        before, after = _widths(old, kinds), _widths(new, kinds)
+        before, after = widths_of(old, kinds), widths_of(new, kinds)
         if after.total() < before.total() * _TABLE["more_instructions"]:
             continue
         for width in sorted(before, reverse=True):
@@ -75,7 +75,7 @@ def _has_moved(before: int, after: int, gained_elsewhere: int) -> bool:
     return lost > 0 and lost >= share * before and gained_elsewhere >= share * lost
 
 
-def _widths(facts: Mapping[str, str], kinds: list[str]) -> Counter[int]:
+def widths_of(facts: Mapping[str, str], kinds: list[str]) -> Counter[int]:
     """How many instructions there are of each width."""
     widths: Counter[int] = Counter()
     for key in filter(is_access_key, facts):

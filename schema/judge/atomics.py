@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from kerneldrift.schema.atomics import ASSEMBLY_ATOMICS, IR_ATOMICS, ways_in
 from kerneldrift.schema.events import Severity
+from kerneldrift.schema.judge.accesses import widths_of
 from kerneldrift.schema.judge.findings import Cause, Finding
 from kerneldrift.schema.judge.values import Subject
 
@@ -56,10 +57,7 @@ def _has_gone_to_the_stack(key: str, old: Mapping[str, str], new: Mapping[str, s
     operation = key.partition(":")[2]
     if key in new or f"{IR_ATOMICS}{operation}" in old:
         return False
-    before, after = (
-        sum(int(count) for k, count in side.items() if k.startswith(f"accesses:local-{operation}:"))
-        for side in (old, new)
-    )
+    before, after = (widths_of(side, [f"local-{operation}"]).total() for side in (old, new))
     return after > before
 
 
