@@ -38,7 +38,7 @@ def move_of(event: Event) -> str:
 
 def _from_their_difference(old: str | None, new: str | None) -> tuple[str | None, str | None]:
     """Long values that start alike would read the same once they are cut."""
-    if not (old and new) or value_of(old) != value_of(new):
+    if not (old and new) or old == new or value_of(old) != value_of(new):
         return old, new
     start = len(commonprefix([old, new])) - _CONTEXT_CHARACTERS  # noqa: RUF071 (no paths)
     return f"…{old[start:]}", f"…{new[start:]}"

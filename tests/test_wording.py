@@ -1,5 +1,7 @@
 """The line under an event's sentence claims no more than its changes show."""
 
+from dataclasses import replace
+
 import pytest
 
 from kerneldrift.schema.cells import Cell
@@ -36,6 +38,7 @@ def test_long_values_are_shown_from_where_they_differ():
     start = "e-" + "-".join(f"p{space}:64:64" for space in range(9))
     (event,) = events("data-layout", "", O2=(f"{start}-n32", f"{start}-n32:64"))
     assert move_of(event) == "data-layout: …p8:64:64-n32 → …p8:64:64-n32:64"
+    assert move_of(replace(event, old="e-n32", new="e-n32")) == "data-layout: e-n32 → e-n32"
 
 
 def test_a_rule_is_broken_or_mended():
