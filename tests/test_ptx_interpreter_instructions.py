@@ -303,3 +303,17 @@ def test_worked_examples():
     check("rcp.approx.ftz.f64", [64, 64], [(0x40080000FFFFFFFF,)], lambda a: 0x3FD55555 << 32)
     swap = ".reg .b128 w; mov.b128 w, {a, b}; mov.b128 {_, d}, w"
     check(swap, [64] * 3, [(1, 2), (3, 4)], lambda a, b: b)
+
+
+@pytest.mark.parametrize("narrow", ["f16", "bf16"])
+def test_mixed_precision_widens_all_operands_but_the_last(narrow):
+    a, b = (rounded(Fraction(n, 128), narrow, "rn") for n in (129, -131))
+    c, exact = rounded(Fraction(3), "f32", "rn"), Fraction(129, 128)
+    for opcode, widths, row, result in (
+        ("add", [16, 32], (a, c), exact + 3),
+        ("sub.rz", [16, 32], (a, c), exact - 3),
+        ("add.rn.sat", [16, 32], (a, c), Fraction(1)),
+        ("fma.rn", [16, 16, 32], (a, b, c), exact * Fraction(-131, 128) + 3),
+    ):
+        code = f"{opcode}.f32.{narrow} {', '.join('dabc'[: len(row) + 1])}"
+        assert computed(code, [32, *widths], [row]) == [rounded(result, "f32", "rn")], opcode

@@ -90,6 +90,18 @@ def _multiply_add(mode: str, flags: str, type_name: str) -> Operation:
     return flagged(kind, flags, plain)
 
 
+def _mixed(name: str, mode: str, flags: str, narrow: str) -> Operation:
+    """All operands but the last have 16 bits, and are widened first."""
+    is_fused = name == "fma"
+    wide = _multiply_add(mode, flags, "f32") if is_fused else _arithmetic(name, mode, flags, "f32")
+
+    def compute(*values: Array) -> Any:
+        return wide.compute(*(value.astype(np.float32) for value in values))
+
+    inputs = (*[TYPES[narrow]] * (2 if is_fused else 1), TYPES["f32"])
+    return replace(wide, inputs=inputs, compute=compute)
+
+
 def _quotient(a: Array, b: Array, kind: Type, mode: str) -> Any:
     if mode == "rn":
         return a / b
@@ -184,6 +196,8 @@ FORMS: Forms = {
     rf"(add|sub|mul)(?:{_MODE})?()\.(f64)": _arithmetic,
     rf"(?:fma|mad){_MODE}((?:\.ftz|\.sat|\.relu)*){_NARROW}": _multiply_add,
     rf"(?:fma|mad){_MODE}()\.(f64)": _multiply_add,
+    rf"(add|sub)(?:{_MODE})?(\.sat)?\.f32\.(b?f16)": _mixed,
+    rf"(fma){_MODE}(\.sat)?\.f32\.(b?f16)": _mixed,
     rf"(div|rcp|sqrt){_MODE}(\.ftz)?\.(f32)": _divide_or_root,
     rf"(div|rcp|sqrt){_MODE}()\.(f64)": _divide_or_root,
     rf"(abs|neg)(\.ftz)?{_NARROW}": _sign,
