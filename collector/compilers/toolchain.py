@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from kerneldrift.schema.errors import JobError
 
 _Answer = TypeVar("_Answer")
 _EMIT_PTX = "clang --target=nvptx64-nvidia-cuda -march=sm_60 -nogpulib --cuda-path=no-sdk -S -x c"
+_NEEDS_PTX_60 = "void wait(void) { __nvvm_bar_warp_sync(0); }"
 _PTX_VERSION = re.compile(r"^\.version (\d+)\.(\d)", re.MULTILINE)
 _SEARCH_LIST = re.compile(r"search starts here:\n(.*)^End of search list", re.MULTILINE | re.DOTALL)
 
@@ -54,22 +56,35 @@ class Toolchain:
         return architecture in self.once(("back ends", program), ask).split()
 
     def newest_ptx(self, oldest: int, newest: int) -> int:
-        """The back end ignores the versions that it does not know, and takes the best it does."""
+        """The newest that the back end knows, and with which clang still offers its builtins."""
 
         def ask() -> int:
-            versions = [f"+ptx{number}" for number in range(oldest, newest + 1)]
-            if "llc" in self.programs and "clang" not in self.programs:
-                command = ["llc", "-mtriple=nvptx64", f"-mattr={','.join(versions)}"]
-            else:
-                command = _EMIT_PTX.split()
-                command += [
-                    word for v in versions for word in ("-Xclang", "-target-feature", "-Xclang", v)
-                ]
-            emitted = _PTX_VERSION.search(self._run(*command, os.devnull, "-o", "-").stdout)
-            found = int(emitted[1] + emitted[2]) if emitted else oldest
-            return min(max(found, oldest), newest)
+            found = self._best_ptx(oldest, newest)
+            while found > oldest and self._refuses_builtins(found):
+                found = self._best_ptx(oldest, found - 1)
+            return found
 
         return self.once(("ptx", oldest, newest), ask)
+
+    def _best_ptx(self, oldest: int, newest: int) -> int:
+        """The back end ignores the versions that it does not know, and takes the best it does."""
+        versions = [f"+ptx{number}" for number in range(oldest, newest + 1)]
+        if "llc" in self.programs and "clang" not in self.programs:
+            command = ["llc", "-mtriple=nvptx64", f"-mattr={','.join(versions)}"]
+        else:
+            command = _emitting_ptx(versions)
+        emitted = _PTX_VERSION.search(self._run(*command, os.devnull, "-o", "-").stdout)
+        found = int(emitted[1] + emitted[2]) if emitted else oldest
+        return min(max(found, oldest), newest)
+
+    def _refuses_builtins(self, version: int) -> bool:
+        """Clang lists the versions for its builtins apart, and that of 21 lags behind."""
+        if "clang" not in self.programs:
+            return False
+        with tempfile.NamedTemporaryFile("w") as source:
+            print(_NEEDS_PTX_60, file=source, flush=True)
+            finished = self._run(*_emitting_ptx([f"+ptx{version}"]), source.name, "-o", "-")
+        return "needs target feature" in finished.stderr
 
     def resource_folder(self) -> str:
         """Where clang keeps its own headers."""
@@ -97,6 +112,11 @@ class Toolchain:
             )
         lines = finished.stdout.splitlines()
         return next((line.strip() for line in lines if "version" in line), "".join(lines[:1]))[:200]
+
+
+def _emitting_ptx(features: list[str]) -> list[str]:
+    options = (word for f in features for word in ("-Xclang", "-target-feature", "-Xclang", f))
+    return [*_EMIT_PTX.split(), *options]
 
 
 def search_list(verbose_output: str) -> list[str]:
