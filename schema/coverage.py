@@ -7,6 +7,8 @@ from kerneldrift.schema.cells import Cell, Target
 from kerneldrift.schema.result_checks import Check, checks_in
 from kerneldrift.schema.results import Outcome, Result, Results
 
+_GPUS_LEFT_AS_IR = ("r600", "dxil")
+
 
 @dataclass
 class Coverage:
@@ -70,5 +72,7 @@ class Coverage:
 
 def has_binary(cell: Cell) -> bool:
     """Whether its target has one at all, as SPIR and the host do not."""
-    is_gpu = cell.family in ("amdgcn", "nvptx") or Target.parse(cell.target).is_spirv
+    target = Target.parse(cell.target)
+    is_gpu = cell.family in ("amdgcn", "nvptx") or target.is_spirv
+    is_gpu |= target.architecture in _GPUS_LEFT_AS_IR
     return is_gpu and cell.side == "device"

@@ -132,7 +132,7 @@ def test_ptxas_is_fetched_where_the_machine_has_none(workspace):
     with mock.patch.object(tools, "machine_ptxas", return_value=None):
         cell = cells_by_kernel(workspace)["app"]
     assert facts_of(cell, "")["ptxas:status"] == "ok"
-    assert facts_of(cell, "")["ptx-version"] == "8.8"
+    assert facts_of(cell, "")["ptx-version"] == "8.7"
     assert int(facts_of(cell, "store")["ptxas:code-size"]) > 0
 
 
@@ -180,3 +180,17 @@ def test_the_tally_of_cells_counts_invalid_binaries(workspace):
     source = workspace.write("k.cl", NO_SUCH_PTX)
     said = workspace.run("check", "22", source, *on(NVIDIA), "--", "-DBAD", status=1).err
     assert "1 ok\n  of those that are ok, with an invalid binary: 1" in said
+
+
+@pytest.mark.parametrize("major", ["20", "21", "22"])
+def test_the_ptx_version_that_is_asked_for_leaves_clangs_builtins_usable(workspace, major):
+    source = workspace.write("k.cu", "__global__ void k() { __nvvm_bar_warp_sync(1); }")
+    report = workspace.json("diff", "19", major, source, *on(NVIDIA))
+    assert report["coverage"]["covered"] == report["coverage"]["cells"]
+    assert "broken" not in {event["severity"] for event in report["events"]}
+
+
+def test_a_gpu_whose_back_end_is_not_run_counts_as_without_a_binary(workspace):
+    source = workspace.write("k.cl", STORE)
+    report = workspace.json("diff", "21", "22", source, *on("r600:cypress"))
+    assert (report["coverage"]["covered"], report["coverage"]["without_binary"]) == (1, 1)
