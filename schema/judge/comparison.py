@@ -55,7 +55,7 @@ def find_changes(old: Results, new: Results, policy: Policy) -> Iterator[Finding
 def group(findings: Iterable[Finding], compared: Collection[Cell], policy: Policy) -> list[Event]:
     """`compared` holds the cells that could have shown a change, to tell where each applies."""
     by_cause = defaultdict(list)
-    for finding in _merge_varied(list(findings)):
+    for finding in _merge_varied(_with_lost_definitions(list(findings))):
         by_cause[finding.cause].append(finding)
     moves = [finding for found in by_cause.values() for finding in found]
     events = (_event(found, compared, policy) for found in by_cause.values())
@@ -69,6 +69,23 @@ def worst_first(event: Event) -> tuple[bool, int, int, int, str]:
     cells = len({change.cell for change in event.changes})
     urgency += harm_rank(event.key)
     return event.silenced is not None, event.severity.rank, urgency, -cells, event.summary
+
+
+def _with_lost_definitions(findings: Sequence[Finding]) -> list[Finding]:
+    """Where a function had been inlined, the loss of its definition shows as a new declaration."""
+    lost = {
+        finding.change.symbol: finding.cause
+        for finding in findings
+        if (finding.change.key, finding.change.new) == ("kind", "declaration")
+    }
+
+    def is_its_trace(change: Change) -> bool:
+        return change.symbol in lost and change.key == "symbol" and change.old is None
+
+    return [
+        Finding(f.change, lost[f.change.symbol], follows=True) if is_its_trace(f.change) else f
+        for f in findings
+    ]
 
 
 def _merge_varied(findings: Sequence[Finding]) -> Iterator[Finding]:

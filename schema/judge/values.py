@@ -160,6 +160,9 @@ def _compare_parts(
         cause = Cause(key, detail, predicate=f"change their {_name(key)}")
         items = [f"{part} added" for part in gained] + [f"{part} removed" for part in lost]
     severity = severity_of(key, subject.cell, subject.noun, was.meaning)
+    # IR that names no layout gets one only from a compiler that has its back end.
+    if key == parts.DATA_LAYOUT and not (was.meaning and now.meaning):
+        severity = Severity.INFO
     yield subject.finding(*_as_written(was, now), cause, severity, tuple(items))
 
 
