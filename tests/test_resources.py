@@ -137,3 +137,27 @@ def test_a_stack_that_becomes_dynamic_has_not_shrunk(workspace):
     assert "less scratch" not in workspace.run("diff", *compared).out
     (row,) = workspace.json("resources", *compared)["kernels"]
     assert row["figures"]["scratch"] == {"old": 16384, "new": None}
+
+
+@pytest.mark.parametrize(
+    ("processor", "old", "new", "said"),
+    [
+        ("sm_100", 40, 48, "k 40 → 48, room for 48 → 40 warps"),
+        ("sm_75", 64, 72, "k 64 → 72, room for 32 → 28 warps"),
+        ("sm_75", 40, 48, None),
+        ("sm_120a", 33, 40, None),
+        ("sm_80", 32, 34, None),
+        ("sm_80", 97, 110, None),
+        ("", 40, 48, None),
+    ],
+)
+def test_eight_more_registers_are_a_loss_if_fewer_warps_then_fit(processor, old, new, said):
+    cell = Cell("k", f"nvptx64-nvidia-cuda:{processor}", "O2", "device", "cuda", "digest", None)
+    kernel, module = {"kind": "function", "entry-point": "true"}, {"assembly-target": processor}
+    before, after = (
+        {cell: Result(Outcome.OK, {"": module, "k": kernel | {"ptxas:registers": str(count)}})}
+        for count in (old, new)
+    )
+    (event,) = compare(before, after, Policy())
+    assert event.severity == ("performance" if said else "info")
+    assert event.summary.endswith(said or "")

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 
+from kerneldrift.schema.cells import Cell, Target
 from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol
 from kerneldrift.schema.judge.knowledge import TABLES, Entry, entries_for
 from kerneldrift.schema.judge.values import Subject
+from kerneldrift.schema.judge.warps import resident_warps
 
 _RESOURCES = "resource:*"
 _TOTAL = "instructions:total"
@@ -132,16 +134,28 @@ def _named(change: Change) -> str:
     return f"{change.key.partition(':')[2].replace('-', ' ')} {change.old} → {change.new}"
 
 
+def _move_in_warps(cell: Cell, move: Move, figure: Entry) -> str:
+    """A remark, if NVIDIA's registers cross a step of occupancy. Otherwise empty."""
+    if move.key != "ptxas:registers" or abs(move.new - move.old) < figure["least"]:
+        return ""
+    processor = Target.parse(cell.target).processor
+    before, after = (resident_warps(processor, count) for count in (move.old, move.new))
+    return f", room for {before} → {after} warps" if before != after else ""
+
+
 def _large_move(subject: Subject, key: str, was: str | None, now: str | None) -> Finding | None:
     family, name = subject.cell.family, short_symbol(subject.symbol, 60)
     if was is None and (kind := TABLES["costly_instructions"].get(key)):
         cause = Cause("instructions:*", f"{kind} {family}", predicate=f"now need {kind}")
         return subject.finding(key, was, now, cause, Severity.PERFORMANCE, (name,))
     move, figure = Move.of(key, was, now), figure_of(key)
-    if not (move and figure and move.is_large):
+    if not (move and figure):
+        return None
+    warps = _move_in_warps(subject.cell, move, figure)
+    if not (move.is_large or warps):
         return None
     predicate = figure["rise" if move.new > move.old else "fall"]
     cause = Cause(_RESOURCES, f"{predicate} {family}", predicate=predicate)
     severity = Severity.PERFORMANCE if move.is_worse else Severity.INFO
-    finding = subject.finding(key, was, now, cause, severity, (f"{name} {move}",))
+    finding = subject.finding(key, was, now, cause, severity, (f"{name} {move}{warps}",))
     return finding._replace(weight=move.ratio)
