@@ -19,7 +19,7 @@ from kerneldrift.schema.results import IR, Outcome
 
 _SOURCE, _LIBRARY = "preprocessed", "library:"
 # They take no header from an SDK, and OpenCL's own would be read twice.
-_LEFT_AS_THEY_ARE = ("opencl", "ir")
+_LEFT_AS_THEY_ARE = ("opencl", "ir", "ir-with-cpp")
 _WITH_A_PATH = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
 _FOLDER_IN_MARKER = re.compile(r'^(# \d+ ")/[^"\n]*/include/', re.MULTILINE)
 

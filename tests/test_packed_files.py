@@ -202,3 +202,20 @@ def test_a_busy_moment_is_blamed_on_no_kernel(workspace):
 def test_a_compiler_that_hangs_on_every_kernel_is_soon_given_up(workspace):
     made, attempts = searched_with(workspace, lambda flags, _: flags != ("-DKD_ONLY",))
     assert (made.outcome, made.message) == (Outcome.TIMEOUT, "") and attempts < 15
+
+
+def test_ir_is_packed_through_the_preprocessor_and_its_lit_test_runs(workspace, tmp_path):
+    def kernel(name, body):
+        return guarded(name, f"define ptx_kernel void @{name}(ptr %p) {{\n{body}\nret void\n}}")
+
+    crashing = "#if __clang_major__ > 21\ncall void @llvm.amdgcn.s.barrier()\n#endif"
+    text = kernel("ash", "store i32 1, ptr %p") + kernel("elm", crashing)
+    source = workspace.write("packed.ll.in", text)
+    options = ["--language", "ir-with-cpp", "--target", NVIDIA, "--level", "O2"]
+    report = workspace.json("diff", "21", "22", source, *options, "--reproduce", tmp_path / "out")
+    (broken,) = (event for event in report["events"] if event["severity"] == "broken")
+    assert broken["summary"].startswith("LLVM IR kernels") and broken["summary"].endswith(": elm")
+    assert (report["coverage"]["covered"], report["coverage"]["kernels_left_out"]) == (1, 1)
+    readmes = [path.read_text() for path in (tmp_path / "out").glob("*/README.md")]
+    (readme,) = (text for text in readmes if "crash the compiler" in text)
+    assert "old-behaviour.test was run: it passes on the old compiler and fails on" in readme

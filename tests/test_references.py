@@ -46,7 +46,7 @@ def entry_points(kernel):
     if kernel.name in VARIABLES:
         return region(*VARIABLES[kernel.name])
     text = (kernel.content or kernel.source.read_bytes()).decode()
-    heading = r"(?:KERNEL|kernel void|__global__ void|SPELLING\)\) void)\s+"
+    heading = r"(?:KERNEL|kernel void|__global__ void|SPELLING\)\) void|_kernel void)\s+@?"
     attributes = r"(?:(?:AT_MOST|__launch_bounds__|__attribute__)\(.*?\)\s+)?"
     names = re.findall(rf"(?<!#define ){heading}{attributes}(\w+)\(", text)
     return dict.fromkeys(set(names) - UNCHECKED, ENTRY)

@@ -329,6 +329,7 @@ def test_floats_get_the_tolerance_of_their_flags(workspace, off_by, flags, statu
         (18, "*-bits", {"rotate_u64"}),
         (19, "*-arguments", {"call_overlay", "call_nested", "choose_overlay", "take_i8x2"}),
         (21, "*-vectors", {"compare_i8x4", "arithmetic_bf16x2"}),
+        (22, "*-instructions", {"promise_shift_top_i16", "promise_shift_top_i32"}),
         (23, "*", set()),
     ],
 )

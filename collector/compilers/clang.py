@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection
+from dataclasses import replace
 
 from kerneldrift.collector.binaries.spirv import EmitSpirv
 from kerneldrift.collector.compilers.compiler import Invocation, Unit
@@ -18,6 +19,7 @@ from kerneldrift.schema.results import IR
 RELOCATABLE_FLAGS = ("-fgpu-rdc", "-fcuda-rdc")
 
 _TO_IR = ("-S", "-emit-llvm", "-o", "-")
+_PREPROCESSED = "kerneldrift-input.ll"
 _DEBUG_FLAG = re.compile(r"-g(?!pu|cc-|en-|0$).*")
 # PTX spells the folder and the compiler's version byte by byte, where no scrubbing finds them.
 _STEADY_DEBUG_INFO = ("-fdebug-compilation-dir", ".", "-fno-ident")
@@ -34,6 +36,10 @@ class Clang:
             to_bitcode = ["-c", "-emit-llvm", "-o", "host.bc"]
             host = [*_front_end(cell, "host"), *_inputs(cell.unit), *to_bitcode]
             steps.append(Prepare("host-ir", host))
+        if template := LANGUAGES[cell.language].get("preprocess"):
+            command = [*cell.expand(*template), *_inputs(cell.unit), "-o", _PREPROCESSED]
+            steps.append(Prepare("preprocess", command))
+            cell = replace(cell, unit=cell.unit._replace(path=_PREPROCESSED))
         start = _device_command(cell)
         if cell.relocatable:
             steps.append(_linking(cell))

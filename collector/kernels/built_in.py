@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.kernels import families
+from kerneldrift.collector.kernels.families import ir_source
 from kerneldrift.collector.kernels.families.source import FLAGS, source_of
 from kerneldrift.collector.kernels.kernel import Kernel
 from kerneldrift.collector.kernels.references import has_launches
@@ -32,6 +34,8 @@ def builtin_kernels(extra_targets: Sequence[str] = ()) -> list[Kernel]:
         kernels.append(Kernel(name=name, base=_FOLDER, **(entry | located)))
     for family, aliases in index["families"].items():
         kernels += _generated(family, targets_of(aliases))
+    for family, aliases in index["ir_families"].items():
+        kernels += _generated_ir(family, targets_of(aliases))
     return [replace(kernel, has_references=has_launches(kernel.name)) for kernel in kernels]
 
 
@@ -40,8 +44,27 @@ def _kind(target: str) -> str:
     return "other" if family == "x86" else family
 
 
+def _members_of(family: str) -> list[Any]:
+    return list(import_module(f"{families.__name__}.{family}").members())
+
+
+def _generated_ir(family: str, targets: Sequence[str]) -> Iterator[Kernel]:
+    """IR is written for one architecture, so each has a file of its own."""
+    members = _members_of(family)
+    for kind in dict.fromkeys(map(_kind, targets)):
+        yield Kernel(
+            name=f"ir-{kind}-family-{family}",
+            source=_FOLDER / f"family_{family}_{kind}.ll.in",
+            base=_FOLDER,
+            language=ir_source.LANGUAGE,
+            targets=[target for target in targets if _kind(target) == kind],
+            levels=("O2",),
+            content=ir_source.ir_of(members, kind).encode(),
+        )
+
+
 def _generated(family: str, targets: Sequence[str]) -> Iterator[Kernel]:
-    members = list(import_module(f"{families.__name__}.{family}").members())
+    members = _members_of(family)
     for kind, language in _LANGUAGE_OF_FAMILIES.items():
         if own := [target for target in targets if _kind(target) == kind]:
             yield Kernel(

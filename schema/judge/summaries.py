@@ -17,6 +17,7 @@ LANGUAGE_NAMES = {
     "sycl": "SYCL",
     "c": "C",
     "ir": "LLVM IR",
+    "ir-with-cpp": "LLVM IR",
     "assembly": "Assembly",
     "program": "Program",
 }
@@ -65,7 +66,7 @@ def _languages(cells: set[Cell], compared: Collection[Cell]) -> str:
     affected = {cell.language for cell in cells}
     if len(affected) > 3 or (len(affected) > 1 and affected == {c.language for c in compared}):
         return ""
-    return _join(name for language, name in LANGUAGE_NAMES.items() if language in affected)
+    return _join(dict.fromkeys(name for key, name in LANGUAGE_NAMES.items() if key in affected))
 
 
 def _where(cells: set[Cell], peers: Sequence[Cell], compared: Collection[Cell]) -> str:

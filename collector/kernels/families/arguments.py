@@ -67,6 +67,7 @@ def members() -> Iterator[Member]:
     yield from map(_pointer, _POINTERS)
     yield _pointers_in_a_struct()
     yield _address_in_a_struct()
+    yield _copied_pointers()
 
 
 def _typedef(name: str, layout: _Layout) -> str:
@@ -151,6 +152,17 @@ def _pointers_in_a_struct() -> Member:
     before = "struct views_s { f32 *to; const f32 *from[2]; b1 negate; };"
     body = "f32 x = v.from[t & 1][t];\nv.to[t] = v.negate ? -x : x;"
     return Member("views", "views_s v", body, before, languages=OFFLOAD)
+
+
+def _copied_pointers() -> Member:
+    """The optimiser may make a vector of them. They are only moved, and never followed."""
+    before = "typedef struct { GLOBAL u32 *first, *second, *third; } pointers_s;"
+    body = """
+        pointers_s own = ((GLOBAL const pointers_s *)a)[t];
+        ((GLOBAL pointers_s *)out)[2 * t] = own;
+        ((GLOBAL pointers_s *)out)[2 * t + 1] = own;
+    """
+    return Member("pointers", buffers("u64", a="u64"), body, before)
 
 
 def _address_in_a_struct() -> Member:

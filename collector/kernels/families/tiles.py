@@ -8,6 +8,8 @@ from kerneldrift.collector.kernels.families.source import Member, buffers
 _PRODUCTS = (("f32", 6, 8, 1024), ("f64", 4, 6, 256), ("f16x2", 4, 4, 256), ("f32", 10, 10, 1024))
 _LIVE_VALUES = (("f32", 28), ("f32", 44), ("u64", 12))
 
+_TRANSFORM_POINTS = (8, 32)
+
 _UNROLL = '_Pragma("unroll")'
 
 
@@ -15,6 +17,7 @@ def members() -> Iterator[Member]:
     yield from (_outer_product(*shape) for shape in _PRODUCTS)
     yield from (_recurrence(*shape) for shape in _LIVE_VALUES)
     yield _stencil()
+    yield from map(_butterflies, _TRANSFORM_POINTS)
 
 
 def _outer_product(element: str, rows: int, columns: int, bound: int) -> Member:
@@ -49,6 +52,27 @@ def _recurrence(element: str, count: int) -> Member:
         out[t] = total;
     """
     return Member(f"recurrence_{count}_{element}", f"{buffers(element, a=element)}, u16 n", body)
+
+
+def _butterflies(points: int) -> Member:
+    """As in a Fourier transform. Its pairs tempt a vectoriser, and then have to be moved."""
+    each = f"{_UNROLL} for (u32 i = 0; i < {points}; i++)"
+    body = f"""
+        f32 re[{points}], im[{points}];
+        {each} re[i] = a[(i * 64 + t) * 2], im[i] = a[(i * 64 + t) * 2 + 1];
+        {_UNROLL} for (u32 span = 1; span < {points}; span *= 2) {{
+          {each} {{
+            if (i & span) continue;
+            f32 c = turns[(span + i % span) * 2], s = turns[(span + i % span) * 2 + 1];
+            f32 x = re[i + span] * c - im[i + span] * s, y = re[i + span] * s + im[i + span] * c;
+            re[i + span] = re[i] - x, im[i + span] = im[i] - y;
+            re[i] += x, im[i] += y;
+          }}
+        }}
+        {each} out[(i * 64 + t) * 2] = re[i], out[(i * 64 + t) * 2 + 1] = im[i];
+    """
+    parameters = buffers("f32", a="f32", turns="f32")
+    return Member(f"butterflies_{points}", parameters, body, attributes="AT_MOST(256)")
 
 
 def _stencil() -> Member:

@@ -162,12 +162,18 @@ def _views() -> Arguments:
     return (replace(updated("f32", memory, after), passed_as=struct),)
 
 
+def _pointers() -> Arguments:
+    a = ordinary("u64", 3 * THREADS).reshape(THREADS, 3)
+    return written("u64", np.hstack([a, a])), given("u64", a)
+
+
 def _address() -> Arguments:
     return (with_an_int(written("u32", thread_numbers() + _AT), _AT),)
 
 
 REFERENCES: References = {
     "address": _address,
+    "pointers": _pointers,
     "views": _views,
     r"read_(\w+)": _read,
     r"call_(\w+)": _through_a_call,

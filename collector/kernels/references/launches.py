@@ -15,8 +15,12 @@ from kerneldrift.collector.kernels.references import (
     bits,
     booleans,
     conversions,
+    features,
     has_launches,
+    instructions,
     loops,
+    moves,
+    native,
     openmp,
     tiles,
     vectors,
@@ -96,13 +100,18 @@ def launches_of(kernel_name: str, language: str, facts: Facts) -> list[Launch]:
 @cache
 def _families(rules: Rules) -> Mapping[str, References]:
     return {
+        "accesses": moves.REFERENCES,
         "arguments": arguments.REFERENCES,
         "arrays": arrays.REFERENCES,
         "atomics": atomics.REFERENCES,
         "bits": bits.REFERENCES,
         "booleans": booleans.REFERENCES,
         "conversions": conversions.references(rules),
+        "features": features.REFERENCES,
+        "instructions": instructions.REFERENCES,
         "loops": loops.REFERENCES,
+        "native": native.REFERENCES,
+        "signatures": moves.REFERENCES,
         "tiles": tiles.REFERENCES,
         "vectors": vectors.references(rules),
     }

@@ -17,6 +17,7 @@ from kerneldrift.collector.kernels.references.memory import (
     written,
 )
 from kerneldrift.collector.kernels.references.scalars import is_real
+from kerneldrift.collector.kernels.references.tolerances import Allowed
 
 # After a third turn, a recurrence on halves would need more digits than float has.
 RECURRENCE_TURNS = 2
@@ -52,6 +53,19 @@ def _recurrence(size: str, element: str) -> Arguments:
     return out, given(element, a), by_value("u16", RECURRENCE_TURNS)
 
 
+def _butterflies(size: str) -> Arguments:
+    points = int(size)
+    a, turns = halves("f32x2", 4, points * THREADS), halves("f32x2", 1, points, "turns")
+    values, factors = (a @ [1, 1j]).reshape(points, THREADS), turns @ [1, 1j]
+    for span in 2 ** np.arange(points.bit_length() - 1):
+        for i in (i for i in range(points) if not i & span):
+            turned = values[i + span] * factors[span + i % span]
+            values[i], values[i + span] = values[i] + turned, values[i] - turned
+    # Far below the step between two results. It leaves the sign of a zero open.
+    out = written("f32", Allowed(values.view(np.float64), error=2**-10))
+    return out, given("f32", a), given("f32", turns)
+
+
 def _stencil() -> Arguments:
     a, weights = halves("f32", 200, 5 * 68), halves("f32", 200, 25, "weights")
     rows, total = a.reshape(5, 68), np.zeros(THREADS)
@@ -63,5 +77,6 @@ def _stencil() -> Arguments:
 REFERENCES: References = {
     r"product_(\d+)_by_(\d+)_(\w+)": _outer_product,
     r"recurrence_(\d+)_(\w+)": _recurrence,
+    r"butterflies_(\d+)": _butterflies,
     "stencil": _stencil,
 }
