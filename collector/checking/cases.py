@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from kerneldrift.collector.cell_cache import CellCache
 from kerneldrift.collector.checking.comparing import differing
 from kerneldrift.collector.checking.host.reference import host_outputs
 from kerneldrift.collector.checking.host.refusals import LANGUAGES
 from kerneldrift.collector.checking.launches import Launch, NotRun, Outputs
-from kerneldrift.collector.checking.memory import Memory
 from kerneldrift.collector.checking.tolerances import (
     EXACT_DOUBLE_TOLERANCE,
     tolerance_for,
@@ -104,7 +104,7 @@ def _with_host(case: Case, request: Request, lacking: list[int], alone: bool, ca
 
 def _remembered_host_outputs(request: Request, launch: Launch, cache: Path) -> Outputs:
     """They depend on the cell alone, and not on the revision."""
-    memory, wanted = Memory(cache, request.cell), list(launch.buffers)
+    memory, wanted = CellCache(cache, request.cell), list(launch.buffers)
     if reason := memory.recall(_NO_HOST):
         raise NotRun(json.loads(reason))
     if not (kept := memory.recall(_HOST)):

@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from kerneldrift.collector.checking.memory import Memory
+from kerneldrift.collector.cell_cache import CellCache
 from kerneldrift.collector.matrix import Request
 from kerneldrift.schema.cells import digest_of_bytes
 from kerneldrift.schema.result_checks import RESULTS, Status, checks_in, unchecked
@@ -32,7 +32,7 @@ def with_results(
 
 
 def _checked_once(request: Request, binary: bytes, facts: Facts, cache: Path) -> Facts:
-    memory, name = Memory(cache, request.cell), digest_of_bytes(binary)
+    memory, name = CellCache(cache, request.cell), digest_of_bytes(binary)
     if known := memory.recall(name):
         return dict(json.loads(known))
     # Imported late: they load NumPy.

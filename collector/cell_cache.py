@@ -14,7 +14,7 @@ _KEPT_FOR_A_CELL = 32
 _DAYS_AFTER_LAST_USE = 90
 
 
-class Memory:
+class CellCache:
     """A cache that cannot be written only costs time, so that is no error."""
 
     def __init__(self, cache: Path, cell: Cell) -> None:
