@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kerneldrift.collector.binaries.ptxas import RunPtxas
 from kerneldrift.collector.binaries.spirv import ValidateSpirv
+from kerneldrift.collector.cell_cache import CellCache
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.late_arguments import LateArguments
 from kerneldrift.collector.compilers.toolchain import Toolchain
@@ -27,11 +28,13 @@ class Attempt:
     seconds: float
 
 
-def attempt(request: Request, toolchain: Toolchain, places: Places) -> Attempt:
+def attempt(
+    request: Request, toolchain: Toolchain, places: Places, cache: CellCache | None = None
+) -> Attempt:
     """Raises JobError for a fault of the machine, which must never pass for a result."""
     compiler = compiler_for(request.invocation.language, toolchain.programs)
     steps = compiler.steps(request.invocation, toolchain.programs)
-    return run_steps([*steps, *checking_steps(request, places)], request, toolchain, places)
+    return run_steps([*steps, *checking_steps(request, places, cache)], request, toolchain, places)
 
 
 def run_steps(
@@ -54,8 +57,10 @@ def run_steps(
     return Attempt(outcome, message, stderr, Output(settled, scratch.artifacts), scratch.seconds)
 
 
-def checking_steps(request: Request, places: Places) -> list[Step]:
+def checking_steps(request: Request, places: Places, cache: CellCache | None = None) -> list[Step]:
     if tool := request.tool:
-        return [RunPtxas(tool.path) if tool.name == PTXAS else ValidateSpirv(tool.path)]
+        return [
+            RunPtxas(tool.path, cache=cache) if tool.name == PTXAS else ValidateSpirv(tool.path)
+        ]
     in_sdk = request.cell.side == "device" and "cuda" in request.invocation.sdk_parts
-    return [RunPtxas(f"{places.cuda}/bin/ptxas", is_of_sdk=True)] if in_sdk else []
+    return [RunPtxas(f"{places.cuda}/bin/ptxas", is_of_sdk=True, cache=cache)] if in_sdk else []

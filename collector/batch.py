@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from kerneldrift.collector.cell_cache import CellCache
 from kerneldrift.collector.checking.cell_results import with_results
 from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.compiling import compile_cell
@@ -50,7 +51,8 @@ class Batch:
             def compile_one(request: AnyRequest) -> tuple[Result, Output]:
                 if isinstance(request, ProgramRequest):
                     return build_program(request, programs, self.limits, cache)
-                result, output = compile_cell(request, toolchain, places[request.sdk])
+                own_cache = CellCache(cache, request.cell)
+                result, output = compile_cell(request, toolchain, places[request.sdk], own_cache)
                 return with_results(request, result, output, cache)
 
             late: dict[int, tuple[Result, Output]] = {}

@@ -1,4 +1,4 @@
-"""Remembers a cell's latest checks in the cache, so that no binary is checked twice."""
+"""Keeps what was found out about a cell's latest binaries, so that none is examined twice."""
 
 import os
 import shutil
@@ -9,8 +9,8 @@ from pathlib import Path
 
 from kerneldrift.schema.cells import Cell
 
-# Enough for a bisection's revisions and a list of releases.
-_KEPT_FOR_A_CELL = 32
+# Enough for a bisection's revisions and a list of releases, at two entries for each.
+_KEPT_FOR_A_CELL = 64
 _DAYS_AFTER_LAST_USE = 90
 
 

@@ -1,6 +1,7 @@
-"""Compiles one cell with one toolchain. Touches only a temporary folder."""
+"""Compiles one cell with one toolchain. Touches only a temporary folder, and the cell's cache."""
 
 from kerneldrift.collector.attempts import attempt
+from kerneldrift.collector.cell_cache import CellCache
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.diagnostics import with_hint
 from kerneldrift.collector.compilers.toolchain import Toolchain
@@ -13,7 +14,9 @@ from kerneldrift.schema.results import Outcome, Output, Result, has_functions
 _EMPTY = "It compiles, but holds no kernel and no function, so nothing is watched."
 
 
-def compile_cell(request: Request, toolchain: Toolchain, places: Places) -> tuple[Result, Output]:
+def compile_cell(
+    request: Request, toolchain: Toolchain, places: Places, cache: CellCache | None = None
+) -> tuple[Result, Output]:
     """Raises JobError for a fault of the machine, which must never pass for a result."""
     cell = request.cell
     compiler = compiler_for(cell.language, toolchain.programs)
@@ -21,7 +24,7 @@ def compile_cell(request: Request, toolchain: Toolchain, places: Places) -> tupl
         message = f"This revision has no {compiler.program}."
         return Result(Outcome.UNSUPPORTED, message=message, attempted=False), Output()
 
-    made = without_failing_kernels(request, lambda part: attempt(part, toolchain, places))
+    made = without_failing_kernels(request, lambda part: attempt(part, toolchain, places, cache))
     outcome, message, facts = made.outcome, made.message, read_facts(cell, made.output)
     if outcome == Outcome.ERROR:
         message = with_hint(message, cell.language, request.invocation.sdk_parts)

@@ -103,7 +103,7 @@ def sample(tmp_path_factory):
     """A few built-in kernels on clang 20 and 21. Tests must leave it as they find it."""
     workspace = Workspace(tmp_path_factory.mktemp("sample"))
     others = ["opencl-[!ks]*", "hip-[!s]*", "cuda-*", "openmp-[!f]*", "sycl-*", "c-*", "timed-*"]
-    excluded = [f'{{ kernel = "{glob}" }}' for glob in others]
+    excluded = [_FAMILIES, *(f'{{ kernel = "{glob}" }}' for glob in others)]
     excluded += [f'{{ target = "{glob}" }}' for glob in ("*gfx90a", "*gfx1100", "x86*", "spirv*")]
     workspace.configure(
         f"[matrix]\nexclude = [{', '.join(excluded)}]",

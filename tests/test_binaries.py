@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 from kerneldrift.collector.binaries import tools
+from kerneldrift.collector.binaries.ptxas import RunPtxas
 from kerneldrift.collector.steps import BINARY_FILE
 from kerneldrift.schema.cells import Target
 from kerneldrift.schema.errors import JobError
@@ -194,3 +195,19 @@ def test_a_gpu_whose_back_end_is_not_run_counts_as_without_a_binary(workspace):
     source = workspace.write("k.cl", STORE)
     report = workspace.json("diff", "21", "22", source, *on("r600:cypress"))
     assert (report["coverage"]["covered"], report["coverage"]["without_binary"]) == (1, 1)
+
+
+@pytest.mark.parametrize(("flags", "runs"), [("", 2), ("-DBAD", 3)])
+def test_ptxas_runs_again_only_on_ptx_that_is_new_or_was_refused(workspace, flags, runs):
+    workspace.write("k.cl", NO_SUCH_PTX.replace("x[0] = 1", "x[0] = VALUE"))
+    values = {"a": "-DVALUE=1", "b": "-DVALUE=1 -DUNUSED", "c": "-DVALUE=2"}
+    track = workspace.installed(**{name: f"{own} {flags}" for name, own in values.items()})
+    workspace.configure(track, entry(source="k.cl", targets=[NVIDIA]))
+    with mock.patch.object(
+        RunPtxas, "report", autospec=True, side_effect=RunPtxas.report
+    ) as report:
+        workspace.run("collect")
+    assert report.call_count == runs
+    first, second = (cells_by_kernel(workspace, f"local@{name}")["app"] for name in "ab")
+    assert facts_of(first, "")["ptxas:status"] == facts_of(second, "")["ptxas:status"]
+    assert facts_of(first, "store") == facts_of(second, "store")

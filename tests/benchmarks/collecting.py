@@ -13,7 +13,9 @@ from typing import NamedTuple
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.sdks.fetched import FetchedSdk
 from kerneldrift.collector.steps import BINARY_FILE
+from kerneldrift.schema.packing import flags_for_only
 from kerneldrift.schema.ptxas_options import options_for
+from kerneldrift.schema.results import Output
 from kerneldrift.schema.store.queries import measurements, results, revisions
 from tests.benchmarks.releases import processor_seconds
 from tests.support.cells import entry, releases
@@ -84,13 +86,13 @@ def collect(workspace, *arguments):
 
 def _against_xargs(workspace, rounds):
     cores, compiler = len(os.sched_getaffinity(0)), clang(22)
-    ours, theirs, peak, our_tools, their_tools = [], [], 0, 0, 0
+    ours, unseen, theirs, peak, our_tools, their_tools = [], [], [], 0, 0, 0
     collect(workspace)  # Results are checked only once, and `checking` times that.
     for _ in range(rounds):
-        for path in workspace.folder.glob("kerneldrift.db*"):
-            path.unlink()
-        usage = collect(workspace)
-        ours.append(usage.seconds)
+        _delete(workspace.cache, "checks/*/ptxas-*")
+        usage = _collect_afresh(workspace)
+        unseen.append(usage.seconds)
+        ours.append(_collect_afresh(workspace).seconds)
         peak, our_tools = max(peak, usage.megabytes), our_tools + usage.tool_seconds
         scripts = _scripts(workspace, compiler)
         xargs = ["xargs", "-0", "-n1", f"-P{cores}", "sh", "-c"]
@@ -99,10 +101,22 @@ def _against_xargs(workspace, rounds):
         their_tools += processor_seconds() - before
     again = median(collect(workspace).seconds for _ in range(9))
     yield f"  {len(scripts)} cells on {cores} cores, the mean of {rounds} rounds."
-    yield f"  collect {mean(ours):.1f} s, xargs {mean(theirs):.1f} s: {sum(ours) / sum(theirs):.2f} times."
-    yield f"  Each round: {', '.join(f'{a / b:.2f}' for a, b in zip(ours, theirs, strict=True))}."
+    for label, own in (("new to ptxas", unseen), ("as in an earlier revision", ours)):
+        each = ", ".join(f"{a / b:.2f}" for a, b in zip(own, theirs, strict=True))
+        yield f"  With PTX that is {label}: collect {mean(own):.1f} s, xargs {mean(theirs):.1f} s."
+        yield f"    {sum(own) / sum(theirs):.2f} times. Each round: {each}."
     yield f"  Compilers and tools alone, in processor time: {our_tools / their_tools:.2f} times."
     yield f"  Already measured: {again:.2f} s. Peak memory: {peak} MB."
+
+
+def _collect_afresh(workspace):
+    _delete(workspace.folder, "kerneldrift.db*")
+    return collect(workspace)
+
+
+def _delete(folder, glob):
+    for path in folder.glob(glob):
+        path.unlink()
 
 
 def _timed(command, **options):
@@ -117,6 +131,7 @@ def _scripts(workspace, compiler):
         pointers = measurements.current(session, revisions.newest(session, "r")).pointers
         cells = results.load_cells(session, pointers)
         ran = {cells[i]: results.load_output(session, r) for i, r in pointers.items()}
+        found = results.load_results(session, pointers)
         for number, request in enumerate(r for r in project.matrix if ran[r.cell].commands):
             output = ran[request.cell]
             for name, content in request.sources.files.items():
@@ -124,11 +139,20 @@ def _scripts(workspace, compiler):
             folder = workspace.folder / "cells" / str(number)
             steps = [
                 f"cd {shlex.quote(str(folder))}",
+                *_failing(request, found[request.cell].left_out, output, compiler),
                 *_compiling(request, output, compiler),
                 *_checking(request, output, workspace.cache),
             ]
             scripts.append(" && ".join(steps))
     return scripts
+
+
+def _failing(request, kernels, output, compiler):
+    """Each kernel that is left out of a packed file is compiled once, to see it fail."""
+    for kernel in kernels:
+        commands = {n: [*c, *flags_for_only([kernel])] for n, c in output.commands.items()}
+        alone = _compiling(request, Output(commands), compiler)
+        yield f"{{ {' && '.join(alone)} || true; }}"
 
 
 def _compiling(request, output, compiler):
