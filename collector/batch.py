@@ -30,12 +30,16 @@ _Answer = TypeVar("_Answer")
 
 @dataclass
 class Batch:
-    """Keyed by cell id. `done` fills as it goes, and a `tick` may take from it."""
+    """Keyed by cell id. `done` fills as it goes, and a `tick` may take from it.
+
+    With `reuses_ptxas`, what ptxas says is kept in the cache for later revisions.
+    """
 
     revision: Revision
     requests: Mapping[int, AnyRequest]
     limits: Limits
     control: Control | None = None
+    reuses_ptxas: bool = False
     compiler: str = ""
     done: dict[int, tuple[Result, Output]] = field(default_factory=dict)
 
@@ -51,7 +55,7 @@ class Batch:
             def compile_one(request: AnyRequest) -> tuple[Result, Output]:
                 if isinstance(request, ProgramRequest):
                     return build_program(request, programs, self.limits, cache)
-                own_cache = CellCache(cache, request.cell)
+                own_cache = CellCache(cache, request.cell) if self.reuses_ptxas else None
                 result, output = compile_cell(request, toolchain, places[request.sdk], own_cache)
                 return with_results(request, result, output, cache)
 

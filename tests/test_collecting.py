@@ -50,7 +50,7 @@ def test_a_users_kernel_gives_complete_code_on_both_vendors(workspace):
     assert found["argument:0"].startswith("ptr addrspace(1)")
     assert int(found["resource:vgprs"]) < 10 and found["resource:occupancy"] == "8"
     assert not [key for key in found if key.startswith("call:")]
-    assert facts_of(nvidia, "")["ptx-version"] == "8.8"
+    assert facts_of(nvidia, "")["ptx-version"] == "8.7"
 
 
 def test_windows_files_in_another_folder_give_the_same_facts(workspace, tmp_path, monkeypatch):

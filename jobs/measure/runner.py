@@ -93,7 +93,9 @@ class Runner:
             control = self._control(track, toolchain)
             wanted = {cell_id: self.requests[cell_id] for cell_id in missing}
             try:
-                batch = Batch(revision, wanted, self._project.limits, control)
+                batch = Batch(
+                    revision, wanted, self._project.limits, control, self._project.keeps_history
+                )
                 with self._project.journal.step(
                     "measure",
                     track.name,
