@@ -192,6 +192,7 @@ def test_amdgpu_accesses_leave_out_the_loads_of_arguments(workspace):
         ("ld.global.nc.f32 %f1, [%rd1];", "ld.global.f32 %f1, [%rd1];", "non-coherent"),
         ("ld.shared.f32 %f1, [%r1];", "ld.f32 %f1, [%rd1];", "generic memory"),
         ("st.local.b32 [%rd1], %r1;", "st.local.b8 [%rd1], %r1;" * 4, "local stores of 32 → 8"),
+        ("st.b32 [%rd1], %r1;", "st.local.b8 [%rd1], %r1;" * 4, "local stores of 32 → 8"),
         ("ld.global.v2.f32 {%f1, %f2}, [%rd1];" * 8, "ld.global.v2.f32 {%f1, %f2}, [%rd1];", None),
         ("ld.global.v2.f32 {%f1, %f2}, [%rd1];", "ld.global.b64 %rd2, [%rd1];", None),
         ("ld.global.b64 %rd2, [%rd1];", "ld.global.b32 %r1, [%rd1];", None),

@@ -161,3 +161,24 @@ def test_eight_more_registers_are_a_loss_if_fewer_warps_then_fit(processor, old,
     (event,) = compare(before, after, Policy())
     assert event.severity == ("performance" if said else "info")
     assert event.summary.endswith(said or "")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_a_loss"),
+    [
+        ((19, 32), (46, 0), False),
+        ((46, 0), (19, 32), False),
+        ((19, 32), (90, 0), True),
+        ((19, 8), (46, 8), True),
+    ],
+)
+def test_values_that_move_between_vgprs_and_agprs_cost_nothing(old, new, is_a_loss):
+    cell = Cell("k", AMD, "O2", "device", "hip", "digest", None)
+
+    def results(vgprs, agprs):
+        kernel = {"kind": "function", "entry-point": "true"}
+        kernel |= {"resource:vgprs": str(vgprs), "resource:agprs": str(agprs)}
+        return {cell: Result(Outcome.OK, {"": {"assembly-target": "gfx90a"}, "k": kernel})}
+
+    events = compare(results(*old), results(*new), Policy())
+    assert any(event.severity == "performance" for event in events) == is_a_loss

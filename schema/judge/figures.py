@@ -15,6 +15,7 @@ from kerneldrift.schema.judge.values import Subject
 from kerneldrift.schema.judge.warps import resident_warps
 
 _RESOURCES = "resource:*"
+_VECTOR_REGISTERS = ("resource:vgprs", "resource:agprs")
 _TOTAL = "instructions:total"
 _COUNTS = Cause("instructions:*", predicate="have other instruction counts")
 _MINOR = Cause(_RESOURCES, predicate="have small, unoptimised or unreliable moves in resources")
@@ -91,11 +92,24 @@ def compare_figures(
         was, now = old.get(key), new.get(key)
         if was == now:
             continue
-        if is_trusted(key, trust) and (finding := _large_move(subject, key, was, now)):
+        counts = is_trusted(key, trust) and not _is_offset(key, old, new)
+        if counts and (finding := _large_move(subject, key, was, now)):
             yield finding
         else:
             cause = _COUNTS if kind_of(key).figure == "count" else _MINOR
             yield subject.finding(key, was, now, cause, Severity.INFO)
+
+
+def _is_offset(key: str, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
+    """Whether values have mostly just moved between AMDGPU's two kinds of vector register."""
+    if key not in _VECTOR_REGISTERS:
+        return False
+    first, second = (Move.of(each, old.get(each), new.get(each)) for each in _VECTOR_REGISTERS)
+    if not (first and second) or first.is_worse == second.is_worse:
+        return False
+    total = Move(key, first.old + second.old, first.new + second.new)
+    own = first if key == first.key else second
+    return not (total.is_large and total.is_worse == own.is_worse)
 
 
 def led_by_the_worst(findings_of_one_cell: Sequence[Finding]) -> Iterator[Finding]:
