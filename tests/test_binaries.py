@@ -1,5 +1,8 @@
 """Each GPU cell goes on to its binary, and a refusal there is a finding."""
 
+import os
+import re
+import subprocess
 from pathlib import Path
 from unittest import mock
 
@@ -11,6 +14,7 @@ from kerneldrift.collector.steps import BINARY_FILE
 from kerneldrift.schema.cells import Target
 from kerneldrift.schema.errors import JobError
 from tests.support.cells import AMD, NVIDIA, cells_by_kernel, entry, facts_of, releases
+from tests.support.machine import clang, tool
 
 CASES = Path(__file__).with_name("cases")
 SM_90 = "nvptx64-nvidia-cuda:sm_90"
@@ -211,3 +215,22 @@ def test_ptxas_runs_again_only_on_ptx_that_is_new_or_was_refused(workspace, flag
     first, second = (cells_by_kernel(workspace, f"local@{name}")["app"] for name in "ab")
     assert facts_of(first, "")["ptxas:status"] == facts_of(second, "")["ptxas:status"]
     assert facts_of(first, "store") == facts_of(second, "store")
+
+
+@pytest.mark.parametrize("target", [AMD, NVIDIA])
+def test_the_script_of_a_reproducer_shows_the_refusal(workspace, tmp_path, target):
+    refused = '#if __clang_major__ > 21\n__asm__ volatile("frobnicate;");\n#endif\n'
+    source = workspace.write("k.cl", STORE.replace("x[0]", f"\n{refused}x[0]"))
+    workspace.run("diff", "21", "22", source, *on(target), "--reproduce", tmp_path / "out")
+    (readme,) = (p for p in tmp_path.glob("out/*/README.md") if "now refuses" in p.read_text())
+    script = [readme.with_name("reproduce.sh"), clang(21), clang(22)]
+    ran = subprocess.run(
+        script,
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PTXAS": str(tool("ptxas"))},
+        check=False,
+    )
+    assert ran.returncode == 1 and re.search(
+        r"^\+.*output\.s.*(error|fatal)", ran.stdout, re.MULTILINE
+    )

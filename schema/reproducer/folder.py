@@ -1,10 +1,13 @@
 """Composes the reproducer's files."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from kerneldrift.schema.cells import Target
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.diffing import unified_diff
+from kerneldrift.schema.judge.fact_kinds import artifact_of
+from kerneldrift.schema.ptxas_options import options_for
 from kerneldrift.schema.reproducer import lit_tests
 from kerneldrift.schema.reproducer.commands import (
     EXTENSIONS,
@@ -13,9 +16,10 @@ from kerneldrift.schema.reproducer.commands import (
     in_its_folder,
     program_of,
 )
-from kerneldrift.schema.reproducer.evidence import Evidence, IrCase
+from kerneldrift.schema.reproducer.evidence import Compilation, Evidence, IrCase
 from kerneldrift.schema.reproducer.programs import program_folder
 from kerneldrift.schema.reproducer.report import report
+from kerneldrift.schema.results import ASSEMBLER, ASSEMBLY, PTXAS, STATUS_KEYS
 from kerneldrift.schema.wording import escape_markdown
 
 SCRIPT = "reproduce.sh"
@@ -37,7 +41,8 @@ _README = """\
 Compile with both compilers, and see what differs:
 
     ./{script} OLD_{program} NEW_{program}
-
+{testing}"""
+_TESTING = """
 Test any compiler for the old behaviour, with `lit` and `FileCheck`. This suits `git bisect run`:
 
     lit -v -Dcompiler=/path/to/{lower} old-behaviour.test
@@ -93,7 +98,7 @@ def compose(
         summary=escape_markdown(readable(evidence.recorded.event.summary)),
         script=SCRIPT,
         program=program.upper(),
-        lower=program,
+        testing="" if lit_tests.why_no_test(evidence) else _TESTING.format(lower=program),
         ir_rows=_IR_ROWS.format(file=case.file, stage=case.stage.noun) if case else "",
         remarks="\n".join(f"- {escape_markdown(remark)}" for remark in remarks),
     )
@@ -138,8 +143,23 @@ def _script(evidence: Evidence, program: str) -> str:
             output = f' >"$out/{name}/output.{EXTENSIONS[step]}"' if step in EXTENSIONS else ""
             failed = f'echo {shlex.quote(f"{step} failed")} >>"$out/{name}/failures"'
             commands.append(f"{command}{output} ||\n    {failed}")
+        commands += _judging(evidence, name, side, program)
     folder = shlex.quote(folder_of(evidence))
     return _SCRIPT.format(program=program.upper(), folder=folder, commands="\n".join(commands))
+
+
+def _judging(evidence: Evidence, name: str, side: Compilation, program: str) -> Iterator[str]:
+    """Runs ptxas or the assembler on a side's assembly, if the change is in what that says."""
+    artifact = STATUS_KEYS.get(evidence.change.key) or artifact_of(evidence.change)
+    target = Target.parse(evidence.change.cell.target)
+    start = f'(cd "$out/{name}" &&'
+    if artifact == PTXAS and side.text(ASSEMBLY):
+        options = shlex.join(options_for(side.text(ASSEMBLY)))
+        ptxas = f'"${{PTXAS:-ptxas}}" -v {options} output.s -o /dev/null'
+        yield f"{start} {ptxas} 2>&1 | grep -v 'Compile time' >output.ptxas.txt)"
+    elif artifact == ASSEMBLER and program == "clang":
+        options = shlex.join([f"--target={target.triple}", f"-mcpu={target.processor}"])
+        yield f'{start} "${name}" -c -w {options} output.s -o /dev/null 2>output.assembler.txt)'
 
 
 def _diff(evidence: Evidence, step: str) -> list[str]:
