@@ -12,7 +12,7 @@ from kerneldrift.collector.process import Limits
 from kerneldrift.collector.sdks.sdk import Places
 from kerneldrift.schema.result_checks import checks_in
 from kerneldrift.schema.results import is_entry_point
-from tests.benchmarks.collecting import collect
+from tests.benchmarks.collecting import collect_afresh
 from tests.support.built_in import requests
 from tests.support.cells import releases
 from tests.support.machine import clang
@@ -67,9 +67,7 @@ def _cost(workspace):
     for _ in range(ROUNDS):
         shutil.rmtree(workspace.cache / "checks", ignore_errors=True)
         for times in (first, again):
-            for path in workspace.folder.glob("kerneldrift.db*"):
-                path.unlink()
-            times.append(collect(workspace).seconds)
+            times.append(collect_afresh(workspace).seconds)
     return (
         f"Collecting 22: {mean(first):.1f} s checking every binary, and {mean(again):.1f} s with all "
         f"checked before: {sum(first) / sum(again):.2f} times."

@@ -89,10 +89,9 @@ def _against_xargs(workspace, rounds):
     ours, unseen, theirs, peak, our_tools, their_tools = [], [], [], 0, 0, 0
     collect(workspace)  # Results are checked only once, and `checking` times that.
     for _ in range(rounds):
-        _delete(workspace.cache, "checks/*/ptxas-*")
-        usage = _collect_afresh(workspace)
+        usage = collect_afresh(workspace)
         unseen.append(usage.seconds)
-        ours.append(_collect_afresh(workspace).seconds)
+        ours.append(collect_afresh(workspace, reuses_ptxas=True).seconds)
         peak, our_tools = max(peak, usage.megabytes), our_tools + usage.tool_seconds
         scripts = _scripts(workspace, compiler)
         xargs = ["xargs", "-0", "-n1", f"-P{cores}", "sh", "-c"]
@@ -109,14 +108,12 @@ def _against_xargs(workspace, rounds):
     yield f"  Already measured: {again:.2f} s. Peak memory: {peak} MB."
 
 
-def _collect_afresh(workspace):
-    _delete(workspace.folder, "kerneldrift.db*")
-    return collect(workspace)
-
-
-def _delete(folder, glob):
-    for path in folder.glob(glob):
+def collect_afresh(workspace, reuses_ptxas=False):
+    """Into an empty database."""
+    reports = () if reuses_ptxas else workspace.cache.glob("checks/*/ptxas-*")
+    for path in (*workspace.folder.glob("kerneldrift.db*"), *reports):
         path.unlink()
+    return collect(workspace)
 
 
 def _timed(command, **options):
