@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from kerneldrift.collector.readers.output import read_facts
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.judge.comparison import compare
-from kerneldrift.schema.judge.knowledge import TABLES
 from kerneldrift.schema.judge.policy import Policy
 from kerneldrift.schema.result_checks import RESULTS
 from kerneldrift.schema.results import Outcome, Output, Result
@@ -75,10 +74,7 @@ def test_changing_one_attribute_makes_exactly_one_event(outputs, data):
     edits = ["", f' {word} "never-seen"="1"', *([f' {word[:-1]}9"'] if "=" in word else [])]
     edited = group.replace(f" {word} ", pick(data, edits) + " ")
     assume('"+ptx' not in word)  # Its one value is two facts: the processor and the PTX version.
-    found = events(output.text("ir"), output.text("ir").replace(group, edited), cell)
-    # A value that has another spelling loses that too when it is edited.
-    respellings = tuple(entry["summary"] for entry in TABLES["respellings"])
-    assert len([e for e in found if not e.summary.startswith(respellings)] or found) == 1
+    assert len(events(output.text("ir"), output.text("ir").replace(group, edited), cell)) == 1
 
 
 @given(st.data())
