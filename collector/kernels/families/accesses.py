@@ -9,6 +9,7 @@ from kerneldrift.collector.kernels.families.ir_source import (
     load,
     only_for,
     pointers,
+    size_in,
     size_of,
     spelt,
 )
@@ -73,7 +74,7 @@ def _update(scope: str, operation: str, element: str) -> IrMember:
 
 
 def _copy(name: str, ir_type: str, alignment: int, kind: str = "", ordering: str = "") -> IrMember:
-    size, how = int(name.rpartition("_")[2]), f"{ordering}, align {alignment}"
+    size, how = size_in(name), f"{ordering}, align {alignment}"
     body = [
         *address("from", "a", ir_type, size),
         *address("to", "out", ir_type, size),

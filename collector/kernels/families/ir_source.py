@@ -40,7 +40,8 @@ _DIALECTS = {
         ["%id = call spir_func i64 @_Z12get_local_idj(i32 0)", "%t = trunc i64 %id to i32"],
     ),
 }
-# Releases 15 to 23 read both spellings of a pointer.
+# Releases 15 to 23 read both spellings of a pointer. One run of clang gives both IR and assembly
+# only for a module that ends in metadata.
 _MACROS = """\
 #if __clang_major__ < 17
 #define GLOBAL(...) __VA_ARGS__ addrspace(1)*
@@ -115,6 +116,11 @@ def defined(heading: str, body: Iterable[str]) -> str:
 
 def size_of(type_name: str) -> int:
     return bits_of(type_name) // 8 * length_of(type_name)
+
+
+def size_in(name: str) -> int:
+    """The bytes with which a name such as `odd_3` ends. Its reference reads them there too."""
+    return int(name.rpartition("_")[2])
 
 
 def ir_of(members: Iterable[IrMember], architecture: str) -> str:

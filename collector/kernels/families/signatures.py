@@ -9,6 +9,7 @@ from kerneldrift.collector.kernels.families.ir_source import (
     load,
     only_for,
     pointers,
+    size_in,
     store,
 )
 
@@ -44,10 +45,6 @@ def members() -> Iterator[IrMember]:
     yield from map(_forward, _WORDS_IN_REGISTERS)
 
 
-def _size(name: str) -> int:
-    return int(name.rpartition("_")[2])
-
-
 def _call(name: str, ir_type: str, attribute: str = "") -> IrMember:
     """Odd threads get their element of `a` back, and the others that of `b`."""
     function, own = f"{attribute} {ir_type} @choose_for_call_{name}", f"{ir_type} {attribute}"
@@ -55,11 +52,11 @@ def _call(name: str, ir_type: str, attribute: str = "") -> IrMember:
     choosing = [f"%chosen = select i1 %odd, {ir_type} %x, {ir_type} %y", f"ret {ir_type} %chosen"]
     before = defined(f"{signature} noinline", choosing)
     body = [
-        *load("x", "a", ir_type, _size(name)),
-        *load("y", "b", ir_type, _size(name)),
+        *load("x", "a", ir_type, size_in(name)),
+        *load("y", "b", ir_type, size_in(name)),
         "%odd = trunc i32 %t to i1",
         f"%chosen = call {signature}",
-        *store(ir_type, _size(name), "%chosen"),
+        *store(ir_type, size_in(name), "%chosen"),
     ]
     return IrMember(f"call_{name}", pointers("out", "a", "b"), body, before)
 
@@ -67,7 +64,7 @@ def _call(name: str, ir_type: str, attribute: str = "") -> IrMember:
 def _receive(name: str, ir_type: str, attribute: str = "") -> IrMember:
     """`inreg` has AMDGPU load a kernel's first arguments before it starts."""
     parameters = f"GLOBAL(i8) {attribute} %out, {ir_type} {attribute} %x"
-    member = IrMember(f"receive_{name}", parameters, store(ir_type, _size(name), "%x"))
+    member = IrMember(f"receive_{name}", parameters, store(ir_type, size_in(name), "%x"))
     return only_for(AMDGPU, member) if attribute else member
 
 
