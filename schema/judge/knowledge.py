@@ -23,6 +23,12 @@ def judge_digest() -> str:
     return digest_of_bytes(b"".join(f.read_bytes() for f in sorted(sources, key=lambda f: f.name)))
 
 
+def for_processor(table: str, processor: str) -> Any:
+    """The value of the table's first glob that matches, or None."""
+    values = (value for glob, value in TABLES[table].items() if fnmatchcase(processor, glob))
+    return next(values, None)
+
+
 def matches(text: str, globs: Iterable[str]) -> bool:
     return any(fnmatchcase(text, glob) for glob in globs)
 

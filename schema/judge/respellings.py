@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
-from kerneldrift.schema.judge.knowledge import TABLES, entries_for
+from kerneldrift.schema.judge.knowledge import TABLES, entries_for, for_processor
 from kerneldrift.schema.judge.pointers import opaque
 
 
@@ -126,8 +125,7 @@ def _redundant_kernel_annotation(facts: Mapping[str, str]) -> Iterator[Rewrite]:
 def _implied_most_waves(facts: Mapping[str, str]) -> Iterator[Rewrite]:
     least, _, most = facts.get(key := "attribute:amdgpu-waves-per-eu", "").partition(",")
     processor = facts.get("attribute:target-cpu", "")
-    limits = (limit for glob, limit in TABLES["most_waves"].items() if fnmatchcase(processor, glob))
-    if most and most == next(limits, None):
+    if most and most == for_processor("most_waves", processor):
         yield key, least, [key]
 
 
