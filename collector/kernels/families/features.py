@@ -78,9 +78,13 @@ _KERNELS = {
         r = staged[t ^ 1];
         """,
     ),
+    # With a table at file scope, NVPTX would emit the strings in another order on every run.
     "string_table": (
-        'static __device__ const char *const string_table_of[] = {"ab", "cd", "ef", "gh"};',
-        "r = x + string_table_of[y % 4][t % 2];",
+        "",
+        """
+        const char *const table[] = {"ab", "cd", "ef", "gh"};
+        r = x + table[y % 4][t % 2];
+        """,
     ),
     "shared_in_calls": (
         f"""
