@@ -1,5 +1,6 @@
 """Gets a revision's toolchain and compiles cells with it: the work that a machine is given."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -107,7 +108,9 @@ def _in_parallel(
     # One more than the cores, to fill the gaps between one compiler and the next.
     executor = ThreadPoolExecutor(jobs or _usable_cores() + 1)
     try:
-        tasks = {executor.submit(work, request): cell_id for cell_id, request in requests.items()}
+        # The largest first, so that the last to finish keeps no core waiting long.
+        by_size = sorted(requests, key=lambda cell_id: -_size_of(requests[cell_id]))
+        tasks = {executor.submit(work, requests[cell_id]): cell_id for cell_id in by_size}
         yield ((tasks.pop(task), task.result()) for task in as_completed(tasks))
     except KeyboardInterrupt:
         executor.shutdown(wait=False, cancel_futures=True)
@@ -115,6 +118,12 @@ def _in_parallel(
         raise
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _size_of(request: AnyRequest) -> float:
+    if isinstance(request, ProgramRequest):
+        return math.inf
+    return len(request.sources.files[request.sources.main])
 
 
 def _usable_cores() -> int:
