@@ -10,12 +10,15 @@ from pathlib import Path
 from statistics import mean, median
 from typing import NamedTuple
 
+from kerneldrift.collector.attempts import attempt
 from kerneldrift.collector.compilers.choice import compiler_for
+from kerneldrift.collector.compilers.toolchain import Toolchain
+from kerneldrift.collector.isolation import without_failing_kernels
+from kerneldrift.collector.process import Limits
 from kerneldrift.collector.sdks.fetched import FetchedSdk
+from kerneldrift.collector.sdks.sdk import Places
 from kerneldrift.collector.steps import BINARY_FILE
-from kerneldrift.schema.packing import flags_for_only
 from kerneldrift.schema.ptxas_options import options_for
-from kerneldrift.schema.results import Output
 from kerneldrift.schema.store.queries import measurements, results, revisions
 from tests.benchmarks.releases import processor_seconds
 from tests.support.cells import entry, releases
@@ -134,9 +137,10 @@ def _scripts(workspace, compiler):
             for name, content in request.sources.files.items():
                 workspace.write(f"cells/{number}/{name}", content)
             folder = workspace.folder / "cells" / str(number)
+            is_searched = bool(found[request.cell].left_out)
             steps = [
                 f"cd {shlex.quote(str(folder))}",
-                *_failing(request, found[request.cell].left_out, output, compiler),
+                *(_searching(request, compiler, workspace.cache) if is_searched else ()),
                 *_compiling(request, output, compiler),
                 *_checking(request, output, workspace.cache),
             ]
@@ -144,12 +148,18 @@ def _scripts(workspace, compiler):
     return scripts
 
 
-def _failing(request, kernels, output, compiler):
-    """Each kernel that is left out of a packed file is compiled once, to see it fail."""
-    for kernel in kernels:
-        commands = {n: [*c, *flags_for_only([kernel])] for n, c in output.commands.items()}
-        alone = _compiling(request, Output(commands), compiler)
-        yield f"{{ {' && '.join(alone)} || true; }}"
+def _searching(request, compiler, cache):
+    """The attempts that find a packed file's failing kernels. None is repeated to confirm it."""
+    toolchain, attempts = Toolchain({"clang": compiler}, Limits()), []
+
+    def recorded(part):
+        attempts.append((part, attempt(part, toolchain, Places())))
+        return attempts[-1][1]
+
+    without_failing_kernels(request, recorded)
+    for part, made in attempts[:-1]:
+        steps = [*_compiling(part, made.output, compiler), *_checking(part, made.output, cache)]
+        yield f"{{ {' && '.join(steps)} || true; }}"
 
 
 def _compiling(request, output, compiler):
