@@ -54,12 +54,15 @@ class Scratch:
         folder = self.root / posixpath.dirname(source) if source else self.folder
         runnable = self.runnable(command)
         finished = run_confirmed(runnable, folder, self.limits, repeat_timeout=repeat_timeout)
-        outcome, message = outcome_of(finished, step, self.limits)
-        if outcome != Outcome.OK:
-            raise CellFailed(outcome, message.replace(str(self.root), "."), finished.stderr)
+        if (failure := self.failure(step, finished)).outcome != Outcome.OK:
+            raise failure
         if not source:
             self.note_time(finished)
         return finished.stdout
+
+    def failure(self, step: str, finished: Finished) -> CellFailed:
+        outcome, message = outcome_of(finished, step, self.limits)
+        return CellFailed(outcome, message.replace(str(self.root), "."), finished.stderr)
 
     def note_time(self, finished: Finished) -> None:
         self.seconds = max(self.seconds, round(finished.processor_seconds, 3))

@@ -71,7 +71,7 @@ def test_a_drivers_child_ended_from_outside_leaves_no_result(workspace, major, n
 
 def test_the_run_that_yields_both_ir_and_assembly_is_held_to_the_same(workspace):
     workspace.write("k.cl", KERNEL)
-    workspace.compiler("a", before=once(workspace, "k.cl*print-before", "exit 143"))
+    workspace.compiler("a", before=once(workspace, "k.cl*-print-", "exit 143"))
     workspace.configure(workspace.installed(a=None), entry(source="k.cl", targets=[AMD]))
     assert_fault_then_recovery(workspace, "cannot compile app", "SIGTERM")
 

@@ -1,11 +1,17 @@
 """One run of clang gives the IR and assembly of two, or else is not used."""
 
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from kerneldrift.collector.compilers import one_run
+from kerneldrift.collector.compilers.printers import (
+    AfterOptimiser,
+    BeforeBackEnd,
+    last_pass_in,
+)
 from kerneldrift.collector.compilers.toolchain import Toolchain
 from kerneldrift.collector.compiling import compile_cell
 from kerneldrift.collector.process import Limits
@@ -18,8 +24,8 @@ from tests.support.machine import RELEASES, clang
 def compiled_both_ways(requests, major, monkeypatch, places=None):
     toolchain = Toolchain({"clang": clang(major)}, Limits())
     answers = []
-    for wanted in (True, False):
-        monkeypatch.setattr(one_run, "one_run_will_do", lambda *_, wanted=wanted: wanted)
+    for choose in (one_run.printer_for, lambda *_: None):
+        monkeypatch.setattr(one_run, "printer_for", choose)
         with ThreadPoolExecutor(2) as executor:
             compiled = executor.map(
                 lambda r: compile_cell(r, toolchain, places or Places()), requests
@@ -40,9 +46,13 @@ def test_one_run_equals_two_on_each_release(workspace, monkeypatch, major):
     targets = [
         Target.parse(name) for name in ("amdgcn-amd-amdhsa:gfx906", "nvptx64-nvidia-cuda:sm_75")
     ]
-    assert [one_run.one_run_will_do(toolchain, target) for target in targets] == [major > 11] * 2
     has_spirv = major >= 20
-    assert one_run.one_run_will_do(toolchain, Target.parse("spirv64")) == has_spirv
+    spirv = Target.parse("spirv64")
+    for target in [*targets, spirv] if has_spirv else targets:
+        general, quickest = (one_run.printer_for(toolchain, target, p) for p in (None, "O2"))
+        assert general == (BeforeBackEnd() if major > 11 else None)
+        assert isinstance(quickest, AfterOptimiser) if major >= 18 else quickest == general
+    assert has_spirv or not one_run.printer_for(toolchain, spirv, "O2")
 
     monkeypatch.setattr("kerneldrift.jobs.config.matrix.ToolFinder.for_target", lambda *_: None)
     workspace.configure(builtin=True)
@@ -112,3 +122,41 @@ def test_a_back_end_that_fails_leaves_the_ir_and_its_own_message(workspace):
     cell = cells_by_kernel(workspace, "local")["app"]
     assert (cell["outcome"], facts_of(cell, "probe")["kind"]) == ("error", "function")
     assert "no way" in cell["message"] and "IR Dump" not in cell["message"]
+    assert runs_of_probe(workspace) == 2
+
+
+def test_a_failure_that_only_printing_causes_is_not_the_cells(workspace):
+    failing = f'case "$*" in *probe.c*-print-*) {clang(21)} "$@"; exit 139;; esac'
+    workspace.compiler("a", before=failing)
+    workspace.configure(workspace.installed(a=None), entry(source="probe.c", targets=[AMD]))
+    assert cells_by_kernel(workspace, "local")["app"]["outcome"] == "ok"
+    assert runs_of_probe(workspace) == 4
+
+
+@pytest.mark.parametrize(
+    ("pipeline", "last"),
+    [
+        ("globaldce,constmerge,function(annotation-remarks)\n", "constmerge"),
+        ("a,new-pass,function(annotation-remarks),verify", "new-pass"),
+        ("globaldce,constmerge,globaldce,function(annotation-remarks)", None),
+        ("constmerge,function(dce),function(annotation-remarks)", None),
+        ("constmerge,function(annotation-remarks),new-pass", None),
+        ("a,constmerge,function(dce,annotation-remarks)", None),
+        ("", None),
+    ],
+)
+def test_the_optimiser_prints_only_after_a_pass_that_is_surely_its_last(pipeline, last):
+    assert last_pass_in(pipeline) == last
+
+
+def test_a_library_that_a_flag_links_after_the_optimiser_is_in_the_ir(workspace):
+    library = workspace.write("late.c", "int late(int x) { return 3 * x; }")
+    to_bitcode = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-c", "-emit-llvm"]
+    bitcode = library.with_suffix(".bc")
+    subprocess.run([clang(22), *to_bitcode, library, "-o", bitcode], check=True)
+    workspace.write("probe.c", "int late(int); void probe(int *p) { *p = late(*p); }")
+    workspace.compiler("a", major=22)
+    flags = ["-Xclang", "-mlink-builtin-bitcode-postopt"]
+    kernel = entry(source="probe.c", targets=[AMD], flags=flags, device_libs=["late.bc"])
+    workspace.configure(workspace.installed(a=None), kernel)
+    assert facts_of(cells_by_kernel(workspace, "local")["app"], "late")["kind"] == "function"

@@ -12,6 +12,7 @@ from kerneldrift.collector.compilers.flags import LANGUAGES
 from kerneldrift.collector.compilers.late_arguments import linking_in
 from kerneldrift.collector.compilers.linking import LinkAcrossFiles
 from kerneldrift.collector.compilers.one_run import EmitAssembly, EmitInOneRun
+from kerneldrift.collector.compilers.printers import add_no_pass
 from kerneldrift.collector.steps import Emit, Prepare, Step
 from kerneldrift.schema.cells import Side
 from kerneldrift.schema.results import IR
@@ -83,12 +84,19 @@ def _device_command(cell: Invocation) -> list[str]:
 
 def _device_steps(cell: Invocation, start: list[str]) -> list[Step]:
     to_ir, to_binary = [*start, *_TO_IR], cell.binary_steps(start)
+    pipeline = cell.level if _has_usual_passes(cell) else None
     if cell.has_assembly:
-        return [EmitInOneRun(to_ir, EmitAssembly(start), cell.target), *to_binary]
+        return [EmitInOneRun(to_ir, EmitAssembly(start), cell.target, pipeline), *to_binary]
     match to_binary:
         case [EmitSpirv() as to_spirv]:
-            return [EmitInOneRun(to_ir, to_spirv, cell.target)]
+            return [EmitInOneRun(to_ir, to_spirv, cell.target, pipeline)]
     return [Emit(IR, to_ir), *to_binary]
+
+
+def _has_usual_passes(cell: Invocation) -> bool:
+    """A library may be linked in after the optimiser. At O0 the passes end too variously."""
+    links = cell.sdk_parts or cell.device_libs
+    return cell.level != "O0" and not links and add_no_pass(cell.unit.flags)
 
 
 def _linking(cell: Invocation) -> LinkAcrossFiles:

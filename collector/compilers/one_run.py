@@ -1,34 +1,31 @@
 """Gets a cell's IR and its assembly or SPIR-V from one run of clang, where that equals two runs.
 
-The back end can print the module just as it receives it. That halves the time of a compile, most
-of which goes to the front end and the optimiser.
+That halves the time of a compile, most of which goes to the front end and the optimiser.
 """
 
-import re
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
 from kerneldrift.collector.binaries.spirv import EmitSpirv
 from kerneldrift.collector.compilers import flags
-from kerneldrift.collector.compilers.diagnostics import outcome_of
+from kerneldrift.collector.compilers.diagnostics import has_crashed
 from kerneldrift.collector.compilers.late_arguments import LateArguments
+from kerneldrift.collector.compilers.printers import (
+    AfterOptimiser,
+    BeforeBackEnd,
+    Printer,
+    last_pass_in,
+)
 from kerneldrift.collector.compilers.running import refuse_machine_fault
 from kerneldrift.collector.compilers.toolchain import Toolchain
-from kerneldrift.collector.process import run_with_long_stderr
+from kerneldrift.collector.process import run_limited, run_with_long_stderr
 from kerneldrift.collector.scratch import CellFailed, Scratch, laid_out
 from kerneldrift.collector.steps import Emit, Step
 from kerneldrift.schema.cells import Sources, Target
 from kerneldrift.schema.results import ASSEMBLY, IR
 
-_PRINT_MODULE = [
-    "-mllvm",
-    "-print-before=pre-isel-intrinsic-lowering",
-    "-mllvm",
-    "-print-module-scope",
-]
-_HEADING = "*** IR Dump "
-_METADATA_NODE = re.compile(r"!\d+ = ")
-
+_LIST_PASSES = ("-mllvm", "-print-pipeline-passes")
 # It holds what the first passes of a back end rewrite, so that the trial fails if any runs sooner.
 _TRIAL = b"""
 #ifdef __SPIRV__ // Its back end crashes on this one.
@@ -71,71 +68,105 @@ class EmitAssembly(Emit):
 
 @dataclass(frozen=True)
 class EmitInOneRun:
-    """Its commands are those of two runs, which are also what any doubt falls back on."""
+    """Its commands are those of two runs, which are also what any doubt falls back on.
+
+    `pipeline` is the level, if the cell is sure to run that level's usual passes and no others.
+    """
 
     to_ir: list[str]
     back_end: BackEnd
     target: Target
+    pipeline: str | None = None
 
     @property
     def commands(self) -> dict[str, list[str]]:
         return {IR: self.to_ir} | self.back_end.commands
 
     def run(self, scratch: Scratch) -> None:
-        if not (one_run_will_do(scratch.toolchain, self.target) and self.run_once(scratch)):
+        printer = printer_for(scratch.toolchain, self.target, self.pipeline)
+        if not (printer and self.run_once(scratch, printer)):
             self.run_twice(scratch)
 
     def run_twice(self, scratch: Scratch) -> None:
         Emit(IR, self.to_ir).run(scratch)
         self.back_end.run(scratch)
 
-    def run_once(self, scratch: Scratch) -> bool:
-        """False unless it all went well, since only two runs tell which half failed, and why."""
-        command = scratch.runnable([*self.back_end.prepare(scratch), *_PRINT_MODULE])
-        finished = run_with_long_stderr(command, scratch.folder, scratch.limits)
-        refuse_machine_fault(command, finished)
+    def run_once(self, scratch: Scratch, printer: Printer) -> bool:
+        """False where only two runs can tell which half failed, and why."""
+        plain = scratch.runnable(self.back_end.prepare(scratch))
+        printing = [*plain, *(word for option in printer.options for word in ("-mllvm", option))]
+        finished = run_with_long_stderr(printing, scratch.folder, scratch.limits)
+        refuse_machine_fault(printing, finished)
+        (step,) = self.back_end.commands
         if finished.exceeded == "time":  # A second wait would tell nothing new.
             Emit(IR, self.to_ir).run(scratch)
-            (step,) = self.back_end.commands
-            raise CellFailed(*outcome_of(finished, step, scratch.limits))
-        module = module_in(finished.stderr)
-        if finished.status or finished.exceeded or not module:
+            raise scratch.failure(step, finished)
+        if finished.exceeded or not (module := printer.take(scratch.folder, finished.stderr)):
             return False
-        scratch.note_time(finished)
-        scratch.keep(IR, module)
-        return self.back_end.take(scratch, finished.stdout)
+        if not finished.status:
+            scratch.note_time(finished)
+            scratch.keep(IR, module)
+            return self.back_end.take(scratch, finished.stdout)
+        # The back end has failed. A plain run confirms that, and has no module in its message.
+        again = run_limited(plain, scratch.folder, scratch.limits)
+        refuse_machine_fault(plain, again)
+        if again.status and has_crashed(again) == has_crashed(finished):
+            scratch.keep(IR, module)
+            raise scratch.failure(step, again)
+        return False
 
 
-def one_run_will_do(toolchain: Toolchain, target: Target) -> bool:
-    """Tries both ways on each toolchain, since a build from git is no known release."""
-    target = Target(target.triple, "")  # A back end orders its passes alike for every processor.
+def printer_for(toolchain: Toolchain, target: Target, pipeline: str | None) -> Printer | None:
+    """The quickest that passes a trial on this toolchain, which may be no known release."""
+    trial = _Trial(toolchain, Target(target.triple, ""))  # Passes are alike for every processor.
+    last_pass = pipeline and trial.last_pass(pipeline)
+    quick: list[Printer] = [AfterOptimiser(last_pass)] if last_pass else []
+    return next(filter(trial.is_passed_by, [*quick, BeforeBackEnd()]), None)
 
-    def trial() -> bool:
-        template = tuple(flags.LANGUAGES["opencl"]["device"])
-        start = [*flags.expand(template, target, "O1", frozenset()), "trial.cl"]
-        to_spirv = EmitSpirv([*start, *flags.expand(("@spirv_object",), target, "O1", frozenset())])
-        back_end = to_spirv if target.is_spirv else EmitAssembly(start)
-        step = EmitInOneRun([*start, "-S", "-emit-llvm", "-o", "-"], back_end, target)
+
+@dataclass(frozen=True)
+class _Trial:
+    """Compiles a small kernel both ways. The toolchain remembers each answer."""
+
+    toolchain: Toolchain
+    target: Target
+
+    def is_passed_by(self, printer: Printer) -> bool:
+        def ask() -> bool:
+            with self._scratch() as scratch, suppress(CellFailed):
+                was_made = self._step().run_once(scratch, printer)
+                return was_made and scratch.artifacts == self._made_by_two_runs()
+            return False
+
+        return self.toolchain.once(("one run", self.target, *printer.options), ask)
+
+    def last_pass(self, level: str) -> str | None:
+        def ask() -> str | None:
+            with self._scratch() as scratch, suppress(CellFailed):
+                command = self._step(level).back_end.prepare(scratch)
+                return last_pass_in(scratch.require("passes", [*command, *_LIST_PASSES]))
+            return None
+
+        return self.toolchain.once(("last pass", self.target, level), ask)
+
+    def _made_by_two_runs(self) -> dict[str, bytes] | None:
+        def ask() -> dict[str, bytes] | None:
+            with self._scratch() as scratch, suppress(CellFailed):
+                self._step().run_twice(scratch)
+                return scratch.artifacts
+            return None
+
+        return self.toolchain.once(("two runs", self.target), ask)
+
+    def _step(self, level: str = "O2") -> EmitInOneRun:
+        def expand(*template: str) -> list[str]:
+            return list(flags.expand(template, self.target, level, frozenset()))
+
+        start = [*expand(*flags.LANGUAGES["opencl"]["device"]), "trial.cl"]
+        to_spirv = EmitSpirv([*start, *expand("@spirv_object")])
+        back_end = to_spirv if self.target.is_spirv else EmitAssembly(start)
+        return EmitInOneRun([*start, "-S", "-emit-llvm", "-o", "-"], back_end, self.target)
+
+    def _scratch(self) -> AbstractContextManager[Scratch]:
         sources = Sources({"trial.cl": _TRIAL}, "trial.cl")
-        with laid_out(sources, LateArguments(toolchain, target)) as scratch:
-            try:
-                step.run_twice(scratch)
-                separate = dict(scratch.artifacts)
-                return step.run_once(scratch) and scratch.artifacts == separate
-            except CellFailed:
-                return False
-
-    return toolchain.once(("one run", target), trial)
-
-
-def module_in(stderr: str) -> str | None:
-    """The printed module, without the warnings before and after it."""
-    _, heading, rest = stderr.partition(_HEADING)
-    if not heading or _HEADING in rest:  # The user's own flags print modules too.
-        return None
-    # Clang always ends a module with numbered metadata, which no diagnostic looks like.
-    last_node = rest.rfind("\n!") + 1
-    end = rest.find("\n", last_node) + 1
-    if not (end and _METADATA_NODE.match(rest, last_node)):
-        return None
-    return rest[rest.find("\n") + 1 : end]
+        return laid_out(sources, LateArguments(self.toolchain, self.target))
