@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kerneldrift.schema.reproducer.patterns import at_least, at_most
+from tests.support.cells import AMD, entry
 from tests.support.machine import SHARED_CACHE, clang, tool
 from tests.support.workspace import PROBE_KERNEL
 from tests.test_dashboard import site
@@ -63,6 +64,29 @@ def test_the_lit_test_speaks_of_its_own_change_alone(workspace, tmp_path, macro)
         workspace.run("reproduce", event["id"], "--out", folder)
         verdicts = [passes(folder, compiler) for compiler in (without, unrelated, with_change)]
         assert verdicts == [begins, begins, not begins]
+
+
+def test_the_report_gives_the_values_of_the_cell_that_it_reproduces(workspace, tmp_path):
+    workspace.write(
+        "k.cl",
+        """#ifdef __gfx90a__
+        #define MORE 64
+        #else
+        #define MORE 128
+        #endif
+        __attribute__((amdgpu_flat_work_group_size(1, 64 + ON * MORE)))
+        kernel void k(global int *p) { *p = 1; }""",
+    )
+    moves = {AMD: "1,64 → 1,128", "amdgcn-amd-amdhsa:gfx1100": "1,64 → 1,192"}
+    kernel = entry(source="k.cl", targets=list(moves))
+    workspace.configure(workspace.installed(a="-DON=0", b="-DON=1"), kernel)
+    workspace.run("collect")
+    (event,) = (e for e in workspace.events() if e["key"].endswith("flat-work-group-size"))
+    for number, (target, move) in enumerate(moves.items()):
+        folder = tmp_path / str(number)
+        workspace.run("reproduce", event["id"], "--target", target, "--out", folder)
+        facts = re.findall(r"^- .*→.*", (folder / "report.md").read_text(), re.MULTILINE)
+        assert move in [fact for fact in facts if "work-group-size" in fact][-1]
 
 
 def written_by_diff(workspace, key, *arguments):

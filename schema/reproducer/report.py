@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.diffing import unified_diff
@@ -25,6 +26,7 @@ def report(evidence: Evidence, case: IrCase | None) -> Iterator[str]:
     facts = [
         f"Change: {move_of(event)}",
         f"Seen in: {cells_of(event)}",
+        *_own_move(evidence),
         f"Origin: {origin_of(recorded) if recorded.track else range_of(recorded)}",
         *(["The commit claims no functional change."] if recorded.claims_nfc else []),
         f"Old: {recorded.before.name} ({evidence.old.compiler})",
@@ -46,6 +48,15 @@ def report(evidence: Evidence, case: IrCase | None) -> Iterator[str]:
         if case.is_reduced:
             yield from _source(case.evidence, case.file)
     yield from _difference(evidence)
+
+
+def _own_move(evidence: Evidence) -> Iterator[str]:
+    """The event's values are its commonest, which the cell at hand need not have."""
+    event, change = evidence.recorded.event, evidence.change
+    has_values = (event.old or event.new) and not event.key.startswith("rule:")
+    if has_values and (change.key, change.old, change.new) != (event.key, event.old, event.new):
+        own = replace(event, key=change.key, old=change.old, new=change.new, changes=(change,))
+        yield f"In the source below: {move_of(own)}"
 
 
 def _source(evidence: Evidence, place: str) -> Iterator[str]:
