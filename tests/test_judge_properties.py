@@ -172,6 +172,11 @@ def define(arguments, attributes=""):
             [("attribute", 1)],
         ),
         (
+            define("", '"uniform-work-group-size"="true"'),
+            define("", '"uniform-work-group-size"="mostly"'),
+            [("attribute", 1)],
+        ),
+        (
             define("", '"denormal-fp-math-f32"="ieee,ieee"'),
             define("", "denormal_fpenv(float: preservesign)"),
             [("attribute", 1), ("info", 2)],

@@ -13,6 +13,10 @@ from kerneldrift.schema.judge.respellings import ABSENT, CanonicalFact, canonica
 _IMPLIED_FEATURES = "target-features that the processor implies are listed or left out"
 _OTHER_SPELLING = "Values are spelt differently with the same meaning, such as a pointee's type"
 _EVENT_KEYS = {entry["summary"]: entry.get("event_key", "") for entry in TABLES["respellings"]}
+# These match only some values, so a real change would pass for one of them too.
+_OF_SOME_VALUES = {
+    e["summary"] for e in TABLES["respellings"] if "replace" in e and "rename" not in e
+}
 _PLAIN_NAMES = {
     "data-layout": "data layout",
     "code-object-version": "code object version",
@@ -82,6 +86,8 @@ def compare_values(
         elif was.meaning is None or now.meaning is None:
             # A fact that comes or goes has no second spelling to differ from.
             respellings &= {_IMPLIED_FEATURES}
+        else:
+            respellings -= _OF_SOME_VALUES
         for summary in sorted(respellings):
             yield from _respelt(subject, summary, was, now)
 
