@@ -198,3 +198,12 @@ def test_a_file_that_clashes_with_the_prelude_is_told_how_to_do_without(workspac
     workspace.write("k.hip", "struct dim3 { int x; };\n__attribute__((device)) void f(dim3) {}")
     assert "--no-prelude" in workspace.run("check", "22", "k.hip", status=3).err
     assert "2 ok" in workspace.run("check", "22", "k.hip", "--no-prelude", "--level=O0").err
+
+
+def test_an_error_in_the_source_is_told_with_its_line(workspace):
+    ir = 'target triple = "amdgcn-amd-amdhsa"\ndefine void @k() {\n  frobnicate\n}'
+    opencl = "#warning error: not yet\n\n\nkernel void k() { y = 1; }"
+    sources = workspace.write("bad.ll", ir), workspace.write("bad.cl", opencl)
+    said = workspace.run("check", "22", *sources, status=3).err
+    assert "O0: bad.ll:3: expected instruction opcode" in said
+    assert "O0: bad.cl:4: use of undeclared identifier 'y'" in said

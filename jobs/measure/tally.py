@@ -1,13 +1,15 @@
 """Says how the cells of a revision came out."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
 from kerneldrift.schema.cells import Cell
-from kerneldrift.schema.judge.reasons import reason_in
+from kerneldrift.schema.judge.reasons import reason_in, without_warnings
 from kerneldrift.schema.results import CHECKERS, HINT, Outcome, Result
 
 _LISTED = 10
+_PLACE = re.compile(r"(?:^|[/\s])([\w.+-]+:[1-9]\d*):\d+: (?:fatal )?$")
 
 
 def count_outcomes(verdicts: Mapping[Cell, Result]) -> dict[str, int]:
@@ -26,7 +28,9 @@ def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
         result = verdicts[cell]
         if result.outcome.is_failure or none_compiled:
             reason = reason_in(result.message)
-            reasons.setdefault((cell.kernel, reason), f"{cell}: {reason}")
+            reasons.setdefault(
+                (cell.kernel, reason), f"{cell}: {_place_in(result.message)}{reason}"
+            )
         if result.message.startswith(HINT):
             hints[result.message.partition("\n")[0]] = None
     first, *others = [*reasons.values()] or [""]
@@ -37,6 +41,12 @@ def tally_of_cells(verdicts: Mapping[Cell, Result]) -> str:
         more = f" and {len(empty) - _LISTED} more" if empty[_LISTED:] else ""
         lines.append(f"empty, with no kernel and no function: {', '.join(empty[:_LISTED])}{more}")
     return "\n  ".join([*lines, *_refused(verdicts), *_left_out(verdicts), *hints])
+
+
+def _place_in(message: str) -> str:
+    """The file and line of the first error, if it has them."""
+    found = _PLACE.search(without_warnings(message).partition("error: ")[0])
+    return f"{found[1]}: " if found else ""
 
 
 def _refused(verdicts: Mapping[Cell, Result]) -> list[str]:
