@@ -10,6 +10,7 @@ from pathlib import Path
 from kerneldrift.collector.attempts import run_steps
 from kerneldrift.collector.compilers.choice import compiler_for
 from kerneldrift.collector.compilers.compiler import Unit
+from kerneldrift.collector.compilers.flags import IR_LANGUAGES
 from kerneldrift.collector.compilers.running import run_confirmed
 from kerneldrift.collector.matrix import Request
 from kerneldrift.collector.scratch import Scratch
@@ -19,7 +20,7 @@ from kerneldrift.schema.results import IR, Outcome
 
 _SOURCE, _LIBRARY = "preprocessed", "library:"
 # They take no header from an SDK, and OpenCL's own would be read twice.
-_LEFT_AS_THEY_ARE = ("opencl", "ir", "ir-with-cpp")
+_LEFT_AS_THEY_ARE = ("opencl", *IR_LANGUAGES)
 _WITH_A_PATH = ("-I", "-D", "-U", "-include", "-imacros", "-isystem", "-iquote", "-idirafter")
 _FOLDER_IN_MARKER = re.compile(r'^(# \d+ ")/[^"\n]*/include/', re.MULTILINE)
 

@@ -13,7 +13,7 @@ from kerneldrift.collector.kernels.families import arrays
 from kerneldrift.collector.kernels.families.source import source_of
 from kerneldrift.schema.packing import failures_in, guarded
 from kerneldrift.schema.results import Outcome, Output
-from tests.support.cells import AMD, NVIDIA, cells_by_kernel, entry, kernels_in, releases
+from tests.support.cells import AMD, NVIDIA, cells_by_kernel, entry, facts_of, kernels_in, releases
 from tests.support.machine import tool
 
 NAMES = ["ash", "birch", "cedar", "elm", "fir"]
@@ -219,3 +219,22 @@ def test_ir_is_packed_through_the_preprocessor_and_its_lit_test_runs(workspace, 
     readmes = [path.read_text() for path in (tmp_path / "out").glob("*/README.md")]
     (readme,) = (text for text in readmes if "crash the compiler" in text)
     assert "old-behaviour.test was run: it passes on the old compiler and fails on" in readme
+
+
+def test_preprocessed_ir_keeps_its_own_triple_and_features(workspace):
+    workspace.write(
+        "own.ll.in",
+        """target triple = "amdgcn-amd-amdhsa"
+        #define WIDE "target-cpu"="gfx1100" "target-features"="+wavefrontsize64"
+        define amdgpu_kernel void @k(ptr addrspace(1) %p) WIDE {
+          %t = call i32 @llvm.amdgcn.workitem.id.x()
+          %odd = icmp ugt i32 %t, 7
+          %v = select i1 %odd, i32 %t, i32 99
+          store i32 %v, ptr addrspace(1) %p
+          ret void
+        }""",
+    )
+    workspace.configure(releases("22.1.5"), entry(source="own.ll.in", language="ir-with-cpp"))
+    (cell,) = workspace.json("facts", "r")["cells"]
+    assert cell["target"] == "amdgcn-amd-amdhsa:gfx1100"
+    assert facts_of(cell, "")["assembler:status"] == "ok"

@@ -77,7 +77,7 @@ class Invocation:
         assembler, from_ir = (
             [*self.expand(name), *own] for name in ("@assembler", "@object_of_ir")
         )
-        has_own_features = self.language == "ir" or "-Xclang" in self.unit.flags
+        has_own_features = self.language in flags.IR_LANGUAGES or "-Xclang" in self.unit.flags
         return [Assemble(assembler, from_ir, has_own_features, self.timed)]
 
 

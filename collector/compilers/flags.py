@@ -15,6 +15,7 @@ PRELUDE_FOLDER = "kerneldrift-prelude"
 
 TABLE: dict[str, Any] = tomllib.loads(files(__package__).joinpath("flags.toml").read_text("utf-8"))
 LANGUAGES: dict[str, dict[str, Any]] = TABLE["languages"]
+IR_LANGUAGES = ("ir", "ir-with-cpp")
 
 
 def sides_of(language: str) -> tuple[Side, ...]:

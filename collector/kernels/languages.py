@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from kerneldrift.collector.compilers.flags import LANGUAGES
+from kerneldrift.collector.compilers.flags import IR_LANGUAGES, LANGUAGES
 from kerneldrift.collector.kernels.kernel import Kernel
 from kerneldrift.collector.kernels.sources import SourceFile, SourceReader
 from kerneldrift.schema.cells import Target
@@ -106,7 +106,7 @@ def _signs_in(file: SourceFile) -> frozenset[str]:
 
 def _default_targets(kernel: Kernel, reader: SourceReader) -> list[str]:
     targets: list[str] = LANGUAGES[kernel.language]["targets"]
-    if kernel.language == "ir":
+    if kernel.language in IR_LANGUAGES:
         snapshot = reader.snapshot(kernel)
         if own := target_of_ir(snapshot.files[snapshot.source].content):
             return [own]
