@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from kerneldrift.collector.memory_use import takes_too_much_memory
 from kerneldrift.schema.errors import JobError
 
 # Anything else (CPATH, CCC_OVERRIDE_OPTIONS, ROCM_PATH...) could change what is emitted.
@@ -38,6 +39,9 @@ with contextlib.suppress(OSError):
 """
 # A build's log is stored and shown, and may list its environment.
 _SECRETS = ("KERNELDRIFT_SMTP_PASSWORD", "KERNELDRIFT_TRIAGE_TOKEN", "PGPASSWORD")
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+Exceeded = Literal["time", "output", "memory"]
 
 _running: set["subprocess.Popen[bytes]"] = set()
 
@@ -53,7 +57,7 @@ class Finished:
     status: int
     stdout: str
     stderr: str
-    exceeded: Literal["time", "output"] | None
+    exceeded: Exceeded | None
     processor_seconds: float = 0
 
 
@@ -160,16 +164,21 @@ def _drain(
     stderr: bytearray,
     deadline: float,
     most_bytes: int,
-) -> Literal["time", "output"] | None:
+) -> Exceeded | None:
     assert process.stdout
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
         if process.stderr:
             selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        next_look = time.monotonic() + _SECONDS_BETWEEN_LOOKS
         while selector.get_map():
-            if time.monotonic() > deadline:
+            if (now := time.monotonic()) > deadline:
                 return "time"
-            for pipe, _ in selector.select(deadline - time.monotonic()):
+            if now > next_look:
+                if takes_too_much_memory(process.pid):
+                    return "memory"
+                next_look = now + _SECONDS_BETWEEN_LOOKS
+            for pipe, _ in selector.select(min(deadline, next_look) - now):
                 if chunk := os.read(pipe.fd, 2**16):
                     pipe.data.extend(chunk)
                 else:

@@ -32,7 +32,7 @@ STATUS_KEYS = {f"{checker}:status": checker for checker in CHECKERS}
 DRIVER_CALLS = frozenset({"vprintf", "malloc", "free", "__assertfail"})
 """Functions that PTX declares, and that need no library: NVIDIA's driver has them."""
 
-OVER_THE_LIMIT = {"time": "over the limit of time", "output": "over the limit of output"}
+OVER_THE_LIMIT = {limit: f"over the limit of {limit}" for limit in ("time", "output", "memory")}
 """The status of a checker that had to be stopped. Databases hold these words."""
 
 

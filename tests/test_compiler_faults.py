@@ -2,6 +2,7 @@
 
 import shlex
 import signal
+import sys
 
 import pytest
 
@@ -209,3 +210,14 @@ def test_a_slow_flang_is_not_taken_to_lack_omp_lib(workspace):
     track = '[tracks.local]\ninstalled = [{ name = "a", flang = "bin/flang" }]'
     workspace.configure(track, SHORT, entry(source="k.f90", targets=[AMD]))
     assert "whether it has omp_lib" in workspace.run("collect", status=3).err
+
+
+@pytest.mark.parametrize("start", ["exec ", ""])
+def test_a_compiler_that_runs_away_with_memory_has_crashed(workspace, monkeypatch, start):
+    monkeypatch.setattr("kerneldrift.collector.memory_use.MOST_BYTES", 400 * 2**20)
+    hoarding = "import time; held = b'x' * 2**29; time.sleep(50)"
+    action = f"{start}{shlex.join([sys.executable, '-c', hoarding])}"
+    workspace.compiler("a", before=on("-emit-llvm", action))
+    workspace.configure(workspace.installed(a=None), PROBE_KERNEL)
+    cell = only_cell(workspace)
+    assert cell["outcome"] == "crash" and "half of the machine's memory" in cell["message"]

@@ -56,6 +56,8 @@ def outcome_of(finished: Finished, step: str, limits: Limits) -> tuple[Outcome, 
         return Outcome.TIMEOUT, f"The compiler did not finish within {limits.seconds:g} s."
     if finished.exceeded == "output":
         return Outcome.ERROR, f"The compiler wrote more than {limits.output_bytes >> 20} MB."
+    if finished.exceeded == "memory":
+        return Outcome.CRASH, "The compiler took more than half of the machine's memory."
     if finished.status == 0:
         if step in (IR, ASSEMBLY) and not finished.stdout.strip():
             return Outcome.ERROR, f"The compiler reported success but wrote no {step}."

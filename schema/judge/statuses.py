@@ -64,4 +64,6 @@ def _complaint(checker: str, status: str) -> str:
         return f"runs out of time on {given}"
     if status == OVER_THE_LIMIT["output"]:
         return f"writes more than the output limit on {given}"
+    if status == OVER_THE_LIMIT["memory"]:
+        return f"runs out of memory on {given}"
     return f"refuses {given} ({shorten(status, 120)})"

@@ -85,6 +85,8 @@ def _run(programs: Programs, launch: Launch, variant: _Variant) -> Outputs:
     command = [sys.executable, "-I", "-S", "-c", _LOADER, f"./{variant.program}", *settings]
     finished = run_limited(command, programs.folder, _LIMITS)
     refuse_machine_fault(command, finished)
+    if finished.exceeded == "memory":
+        raise NotRun("it takes too much memory")
     if finished.exceeded:
         raise NotRun(f"it takes more than {_LIMITS.seconds:g} s")
     if finished.status == _REFUSED:
