@@ -15,7 +15,7 @@ class Coverage:
     """Of the `cells`, those `covered` gave output on every side, and those `empty` held nothing.
 
     Among the covered, some are so `only_as_ir`, since a back end failed. Others are
-    `without_binary`, for want of a back end or of the program that checks it. The
+    `without_binary`, since that was refused, or for want of a back end or checker. The
     `kernels_left_out` belong to packed files that are covered, and gave no output on some side.
 
     `verdicts` counts the launched kernels of the last side by status and place, and `unchecked`
@@ -59,7 +59,7 @@ class Coverage:
         self.covered_on_device += cell.side == "device"
         if not all(result.outcome.compiled for result in results):
             self.only_as_ir += 1
-        elif has_binary(cell) and not all(result.statuses for result in results):
+        elif has_binary(cell) and not all(map(_has_valid_binary, results)):
             self.without_binary += 1
 
     def _add_checks(self, cell: Cell, result: Result) -> None:
@@ -68,6 +68,10 @@ class Coverage:
                 self.verdicts[Check(check.status, check.place)] += 1
             else:
                 self.unchecked.append((cell, kernel, check))
+
+
+def _has_valid_binary(result: Result) -> bool:
+    return set(result.statuses.values()) == {"ok"}
 
 
 def has_binary(cell: Cell) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.cells import PLAIN, entry
+from tests.support.cells import AMD, NVIDIA, PLAIN, entry
 
 GOOD = "void f(int *p) { *p = 1; }"
 FAILS_WITH_X = f"#ifdef X\n#error no\n#endif\n{GOOD}"
@@ -51,3 +51,11 @@ def test_a_cell_that_stops_compiling_is_a_finding_though_nothing_is_left_to_comp
     workspace = configured(only=FAILS_WITH_X)
     found = workspace.json("diff", "local@a", "local@x", "--fail-on", "broken", status=1)
     assert [event["key"] for event in found["events"]] == ["outcome"]
+    assert "1 broken" in workspace.run("diff", "local@a", "local@x", status=3).out
+
+
+@pytest.mark.parametrize("target", [AMD, NVIDIA])
+def test_a_binary_that_is_refused_on_both_sides_is_not_passed_over_in_silence(workspace, target):
+    source = workspace.write("k.c", 'void f(void) { __asm volatile("bogus_instruction;"); }')
+    ran = workspace.run("diff", "21", "22", source, "--target", target, "--level", "O2")
+    assert "1 of 1 cell compared (1 without a binary)" in ran.out

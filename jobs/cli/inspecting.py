@@ -117,7 +117,7 @@ def diff(
     heard = [recorded.event.severity for recorded in found if recorded.event.silenced is None]
     if fail_on and any(severity.rank <= Severity(fail_on).rank for severity in heard):
         return FINDINGS
-    if coverage.saw_nothing and Severity.BROKEN not in heard:
+    if coverage.saw_nothing:
         raise JobError("nothing was compared on the device, since no cell there gave output twice.")
     return 0
 
