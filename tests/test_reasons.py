@@ -75,3 +75,16 @@ def test_warnings_change_neither_outcome_nor_reason(
     assert finished.stderr.count("warning: ") == 2 * count
     found, message = outcome_of(finished, "ir", Limits())
     assert found == outcome and reason in reason_in(message)
+
+
+@pytest.mark.parametrize(
+    ("last", "reason"),
+    [
+        ("fatal error: error in backend: Cannot select", "error in backend: Cannot select"),
+        ("LLVM ERROR: Cannot select", "Cannot select"),
+        ("clang: A.cpp:1: void f(): Assertion `x' failed.", "Assertion `x' failed."),
+        ("fatal error: too many errors emitted", "local memory exceeds limit"),
+    ],
+)
+def test_a_crash_is_not_put_down_to_an_error_that_the_compiler_outlived(last, reason):
+    assert reason_in(f"error: local memory exceeds limit\n{last}\n") == reason

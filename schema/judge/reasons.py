@@ -12,6 +12,11 @@ NO_REASON = "it gives no reason"
 _REASON = re.compile(
     r"(?:error|ERROR): (?!Semantic errors in|Could not (?:parse|scan))(.*)|(Assertion .*)"
 )
+# A compiler goes on after an error, which so need have nothing to do with its end.
+_LAST_WORDS = re.compile(
+    r"(?:fatal error: (?=error in backend)|^LLVM ERROR: )(.*)|(Assertion `.*' failed.*)",
+    re.MULTILINE,
+)
 # A back end's error starts with the function's whole type, which would crowd out the reason.
 _IN_FUNCTION = re.compile(r"^\S*:\d+:\d+: in function .*?\): |^in function .*?\): ")
 # Addresses, and the numbers of nodes and registers.
@@ -26,7 +31,7 @@ _SAYS_NOTHING = re.compile(r"In file included from |\d+ warnings? generated")
 def reason_in(message: str) -> str:
     message = message.partition("\n")[2] if message.startswith(HINT) else message
     said = _VOLATILE.sub("…", without_warnings(message).strip())
-    if match := _REASON.search(said):
+    if match := _LAST_WORDS.search(said) or _REASON.search(said):
         return shorten(_IN_FUNCTION.sub("", match[1] or match[2] or ""), 120)
     if message and (not said or said.startswith("PLEASE submit")):
         return NO_REASON
