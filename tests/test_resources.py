@@ -182,3 +182,23 @@ def test_values_that_move_between_vgprs_and_agprs_cost_nothing(old, new, is_a_lo
 
     events = compare(results(*old), results(*new), Policy())
     assert any(event.severity == "performance" for event in events) == is_a_loss
+
+
+def test_a_kernel_that_loses_its_work_or_its_binary_is_not_helped(workspace):
+    workspace.write("src/hollow.cl", "kernel void hollow(global int *p) { if (!NEW) *p = 1; }")
+    workspace.write(
+        "src/refused.cl",
+        """kernel void refused(global int *p) {
+          volatile int own[64]; own[p[0]] = 1; p[1] = own[p[2]];
+          if (NEW) __asm volatile("bogus_instruction;");
+        }""",
+    )
+    for name, value in (("old", 0), ("new", 1)):
+        workspace.compiler(name, f"-DNEW={value}", major=22)
+    compilers = workspace.installed(old=None, new=None)
+    workspace.configure(compilers, entry(source="src", targets=[NVIDIA]))
+    table = workspace.run("resources", "local@old", "local@new").out
+    assert "hollow (empty)" in table and "256 → ?" in table
+    assert [line.split()[1] for line in table.splitlines() if line.startswith(NVIDIA)] == [
+        "instructions"
+    ]

@@ -18,7 +18,10 @@ _RESOURCES = "resource:*"
 _VECTOR_REGISTERS = ("resource:vgprs", "resource:agprs")
 _TOTAL = "instructions:total"
 _COUNTS = Cause("instructions:*", predicate="have other instruction counts")
-_MINOR = Cause(_RESOURCES, predicate="have small, unoptimised or unreliable moves in resources")
+_MINOR = Cause(
+    _RESOURCES,
+    predicate="have moves in resources that are small, unoptimised, unreliable or a helper's",
+)
 _MAX_DIGITS = 18
 _NAMED_BESIDE = 3
 

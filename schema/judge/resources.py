@@ -11,7 +11,7 @@ from kerneldrift.schema.judge.knowledge import TABLES
 from kerneldrift.schema.judge.symbols import SymbolMatch
 from kerneldrift.schema.judge.totals import Total
 from kerneldrift.schema.judge.unresolved import unresolved_calls
-from kerneldrift.schema.results import Facts, Results, is_entry_point
+from kerneldrift.schema.results import MODULE, PTXAS, Facts, Results, is_entry_point
 
 _SOURCES: dict[str, list[list[str]]] = TABLES["resources"]
 FIGURES = tuple(_SOURCES)
@@ -26,12 +26,12 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
-    """A kernel that is compiled to an unreachable body has no figures on that side."""
+    """A kernel that has lost its work has no figures on that side. `hollow` is its body there."""
 
     cell: Cell
     symbol: str
     figures: dict[str, Pair]
-    is_unreachable: bool = False
+    hollow: str = ""
 
     def move(self, figure: str) -> Move | None:
         """None unless it is known on both sides."""
@@ -72,23 +72,29 @@ def rows_between(old: Results, new: Results) -> Iterator[Row]:
             after = _figures(cell, now, name)
             before = after if is_same else _figures(cell, was, old_name)
             if before or after:
-                if was_lost := _is_unreachable(was, old_name):
+                old_body, body = was.get(old_name, {}).get("body"), now.get(name, {}).get("body")
+                if was_hollow := _hollow(old_body, body):
                     before = {}
-                if is_lost := _is_unreachable(now, name):
+                if is_hollow := _hollow(body, old_body):
                     after = {}
                 figures = {f: Pair(before.get(f), after.get(f)) for f in FIGURES}
-                yield Row(cell, name, figures, was_lost or is_lost)
+                yield Row(cell, name, figures, is_hollow or was_hollow)
 
 
-def _is_unreachable(facts: Facts, name: str) -> bool:
-    return facts.get(name, {}).get("body") == "unreachable"
+def _hollow(body: str | None, on_other_side: str | None) -> str:
+    """A kernel that is empty on both sides was written so."""
+    has_lost_work = body == "unreachable" or (body, on_other_side) == ("empty", "works")
+    return str(body) if has_lost_work else ""
 
 
 def _figures(cell: Cell, facts: Facts, name: str) -> dict[str, int]:
     if not is_entry_point(own := facts.get(name, {})):
         return {}
     trust = Trust.OWN_CODE if unresolved_calls(cell, facts, name) else Trust.FULL
-    found = {figure: _sum(own, sources, trust) for figure, sources in _SOURCES.items()}
+    # What the PTX declares would pass for the figures that ptxas has not given.
+    has_binary = facts.get(MODULE, {}).get(f"{PTXAS}:status", "ok") == "ok"
+    known = FIGURES if has_binary else ("instructions",)
+    found = {figure: _sum(own, _SOURCES[figure], trust) for figure in known}
     return {figure: value for figure, value in found.items() if value is not None}
 
 
