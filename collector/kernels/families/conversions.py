@@ -40,8 +40,8 @@ _FUNCTIONS = {
     "round": ["floor{}(x)", "ceil{}(x)", "trunc{}(x)", "rint{}(x)", "round{}(x)"],
     "choose": ["fmin{}(x, y)", "fmax{}(x, y)", "copysign{}(x, y)", "fabs{}(x)"],
 }
-# It crashes on math of halves, and on the way may take any amount of memory.
-_NOT_ON_NVPTX_11 = "#if defined(__NVPTX__) && __clang_major__ < 12\n#error needs LLVM 12\n#endif"
+# Math of halves crashes it, and on the way it may take any amount of memory.
+_NOT_ON_OLD_NVPTX = "#if defined(__NVPTX__) && __clang_major__ < 14\n#error needs LLVM 14\n#endif"
 
 
 def members() -> Iterator[Member]:
@@ -55,7 +55,7 @@ def members() -> Iterator[Member]:
         for real, suffix in _SUFFIXES.items():
             values = [f"__builtin_{call.format(suffix)}" for call in calls]
             body = f"{real} x = a[t], y = b[t];\n{stores(values)}"
-            before = _NOT_ON_NVPTX_11 if real == "f16" else ""
+            before = _NOT_ON_OLD_NVPTX if real == "f16" else ""
             yield Member(f"{name}_{real}", buffers(real, a=real, b=real), body, before)
 
 
