@@ -238,3 +238,19 @@ def test_preprocessed_ir_keeps_its_own_triple_and_features(workspace):
     (cell,) = workspace.json("facts", "r")["cells"]
     assert cell["target"] == "amdgcn-amd-amdhsa:gfx1100"
     assert facts_of(cell, "")["assembler:status"] == "ok"
+
+
+def test_a_type_that_a_release_refuses_is_one_event_however_it_is_used(workspace):
+    bodies = {
+        "declared": "half x = a[1]; a[0] = x;",
+        "computed": "a[0] = a[1] / a[2];",
+        "bare": "*(int *)a = (_Float16)*(float *)a;",
+    }
+    start = 'extern "C" __global__ void'
+    kernels = (guarded(name, f"{start} {name}(half *a) {{ {b} }}") for name, b in bodies.items())
+    text = "".join(
+        ["typedef _Float16 half;\n", *kernels, guarded("other", f"{start} other() {{}}")]
+    )
+    report = workspace.json("diff", "13", "14", workspace.write("k.cu", text), "--level", "O2")
+    (broken,) = (event for event in report["events"] if event["severity"] == "broken")
+    assert broken["summary"].endswith(": bare, computed, declared")

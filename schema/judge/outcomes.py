@@ -39,12 +39,19 @@ def compare_outcomes(cell: Cell, old: Result, new: Result) -> Iterator[Finding]:
         predicate = f"now {_PREDICATES[new.outcome]}"
         predicate += ", where they had made an invalid binary" * is_diagnosed
     reason = "" if new.outcome.compiled else reason_in(new.message)
-    # Quoted names and numbers differ from kernel to kernel under one cause.
-    detail = f"{broken} {predicate} " + re.sub(r"'[^']*'|\d+", "", reason)
+    detail = f"{broken} {predicate} {_gist(reason)}"
     severity = Severity.BROKEN if broken else Severity.INFO
     change = Change(cell, MODULE, "outcome", old.outcome.value, new.outcome.value, severity)
     cause = Cause("outcome", detail, predicate=predicate)
     yield Finding(change, cause, _noun(old.facts or new.facts), (reason,) if reason else ())
+
+
+def _gist(reason: str) -> str:
+    """Quoted names and numbers differ from kernel to kernel under one cause."""
+    # Clang words this one by how the type is used, and by each of its aliases.
+    if lacking_type := re.search(r"requires \d+ bit size", reason):
+        return lacking_type[0]
+    return re.sub(r"( \(aka )?'[^']*'(?(1)\))|\d+", "", reason)
 
 
 def _noun(facts: Facts) -> str:
