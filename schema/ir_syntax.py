@@ -13,6 +13,7 @@ PASSING = (*INDIRECT, "inreg", "signext", "zeroext")
 """The attributes of an argument on which caller and callee must agree."""
 
 _DELIMITER = re.compile(r'"[^"]*"?|[\s,;()\[\]{}<>]')
+_NESTING = re.compile(r'[";(\[{<]')
 _TYPE = re.compile(
     r"(?:void|ptr|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|x86_mmx|x86_amx|token|label"
     r"|metadata|opaque|[ib]\d+|\.\.\.)\**$|[%{\[<]|target\("
@@ -27,6 +28,8 @@ def terms(text: str) -> list[str]:
 
 
 def _split(text: str) -> list[str]:
+    if not _NESTING.search(text):
+        return text.replace(",", " , ").split()
     found = []
     depth = start = 0
     end = len(text)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from kerneldrift.collector.readers.amdgpu_code import MADE_UP, AmdgpuCode, ir_name
 from kerneldrift.collector.readers.amdgpu_memory import access_facts, scope_facts
@@ -86,7 +87,7 @@ def read_amdgpu(text: str) -> Facts:
             }
     for kernel, descriptor in module.descriptors.items():
         for directive, operand in descriptor.items():
-            if not _REPEATED.fullmatch(name := directive.removeprefix(".amdhsa_")):
+            if not _is_repeated(name := directive.removeprefix(".amdhsa_")):
                 facts[kernel][f"descriptor:{name}"] = _number(operand)
         # The figure is then only the fixed part, and the runtime chooses the rest.
         if descriptor.get(".amdhsa_uses_dynamic_stack") == "1":
@@ -95,12 +96,17 @@ def read_amdgpu(text: str) -> Facts:
     return facts
 
 
+@lru_cache(maxsize=1024)
+def _is_repeated(name: str) -> bool:
+    return bool(_REPEATED.fullmatch(name))
+
+
 def _allotted(descriptor: Mapping[str, str], metadata: Mapping[str, str]) -> list[str]:
     """Hardware and runtime obey these, and a faulty compiler's comments may say otherwise."""
     return [
         f"{name} {_FUNCTION_END.sub('end', value)}"
         for name, value in (*descriptor.items(), *metadata.items())
-        if _REPEATED.fullmatch(name.removeprefix(".amdhsa_"))
+        if _is_repeated(name.removeprefix(".amdhsa_"))
     ]
 
 
@@ -131,7 +137,7 @@ def _read_metadata(text: str, kernels: Iterable[_Kernel], facts: Facts) -> None:
         for name, value in fields.items():
             if resource := _RESOURCE_FIELDS.get(name):
                 kernel[f"resource:{resource}"] = value
-            elif name not in ("name", "symbol") and not _REPEATED.fullmatch(name):
+            elif name not in ("name", "symbol") and not _is_repeated(name):
                 kernel[f"kernel-metadata:{name}"] = value
         layouts = defaultdict(list)
         for argument in arguments:
@@ -144,15 +150,20 @@ def _read_metadata(text: str, kernels: Iterable[_Kernel], facts: Facts) -> None:
         kernel |= {key: ", ".join(layout) for key, layout in layouts.items()}
 
 
+@lru_cache(maxsize=4096)  # Most lines recur from kernel to kernel.
+def _parts_of(line: str) -> tuple[str, ...]:
+    match = _FIELD.match(line)
+    assert match
+    *parts, value = match.groups()
+    return *parts, value.strip("'\"")
+
+
 def _kernels(text: str) -> Iterator[_Kernel]:
     """The metadata is YAML, but always in the one shape that LLVM's printer gives it."""
     kernels: list[tuple[dict[str, list[str]], list[dict[str, str]]]] = []
     section = field = ""
     for line in text.split("\n"):
-        match = _FIELD.match(line)
-        assert match
-        indent, starts_item, name, heading, value = match.groups()
-        value = value.strip("'\"")
+        indent, starts_item, name, heading, value = _parts_of(line)
         section = heading or section
         if heading or section != "kernels" or not indent:
             continue

@@ -9,8 +9,13 @@ from kerneldrift.schema.code import format_code
 from kerneldrift.schema.results import ASSEMBLY
 
 # A name, with the "@" of its relocation. Registers and most mnemonics are passed over for speed.
+# So is all else, since the pattern starts with a set of characters.
 _REFERENCE = re.compile(
-    r'("[^"]*"?@?|(?<![\w.$@])(?![vs][\d\[_]\w*+(?![@.$]))[A-Za-z_.$][\w.$]*+@?)'
+    r"""(["A-Za-z_.$] (?:
+        (?<=") [^"]*"?@?
+      | (?<![\w.$@].) (?!(?<=[vs])[\d\[_]\w*+(?![@.$])) [\w.$]*+@?
+    ))""",
+    re.VERBOSE,
 )
 _SYMBOL = re.compile(r'"[^"]*"|[A-Za-z_.$][\w.$]*')
 # Private symbols, those that have no name in the IR, and the back end's tables of shared memory.

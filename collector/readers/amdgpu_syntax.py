@@ -51,8 +51,8 @@ class Module:
     def owner_of(self, symbol: str) -> tuple[str, str] | None:
         """The function and the suffix of a figure's symbol, which may be a private one."""
         stem, _, suffix = symbol.rpartition(".")
-        names = (name for name in (stem, stem.removeprefix(".L")) if name in self.functions)
-        return next(((name, suffix) for name in names), None)
+        name = stem if stem in self.functions else stem.removeprefix(".L")
+        return (name, suffix) if name in self.functions else None
 
 
 def parse_amdgpu(text: str) -> Module:
@@ -80,11 +80,7 @@ class _Parser:
             return
         if ";" in line or "//" in line:
             line = _COMMENT_OR_STRING.sub(lambda match: match[1] or "", line).rstrip()
-        end = 0
-        while label := _LABEL.match(line, end):
-            self._add_label(label[1].strip('"'))
-            end = label.end()
-        if not (line := line[end:]):
+        if not (line := self._add_labels(line) if ":" in line else line):
             return
         if line[0] == ".":
             self._add_directive(line)
@@ -93,6 +89,14 @@ class _Parser:
             self._open.instructions.append(line)
         else:
             self._add_alias(line)
+
+    def _add_labels(self, line: str) -> str:
+        """Returns the rest of the line."""
+        end = 0
+        while label := _LABEL.match(line, end):
+            self._add_label(label[1].strip('"'))
+            end = label.end()
+        return line[end:]
 
     def _add_label(self, name: str) -> None:
         if name.endswith(LOCAL_SUFFIX) or _DEBUG_LABEL.fullmatch(name):

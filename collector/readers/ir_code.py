@@ -9,8 +9,10 @@ from kerneldrift.schema.code import format_code
 from kerneldrift.schema.results import IR
 
 # A string is matched so that nothing inside it passes for a reference. A numbered type looks like
-# a numbered value, and clang emits none.
-_REFERENCE = re.compile(r'("[^"]*"?|[@%]"[^"]*"?|@[-\w.$\\]+|[#!]\d+|%[A-Za-z_$.][-\w.$]*)')
+# a numbered value, and clang emits none. With a plain first character, each choice is found faster.
+_REFERENCE = re.compile(
+    r'("[^"]*"?|@"[^"]*"?|%"[^"]*"?|@[-\w.$\\]+|#\d+|!\d+|%[A-Za-z_$.][-\w.$]*)'
+)
 # A srcloc is an offset into the source, counted from the start of the compiler's own macros.
 _DEBUG_ATTACHMENT = re.compile(r", !(?:dbg|srcloc|DIAssignID|heapallocsite) !\d+")
 _DEBUG_CALL = re.compile(r"(?:tail )?call (?:addrspace\(\d+\) )?void @llvm\.dbg\.")

@@ -6,11 +6,11 @@ from collections import defaultdict
 from kerneldrift.schema.results import MODULE, Facts
 
 _PTXAS_FIGURES = {
-    "registers": r"Used (\d+) registers",
-    "shared-memory": r"\b(\d+) bytes smem",
-    "stack": r"\b(\d+) bytes stack frame",
-    "spill-stores": r"\b(\d+) bytes spill stores",
-    "spill-loads": r"\b(\d+) bytes spill loads",
+    "registers": re.compile(r"Used (\d+) registers"),
+    "shared-memory": re.compile(r"\b(\d+) bytes smem"),
+    "stack": re.compile(r"\b(\d+) bytes stack frame"),
+    "spill-stores": re.compile(r"\b(\d+) bytes spill stores"),
+    "spill-loads": re.compile(r"\b(\d+) bytes spill loads"),
 }
 _FUNCTION = re.compile(r"(?:entry function '|Function properties for )([\w$%]+)")
 _CODE_SIZE = re.compile(r"Code of '([\w$%]+)': (\d+) bytes")
@@ -28,6 +28,6 @@ def read_ptxas(report: str) -> Facts:
             function = facts[match[1]]
         elif function is not None:
             for name, pattern in _PTXAS_FIGURES.items():
-                if match := re.search(pattern, line):
+                if match := pattern.search(line):
                     function[f"ptxas:{name}"] = match[1]
     return facts
