@@ -94,8 +94,8 @@ def _device_steps(cell: Invocation, start: list[str]) -> list[Step]:
 
 
 def _has_usual_passes(cell: Invocation) -> bool:
-    """A library may be linked in after the optimiser. At O0 the passes end too variously."""
-    links = cell.sdk_parts or cell.device_libs
+    """AMD's own driver may link libraries after the optimiser. At O0 the last pass varies."""
+    links = "rocm-libraries" in cell.sdk_parts or cell.device_libs
     return cell.level != "O0" and not links and add_no_pass(cell.unit.flags)
 
 
