@@ -105,8 +105,8 @@ def _in_parallel(
     work: Callable[[AnyRequest], _Answer], requests: Mapping[int, AnyRequest], jobs: int | None
 ) -> Iterator[Iterator[tuple[int, _Answer]]]:
     """Gives answers as they come, and holds on to none."""
-    # One more than the cores, to fill the gaps between one compiler and the next.
-    executor = ThreadPoolExecutor(jobs or _usable_cores() + 1)
+    # Two more than the cores, so that none is idle while Python reads what a compiler wrote.
+    executor = ThreadPoolExecutor(jobs or _usable_cores() + 2)
     try:
         # The largest first, so that the last to finish keeps no core waiting long.
         by_size = sorted(requests, key=lambda cell_id: -_size_of(requests[cell_id]))
