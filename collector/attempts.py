@@ -29,21 +29,32 @@ class Attempt:
 
 
 def attempt(
-    request: Request, toolchain: Toolchain, places: Places, cache: CellCache | None = None
+    request: Request,
+    toolchain: Toolchain,
+    places: Places,
+    cache: CellCache | None = None,
+    *,
+    confirms: bool = True,
 ) -> Attempt:
     """Raises JobError for a fault of the machine, which must never pass for a result."""
     compiler = compiler_for(request.invocation.language, toolchain.programs)
     steps = compiler.steps(request.invocation, toolchain.programs)
-    return run_steps([*steps, *checking_steps(request, places, cache)], request, toolchain, places)
+    checks = checking_steps(request, places, cache)
+    return run_steps([*steps, *checks], request, toolchain, places, confirms=confirms)
 
 
 def run_steps(
-    steps: Sequence[Step], request: Request, toolchain: Toolchain, places: Places
+    steps: Sequence[Step],
+    request: Request,
+    toolchain: Toolchain,
+    places: Places,
+    *,
+    confirms: bool = True,
 ) -> Attempt:
     late = LateArguments(toolchain, request.invocation.target, places)
     outcome, message, stderr = Outcome.OK, "", ""
     try:
-        with laid_out(request.sources, late) as scratch:
+        with laid_out(request.sources, late, confirms=confirms) as scratch:
             for step in steps:
                 step.run(scratch)
     except CellFailed as failure:

@@ -1,5 +1,7 @@
 """Compiles one cell with one toolchain. Touches only a temporary folder, and the cell's cache."""
 
+from functools import partial
+
 from kerneldrift.collector.attempts import attempt
 from kerneldrift.collector.cell_cache import CellCache
 from kerneldrift.collector.compilers.choice import compiler_for
@@ -24,7 +26,8 @@ def compile_cell(
         message = f"This revision has no {compiler.program}."
         return Result(Outcome.UNSUPPORTED, message=message, attempted=False), Output()
 
-    made = without_failing_kernels(request, lambda part: attempt(part, toolchain, places, cache))
+    run = partial(attempt, toolchain=toolchain, places=places, cache=cache)
+    made = without_failing_kernels(request, run)
     outcome, message, facts = made.outcome, made.message, read_facts(cell, made.output)
     if outcome == Outcome.ERROR:
         message = with_hint(message, cell.language, request.invocation.sdk_parts)

@@ -1,7 +1,8 @@
 """Compiles a packed file without those of its kernels that fail, so that they hide no other."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from kerneldrift.collector.attempts import Attempt
 from kerneldrift.collector.blame import blamed_by, failure_of
@@ -19,20 +20,31 @@ class _GaveUp(Exception):
     pass
 
 
-def without_failing_kernels(request: Request, run: Callable[[Request], Attempt]) -> Attempt:
-    """The whole file's attempt, unless leaving some of its kernels out makes the rest compile."""
-    whole = run(request)
+class Run(Protocol):
+    def __call__(self, request: Request, /, *, confirms: bool) -> Attempt:
+        """Only with `confirms` is a failure sure to have been seen twice."""
+
+
+def without_failing_kernels(request: Request, run: Run) -> Attempt:
+    """The whole file's attempt, unless leaving some of its kernels out makes the rest compile.
+
+    A failure is confirmed where it decides something, and not where it only guides the search.
+    """
     by_line = packing.kernels_by_line(request.sources.files[request.sources.main])
+    if not by_line:
+        return run(request, confirms=True)
+    whole = run(request, confirms=False)
     try:
-        return _Search(request, run, by_line).rest_of(whole) if by_line else whole
+        return _Search(request, run, by_line).rest_of(whole)
     except _GaveUp:
-        return whole
+        is_in_doubt = whole.outcome in (Outcome.CRASH, Outcome.ERROR)
+        return run(request, confirms=True) if is_in_doubt else whole
 
 
 @dataclass
 class _Search:
     request: Request
-    run: Callable[[Request], Attempt]
+    run: Run
     by_line: dict[int, str]
     cleared: set[str] = field(default_factory=set)
     attempts: int = 0
@@ -49,14 +61,15 @@ class _Search:
             failures |= self._culprits([name for name in kernels if name not in failures], made)
             if len(failures) == len(kernels):
                 raise _GaveUp
-            made = self._attempt(packing.flags_without(n for n in kernels if n in failures))
+            without = packing.flags_without(n for n in kernels if n in failures)
+            made = self._attempt(without, confirms=False)
         listed = {name: failures[name] for name in kernels if name in failures}
         return replace(made, message=packing.message_listing(listed))
 
     def _culprits(
         self, kernels: list[str], made: Attempt, beside: Sequence[str] = ()
     ) -> dict[str, Failure]:
-        """At least one, if `made` failed. It is the attempt at `kernels` and those `beside`."""
+        """None only if `made` passed, or failed by chance. It had `kernels` and those `beside`."""
         if not (failure := failure_of(made)):
             return {}
         named = {k: why for k, why in blamed_by(made, self.by_line).items() if k in kernels}
@@ -71,12 +84,15 @@ class _Search:
         first, second = kernels[: len(kernels) // 2], kernels[len(kernels) // 2 :]
         found: dict[str, Failure] = {}
         for half in (first, second):
-            tried = self._attempt(packing.flags_for_only([*beside, *half]))
+            tried = self._attempt(packing.flags_for_only([*beside, *half]), confirms=len(half) == 1)
             found |= self._culprits(half, tried, beside)
-        if not found and made.outcome == Outcome.TIMEOUT:  # The machine may just have been busy.
+        if found:
+            return found
+        if made.outcome == Outcome.TIMEOUT:  # The machine may just have been busy.
             raise _GaveUp
         # Of kernels that fail only together, the last is left out.
-        return found or self._culprits(second, made, [*beside, *first])
+        together = self._attempt(packing.flags_for_only([*beside, *kernels]))
+        return self._culprits(second, together, [*beside, *first])
 
     def _failing_alone(self, suspects: Iterable[str]) -> Iterator[tuple[str, Failure]]:
         """A pass may look at the whole module while a crash says that it is at the first kernel."""
@@ -92,10 +108,10 @@ class _Search:
             raise _GaveUp
         self.has_tried_empty = True
 
-    def _attempt(self, flags: Sequence[str]) -> Attempt:
+    def _attempt(self, flags: Sequence[str], *, confirms: bool = True) -> Attempt:
         if self.attempts >= _MOST_ATTEMPTS or self.timeouts >= _MOST_TIMEOUTS:
             raise _GaveUp
-        made = self.run(self.request.with_flags(flags))
+        made = self.run(self.request.with_flags(flags), confirms=confirms)
         self.attempts += 1
         self.timeouts += made.outcome == Outcome.TIMEOUT
         return made

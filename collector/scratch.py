@@ -28,11 +28,14 @@ class Scratch:
 
     `seconds` is the processor time of the compiler's longest run on the main source. So it is the
     same whether IR and assembly take one run or two.
+
+    Without `confirms`, a step may take a failure at its word.
     """
 
     root: Path
     folder: Path
     late: LateArguments
+    confirms: bool
     commands: dict[str, list[str]] = field(default_factory=dict)
     artifacts: dict[str, bytes] = field(default_factory=dict)
     seconds: float = 0
@@ -72,7 +75,7 @@ class Scratch:
 
 
 @contextmanager
-def laid_out(sources: Sources, late: LateArguments) -> Iterator[Scratch]:
+def laid_out(sources: Sources, late: LateArguments, *, confirms: bool = True) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="kerneldrift-") as temporary:
         root = Path(temporary)
         for folder in {posixpath.dirname(name) for name in sources.files}:
@@ -85,4 +88,4 @@ def laid_out(sources: Sources, late: LateArguments) -> Iterator[Scratch]:
             else:
                 written[id(content)] = root / name
                 (root / name).write_bytes(content)
-        yield Scratch(root, (root / sources.main).parent, late)
+        yield Scratch(root, (root / sources.main).parent, late, confirms)

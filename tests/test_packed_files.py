@@ -170,28 +170,44 @@ def test_the_reproducer_compiles_the_kernel_that_was_left_out(workspace, tmp_pat
     assert [p.parent.name for p in Path(tmp_path, "out/rerun").glob("*/failures")] == ["new"]
 
 
-def searched_with(workspace, hangs):
-    """The attempt that stands and the number of attempts, where `hangs` knows flags and count."""
+def searched_with(workspace, fails, how=Outcome.TIMEOUT):
+    """The attempt that stands and the number of attempts, where `fails` knows flags and count."""
     workspace.write("packed.cl", "".join(guarded(f"k{n}", "") for n in range(64)))
     workspace.configure(entry(source="packed.cl", targets=["spir64"]))
     with workspace.project() as project:
         (request,) = project.matrix
     tried = []
 
-    def run(part):
+    def has_failed(part):
         tried.append(flags := part.invocation.unit.flags)
-        outcome = Outcome.TIMEOUT if hangs(flags, len(tried)) else Outcome.OK
-        return Attempt(outcome, "", "", Output(), 0)
+        return fails(flags, len(tried))
+
+    def run(part, confirms):
+        is_repeated = confirms and how == Outcome.CRASH
+        failed = has_failed(part) and (not is_repeated or has_failed(part))
+        return Attempt(how if failed else Outcome.OK, "", "", Output(), 0)
 
     return without_failing_kernels(request, run), len(tried)
 
 
-def test_one_hang_is_found(workspace):
-    def has_k9(flags, _):
-        return "-DKD_WITH_k9" in flags if "-DKD_ONLY" in flags else "-DKD_WITHOUT_k9" not in flags
+def has_k9(flags, _=None):
+    return "-DKD_WITH_k9" in flags if "-DKD_ONLY" in flags else "-DKD_WITHOUT_k9" not in flags
 
+
+def test_one_hang_is_found(workspace):
     made, _ = searched_with(workspace, has_k9)
     assert (made.outcome, list(failures_in(made.message))) == (Outcome.OK, ["k9"])
+
+
+@pytest.mark.parametrize("guilty", [[], ["k9"]])
+def test_one_crash_by_chance_is_blamed_on_no_kernel_whenever_it_comes(workspace, guilty):
+    for unlucky in range(1, 18):
+
+        def crashes(flags, count, unlucky=unlucky):
+            return count == unlucky or (bool(guilty) and has_k9(flags))
+
+        made, _ = searched_with(workspace, crashes, Outcome.CRASH)
+        assert (made.outcome, list(failures_in(made.message))) == (Outcome.OK, guilty), unlucky
 
 
 def test_a_busy_moment_is_blamed_on_no_kernel(workspace):

@@ -108,7 +108,8 @@ class EmitInOneRun:
             scratch.keep(IR, module)
             return self.back_end.take(scratch, finished.stdout)
         # The back end has failed. A plain run confirms that, and has no module in its message.
-        again = run_limited(plain, scratch.folder, scratch.limits)
+        needs_plain_run = scratch.confirms or module in finished.stderr
+        again = run_limited(plain, scratch.folder, scratch.limits) if needs_plain_run else finished
         refuse_machine_fault(plain, again)
         if again.status and has_crashed(again) == has_crashed(finished):
             scratch.keep(IR, module)

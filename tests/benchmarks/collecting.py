@@ -26,9 +26,10 @@ from tests.support.machine import clang
 from tests.support.workspace import Workspace
 
 _WITH_USAGE = """
-import atexit, os, resource
+import atexit, os
 from kerneldrift.jobs import cli
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+# Not ru_maxrss, which starts from the parent's.
+peak = lambda: open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
 atexit.register(lambda: print(sum(os.times()[2:4]), peak()))
 cli.main()
 """
@@ -152,8 +153,8 @@ def _searching(request, compiler, cache):
     """The attempts that find a packed file's failing kernels. None is repeated to confirm it."""
     toolchain, attempts = Toolchain({"clang": compiler}, Limits()), []
 
-    def recorded(part):
-        attempts.append((part, attempt(part, toolchain, Places())))
+    def recorded(part, confirms):
+        attempts.append((part, attempt(part, toolchain, Places(), confirms=confirms)))
         return attempts[-1][1]
 
     without_failing_kernels(request, recorded)
