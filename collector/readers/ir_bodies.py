@@ -99,7 +99,7 @@ def _instructions(lines: Sequence[str]) -> Iterator[tuple[str, str, str]]:
 
 def _acts(result: str, opcode: str, operands: str, stack: set[str]) -> bool:
     """Of any instruction but a call. Adds to `stack` a result that points into the stack."""
-    if opcode == "alloca" or _derived_from(opcode, operands) in stack:
+    if opcode == "alloca" or (stack and _derived_from(opcode, operands) in stack):
         stack.add(result)
         return False
     if opcode == "store":
