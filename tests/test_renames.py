@@ -237,3 +237,37 @@ def test_a_table_whose_entries_change_places_is_not_explained_by_their_renaming(
 
     assert keys(range(200)) == ["symbol"]
     assert keys([1, 0, *range(2, 200)]) == ["initializer", "symbol"]
+
+
+def summaries_of(old, new):
+    return [event.summary for event in events_between(old, new)]
+
+
+def calling(name):
+    return f"""declare float @{name}(float)
+    define float @f(float %x) {{
+      %y = call float @{name}(float %x)
+      ret float %y
+    }}"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("__ocml_sin_f32", "__ocml_cos_f32"),
+        ("__nv_sinf", "__nv_fast_sinf"),
+        ("_Z3sinf", "_Z4sinhf"),
+    ],
+)
+def test_another_library_function_is_no_renaming(old, new):
+    (summary,) = summaries_of(calling(old), calling(new))
+    assert "use other external functions: " in summary
+
+
+def test_a_declaration_is_renamed_if_a_definition_is_renamed_alike():
+    old, new = (
+        f"{calling(f'{prefix}scale')}\ndefine void @{prefix}shift() {{\nret void\n}}"
+        for prefix in ("lib_", "lib_v_")
+    )
+    (summary,) = summaries_of(old, new)
+    assert "rename symbols: " in summary

@@ -8,7 +8,7 @@ from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol, shorten
 from kerneldrift.schema.judge.pointers import opaque
-from kerneldrift.schema.judge.renames import Candidate, edit_of, find_renames
+from kerneldrift.schema.judge.renames import Candidate, edit_of, find_renames, is_remangled
 from kerneldrift.schema.judge.signatures import signature_of
 from kerneldrift.schema.judge.values import Subject
 from kerneldrift.schema.results import MODULE, Facts, is_entry_point
@@ -16,6 +16,7 @@ from kerneldrift.schema.results import MODULE, Facts, is_entry_point
 _MAX_NAME_PARTS = 24
 _REGISTRATION = "registration:"
 _RENAME = "rename symbols"
+_REPLACE = "use other external functions"
 # A mention of a global or of its comdat, in the value of a fact.
 _MENTION = re.compile(r'(?<=[@$])([-\w.$]+)|(?<=[@$]")([^"]+)')
 _INTERNAL = Cause("symbol", "internal", statement="Internal symbols come, go or are renamed")
@@ -53,7 +54,8 @@ class SymbolMatch:
         for old, new in self.renamed.items():
             finding = self._finding(new, self._new[new], old, new, _RENAME)
             if finding.change.severity != Severity.INFO:
-                finding = _under_renaming(finding, old, new)
+                predicate = _REPLACE if self._may_be_another(old, new) else _RENAME
+                finding = _under_renaming(finding, old, new, predicate)
             yield finding
         for name in sorted(self._old.keys() - self._new.keys() - self.renamed.keys()):
             facts = self._old[name]
@@ -84,6 +86,18 @@ class SymbolMatch:
     def new_names(self) -> dict[str, str]:
         """By the old, for symbols and for the device names that the host registers."""
         return dict(self._reregistered.values()) | self.renamed
+
+    def _may_be_another(self, old: str, new: str) -> bool:
+        """With no body to go by, a declaration of a like name may be cos in place of sin."""
+        if self._new[new].get("kind") != "declaration" or is_remangled(old, new):
+            return False
+        is_respelt = short_symbol(old) == short_symbol(new)
+        return not is_respelt and edit_of(old, new) not in self._edits_of_definitions
+
+    @cached_property
+    def _edits_of_definitions(self) -> set[str]:
+        pairs = self.renamed.items()
+        return {edit_of(a, b) for a, b in pairs if self._new[b].get("kind") != "declaration"}
 
     @cached_property
     def _reregistered(self) -> dict[str, tuple[str, str]]:
@@ -156,8 +170,8 @@ def _registrations(facts: Facts) -> dict[str, str]:
     return {k.removeprefix(_REGISTRATION): v for k, v in found if k.startswith(_REGISTRATION)}
 
 
-def _under_renaming(finding: Finding, old: str, new: str) -> Finding:
-    cause = Cause("symbol", edit_of(old, new), predicate=_RENAME)
+def _under_renaming(finding: Finding, old: str, new: str, predicate: str = _RENAME) -> Finding:
+    cause = Cause("symbol", edit_of(old, new), predicate=predicate)
     return finding._replace(cause=cause, items=(_renaming(old, new),))
 
 
