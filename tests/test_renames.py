@@ -271,3 +271,9 @@ def test_a_declaration_is_renamed_if_a_definition_is_renamed_alike():
     )
     (summary,) = summaries_of(old, new)
     assert "rename symbols: " in summary
+
+
+def test_another_function_of_a_runtime_is_no_renaming():
+    old, new = "__kmpc_for_static_fini", "__kmpc_distribute_static_fini"
+    (summary,) = summaries_of(calling(old), calling(new))
+    assert "OpenMP device runtime" in summary and summary.endswith(f": {new} in place of {old}")

@@ -135,6 +135,8 @@ def _in_family(finding: Finding, match: SymbolMatch) -> Finding:
     what = f"{change.key.partition(':')[0]} changed"
     if change.key == "symbol":
         what = "removed" if change.new is None else "added" if change.old is None else "renamed"
+    if is_renamed and match.may_be_another(str(change.old), change.symbol):
+        what = f"in place of {shorten(str(change.old))}"
     return finding._replace(
         change=change._replace(severity=Severity(family.get("severity", change.severity))),
         cause=Cause(

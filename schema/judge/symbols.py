@@ -54,7 +54,7 @@ class SymbolMatch:
         for old, new in self.renamed.items():
             finding = self._finding(new, self._new[new], old, new, _RENAME)
             if finding.change.severity != Severity.INFO:
-                predicate = _REPLACE if self._may_be_another(old, new) else _RENAME
+                predicate = _REPLACE if self.may_be_another(old, new) else _RENAME
                 finding = _under_renaming(finding, old, new, predicate)
             yield finding
         for name in sorted(self._old.keys() - self._new.keys() - self.renamed.keys()):
@@ -87,7 +87,7 @@ class SymbolMatch:
         """By the old, for symbols and for the device names that the host registers."""
         return dict(self._reregistered.values()) | self.renamed
 
-    def _may_be_another(self, old: str, new: str) -> bool:
+    def may_be_another(self, old: str, new: str) -> bool:
         """With no body to go by, a declaration of a like name may be cos in place of sin."""
         if self._new[new].get("kind") != "declaration" or is_remangled(old, new):
             return False
