@@ -1,4 +1,5 @@
 import os
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -123,4 +124,5 @@ def test_an_ascii_locale_is_no_obstacle(sample):
 
 def test_a_kernel_that_never_compiles_says_why(workspace):
     workspace.configure(TRACK, PROBE_KERNEL + "flags = ['-DQ5']")
-    assert "1 error (probe spir64 O2: 'frobnication' is not" in workspace.run("collect").err
+    said = workspace.run("collect").err
+    assert re.search(r"1 error \(probe spir64 O2: probe\.c:\d+: 'frobnication' is not", said)
