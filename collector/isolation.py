@@ -69,7 +69,7 @@ class _Search:
     def _culprits(
         self, kernels: list[str], made: Attempt, beside: Sequence[str] = ()
     ) -> dict[str, Failure]:
-        """None only if `made` passed, or failed by chance. It had `kernels` and those `beside`."""
+        """Empty if `made` passed, or failed by chance. It had `kernels` and those `beside`."""
         if not (failure := failure_of(made)):
             return {}
         named = {k: why for k, why in blamed_by(made, self.by_line).items() if k in kernels}

@@ -108,13 +108,14 @@ class EmitInOneRun:
             scratch.keep(IR, module)
             return self.back_end.take(scratch, finished.stdout)
         # The back end has failed. A plain run confirms that, and has no module in its message.
-        needs_plain_run = scratch.confirms or module in finished.stderr
-        again = run_limited(plain, scratch.folder, scratch.limits) if needs_plain_run else finished
-        refuse_machine_fault(plain, again)
-        if again.status and has_crashed(again) == has_crashed(finished):
-            scratch.keep(IR, module)
-            raise scratch.failure(step, again)
-        return False
+        if scratch.confirms or module in finished.stderr:
+            again = run_limited(plain, scratch.folder, scratch.limits)
+            refuse_machine_fault(plain, again)
+            if not again.status or has_crashed(again) != has_crashed(finished):
+                return False
+            finished = again
+        scratch.keep(IR, module)
+        raise scratch.failure(step, finished)
 
 
 def printer_for(toolchain: Toolchain, target: Target, pipeline: str | None) -> Printer | None:

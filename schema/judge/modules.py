@@ -132,11 +132,12 @@ def _in_family(finding: Finding, match: SymbolMatch) -> Finding:
     is_renamed = change.key == "symbol" and change.old and change.new
     if is_renamed and "severity" not in family and is_remangled(str(change.old), change.symbol):
         return finding
-    what = f"{change.key.partition(':')[0]} changed"
-    if change.key == "symbol":
-        what = "removed" if change.new is None else "added" if change.old is None else "renamed"
     if is_renamed and match.may_be_another(str(change.old), change.symbol):
         what = f"in place of {shorten(str(change.old))}"
+    elif change.key == "symbol":
+        what = "removed" if change.new is None else "added" if change.old is None else "renamed"
+    else:
+        what = f"{change.key.partition(':')[0]} changed"
     return finding._replace(
         change=change._replace(severity=Severity(family.get("severity", change.severity))),
         cause=Cause(
