@@ -1,5 +1,4 @@
 import os
-import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -125,4 +124,4 @@ def test_an_ascii_locale_is_no_obstacle(sample):
 def test_a_kernel_that_never_compiles_says_why(workspace):
     workspace.configure(TRACK, PROBE_KERNEL + "flags = ['-DQ5']")
     said = workspace.run("collect").err
-    assert re.search(r"1 error \(probe spir64 O2: probe\.c:\d+: 'frobnication' is not", said)
+    assert "1 error (probe spir64 O2: probe.c:14: 'frobnication' is not" in said
