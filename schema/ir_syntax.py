@@ -12,7 +12,11 @@ INDIRECT = ("byval", "byref", "sret", "inalloca", "preallocated")
 PASSING = (*INDIRECT, "inreg", "signext", "zeroext")
 """The attributes of an argument on which caller and callee must agree."""
 
-_DELIMITER = re.compile(r'"[^"]*"?|[\s,;()\[\]{}<>]')
+_PLAIN = r'[^";()\[\]{}<>]++|"[^"]*+"'
+_BRACKETS = r"[(\[{<](?:%s)*+[)\]}>]"
+# Brackets that nest no deeper than most do are passed over whole, like strings, for speed.
+_SHALLOW = _BRACKETS % f"{_PLAIN}|{_BRACKETS % _PLAIN}"
+_DELIMITER = re.compile(rf'"[^"]*"?|{_SHALLOW}|[\s,;()\[\]{{}}<>]')
 _NESTING = re.compile(r'[";(\[{<]')
 _TYPE = re.compile(
     r"(?:void|ptr|half|bfloat|float|double|fp128|x86_fp80|ppc_fp128|x86_mmx|x86_amx|token|label"
@@ -35,6 +39,8 @@ def _split(text: str) -> list[str]:
     end = len(text)
     for match in _DELIMITER.finditer(text):
         mark = match[0]
+        if len(mark) > 1:
+            continue
         if mark == ";":
             end = match.start()
             break

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.store.queries import measurements, results, revisions
 from tests.support.cells import AMD, NVIDIA, entry, releases
-from tests.support.texts import at, events_between, grades, read
+from tests.support.texts import at, cell_for, events_between, grades, read
 from tests.support.workspace import Workspace
 from tests.test_dashboard import site
 
@@ -196,3 +196,21 @@ def test_a_renamed_callee_is_no_change_of_code(outputs, target):
     cell, texts = outputs["plain", target]
     renamed = {name: text.replace("look_up", "look_up_2") for name, text in texts.items()}
     assert grades(events_between(cell, texts, renamed)) == [("abi", "symbol")]
+
+
+def test_a_type_that_a_function_does_not_use_is_no_part_of_its_code():
+    function = 'define i32 @f(i32 %"a b") {\n  %sum = add i32 %"a b", 1\n  ret i32 %sum\n}\n'
+    alone, beside = (
+        read(cell_for(), ir=ir) for ir in (function, f"%T = type {{ i8 }}\n{function}")
+    )
+    assert alone["f"]["code"] == beside["f"]["code"]
+
+
+@pytest.mark.parametrize("jump", ["s_branch NAME", "s_branch NAME+4", "NAME: s_branch NAME"])
+def test_a_name_with_no_relocation_is_followed_through_its_renaming(jump):
+    def digest(name):
+        other = "" if ":" in jump else ".type NAME,@function\nNAME:\ns_endpgm\n.size NAME, 4\n"
+        assembly = f"{other}.type f,@function\nf:\n{jump}\n.size f, 4\n".replace("NAME", name)
+        return read(cell_for(AMD), assembly=assembly)["f"]["code"].split()[0]
+
+    assert digest("near") == digest("far")

@@ -25,12 +25,10 @@ _RESOURCE_COMMENTS = {
 }
 _RESOURCE_FIELDS = {"sgpr_spill_count": "sgpr-spills", "vgpr_spill_count": "vgpr-spills"}
 # The descriptor and the metadata repeat the resource figures; each is recorded once.
-_REPEATED = re.compile(
-    r"(group|private)_segment_fixed_size|next_free_[sv]gpr|accum_offset|[asv]gpr_count"
-    r"|inst_pref_size"
-)
-# Numbered across the module. The size of the code to prefetch is worked out from it.
-_FUNCTION_END = re.compile(r"\.Lfunc_end\d+")
+_REPEATED = {
+    *("group_segment_fixed_size", "private_segment_fixed_size", "next_free_sgpr", "next_free_vgpr"),
+    *("accum_offset", "agpr_count", "sgpr_count", "vgpr_count", "inst_pref_size"),
+}
 _VERSION_BY_METADATA = {"1,0": "3", "1,1": "4", "1,2": "5"}
 _SETTINGS = {
     ".amdgcn_target": "assembly-target",
@@ -86,28 +84,22 @@ def read_amdgpu(text: str) -> Facts:
                 DATA: code.of(name, variable),
             }
     for kernel, descriptor in module.descriptors.items():
-        for directive, operand in descriptor.items():
-            if not _is_repeated(name := directive.removeprefix(".amdhsa_")):
-                facts[kernel][f"descriptor:{name}"] = _number(operand)
+        facts[kernel] |= {
+            f"descriptor:{name}": _number(operand)
+            for name, operand in descriptor.items()
+            if name not in _REPEATED
+        }
         # The figure is then only the fixed part, and the runtime chooses the rest.
-        if descriptor.get(".amdhsa_uses_dynamic_stack") == "1":
+        if descriptor.get("uses_dynamic_stack") == "1":
             facts[kernel]["resource:scratch"] = UNKNOWN
     _read_metadata(module.metadata, kernels, facts)
     return facts
 
 
-@lru_cache(maxsize=1024)
-def _is_repeated(name: str) -> bool:
-    return bool(_REPEATED.fullmatch(name))
-
-
-def _allotted(descriptor: Mapping[str, str], metadata: Mapping[str, str]) -> list[str]:
+def _allotted(descriptor: Mapping[str, str], metadata: Mapping[str, str]) -> list[tuple[str, str]]:
     """Hardware and runtime obey these, and a faulty compiler's comments may say otherwise."""
-    return [
-        f"{name} {_FUNCTION_END.sub('end', value)}"
-        for name, value in (*descriptor.items(), *metadata.items())
-        if _is_repeated(name.removeprefix(".amdhsa_"))
-    ]
+    figures = (*descriptor.items(), *metadata.items())
+    return [(name, value) for name, value in figures if name in _REPEATED]
 
 
 def _resources(function: Definition) -> dict[str, str]:
@@ -137,7 +129,7 @@ def _read_metadata(text: str, kernels: Iterable[_Kernel], facts: Facts) -> None:
         for name, value in fields.items():
             if resource := _RESOURCE_FIELDS.get(name):
                 kernel[f"resource:{resource}"] = value
-            elif name not in ("name", "symbol") and not _is_repeated(name):
+            elif name not in ("name", "symbol") and name not in _REPEATED:
                 kernel[f"kernel-metadata:{name}"] = value
         layouts = defaultdict(list)
         for argument in arguments:

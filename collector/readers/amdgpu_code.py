@@ -1,6 +1,7 @@
 """The facts `code` and `data`, of the functions and variables in AMDGPU assembly."""
 
 import re
+import string
 from collections.abc import Sequence
 
 from kerneldrift.collector.readers.amdgpu_syntax import LOCAL_SUFFIX, Definition, Module
@@ -17,7 +18,11 @@ _REFERENCE = re.compile(
     ))""",
     re.VERBOSE,
 )
+_DOTTED_NAME = re.compile(r"(\.(?<![\w.$].)[\w.$]*+)")
+_PUNCTUATION_TO_SPACE = {ord(mark): " " for mark in string.punctuation if mark not in "_.$"}
 _SYMBOL = re.compile(r'"[^"]*"|[A-Za-z_.$][\w.$]*')
+# Numbered across the module. The size of the code to prefetch is worked out from it.
+_FUNCTION_END = re.compile(r"\.Lfunc_end\d+")
 # Private symbols, those that have no name in the IR, and the back end's tables of shared memory.
 MADE_UP = (".L", ".str", "__unnamed_", "llvm.amdgcn.")
 
@@ -31,18 +36,31 @@ class AmdgpuCode:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._digester = Digester(_REFERENCE, self._resolve)
+        self._names = {*module.functions, *module.variables, *module.aliases}
 
-    def of(self, name: str, definition: Definition, allotted: Sequence[str] = ()) -> str:
+    def of(
+        self, name: str, definition: Definition, allotted: Sequence[tuple[str, str]] = ()
+    ) -> str:
         """`allotted` are the figures in a kernel's descriptor and metadata, which no fact holds."""
-        figures = [f"{suffix}={value}" for suffix, value in definition.figures.items()]
-        sums = self._with_figures_resolved(";".join([*allotted, *figures]), bool(allotted))
+        sums = [
+            f"{figure} {value if value.isdecimal() else self._resolved(value, bool(allotted))}"
+            for figure, value in (*allotted, *definition.figures.items())
+        ]
         # Releases differ in whether they write the default filling.
         alignment = definition.alignment.removesuffix(", 0x0")
-        text = ";".join([alignment, *definition.body, sums]).replace(", ", ",")
+        text = ";".join([alignment, *definition.body, *sums]).replace(", ", ",")
         labels = set(definition.labels)
-        return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, labels)})
+        quicker = _DOTTED_NAME if self._has_only_dotted_names(text, labels) else None
+        return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, labels, quicker)})
 
-    def _with_figures_resolved(self, text: str, is_kernel: bool) -> str:
+    def _has_only_dotted_names(self, text: str, labels: set[str]) -> bool:
+        """Most functions refer to nothing but their own labels, such as .LBB0_1."""
+        if any(mark in text for mark in '@"$') or not text.isascii():
+            return False
+        words = text.translate(_PUNCTUATION_TO_SPACE).split()
+        return self._names.isdisjoint(words) and all(label[:1] == "." for label in labels)
+
+    def _resolved(self, text: str, is_kernel: bool) -> str:
         """Refers to each figure by its function, so that a rename is no change of code.
 
         The module's own figures move with any neighbour, and only a kernel is allotted them.
@@ -54,7 +72,7 @@ class AmdgpuCode:
                 return f'"{owned[0]}"@{owned[1]}'
             return self._module.figures.get(symbol, symbol) if is_kernel else symbol
 
-        return _SYMBOL.sub(resolved, text)
+        return _SYMBOL.sub(resolved, _FUNCTION_END.sub("end", text))
 
     def _resolve(self, reference: str) -> Symbol | Anonymous | None:
         name = reference.removesuffix("@").strip('"').removesuffix(LOCAL_SUFFIX)

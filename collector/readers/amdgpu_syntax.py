@@ -38,6 +38,7 @@ class Module:
     """`settings` holds the operand of each other directive, and `metadata` a YAML document.
 
     `figures` holds the symbols that belong to no function, such as `amdgpu.max_num_vgpr`.
+    The fields in `descriptors` are named without their prefix.
     """
 
     settings: dict[str, str] = field(default_factory=dict)
@@ -119,7 +120,7 @@ class _Parser:
         if word == ".end_amdhsa_kernel":
             self._descriptor = None
         elif self._descriptor is not None:
-            self._descriptor[word] = operand
+            self._descriptor[word.removeprefix(".amdhsa_")] = operand
         elif word == ".amdhsa_kernel":
             self._descriptor = self.module.descriptors[operand.strip('"')] = {}
             self._close_before_descriptor()

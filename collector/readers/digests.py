@@ -47,9 +47,18 @@ class Digester:
         self._resolve = cache(resolve)
         self._outline_of_definition = cache(self._outline)
 
-    def digest(self, function: str, text: str, local_names: Collection[str] = ()) -> Body:
-        """Of `local_names`, such as labels, it matters only where each one recurs."""
-        outlines = [self._outline(text)]
+    def digest(
+        self,
+        function: str,
+        text: str,
+        local_names: Collection[str] = (),
+        quicker: re.Pattern[str] | None = None,
+    ) -> Body:
+        """Of `local_names`, such as labels, it matters only where each one recurs.
+
+        A `quicker` pattern gives the same digest, if it misses nothing that resolves or is local.
+        """
+        outlines = [self._outline_of_body(text, local_names, quicker or self._reference)]
         numbers: dict[str, int] = {}
         parts: list[object] = []
         symbols = []
@@ -72,6 +81,16 @@ class Digester:
                     symbols.append(meaning.name)
             parts += [outline.digest, list(map(numbers.__getitem__, outline.references))]
         return Body(short_digest(repr(parts)), tuple(symbols))
+
+    def _outline_of_body(
+        self, text: str, local_names: Collection[str], pattern: re.Pattern[str]
+    ) -> _Outline:
+        """What the pattern finds but stands for nothing is put back into the text."""
+        pieces = pattern.split(" ".join(text.split()))
+        found = pieces[1::2]
+        gaps = {word: "\0" for word in set(found) if word in local_names or self._resolve(word)}
+        pieces[1::2] = map(gaps.get, found, found)
+        return _Outline(short_digest("".join(pieces)), [word for word in found if word in gaps])
 
     def _outline(self, text: str) -> _Outline:
         pieces = self._reference.split(" ".join(text.split()))

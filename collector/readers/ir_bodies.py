@@ -2,16 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kerneldrift.collector.readers.ir_calls import Call, read_call
 from kerneldrift.schema.atomics import Atomic
 from kerneldrift.schema.ir_syntax import comma_separated, terms
 
-_INSTRUCTION = re.compile(
-    r'(?:(%(?:"[^"]*"|[-\w.$]+))\s*=\s*)?(?:(?:tail|musttail|notail)\s+)?([a-z]+)(?:\s+(.*)|,.*|$)'
-)
 _MARKERS = (
     *("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.experimental.noalias."),
     *("llvm.donothing", "llvm.sideeffect", "llvm.invariant.", "llvm.fake.use"),
@@ -21,6 +18,14 @@ _WRITES_FIRST_ARGUMENT = ("llvm.memcpy.", "llvm.memmove.", "llvm.memset.")
 _ALWAYS_ATOMIC = ("atomicrmw", "cmpxchg", "fence")
 _ORDERINGS = ("unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 _BRANCHES = ("br", "switch", "indirectbr", "invoke", "callbr", "ret", "unreachable")
+_POINTER_MAKERS = ("alloca", "getelementptr", "bitcast", "addrspacecast")
+_OPCODES = "|".join(("call", "store", "load", *_ALWAYS_ATOMIC, *_BRANCHES, *_POINTER_MAKERS))
+# Only those that can matter here, in text that has a line break before each instruction.
+_INSTRUCTION = re.compile(
+    rf"""\n(?:(%(?:"[^"\n]*+"|[-\w.$]++))[ \t]*+=[ \t]*+)?(?:(?:tail|musttail|notail)[ \t]++)?
+    ({_OPCODES})(?:[ \t]++(.*)|,|$)""",
+    re.VERBOSE | re.MULTILINE,
+)
 
 
 @dataclass
@@ -41,7 +46,7 @@ def read_body(lines: Sequence[str]) -> Body:
     body = Body()
     opcodes: set[str] = set()
     stack: set[str] = set()
-    for result, opcode, operands in _instructions(lines):
+    for result, opcode, operands in _INSTRUCTION.findall("\n".join(["", *lines])):
         if opcode in ("call", "invoke", "callbr"):
             call = read_call(operands)
             if call.callee.startswith(_WRITES_FIRST_ARGUMENT):
@@ -89,12 +94,6 @@ def _with_callers(names: Iterable[str], callers: Mapping[str, list[str]]) -> set
             found.add(name)
             pending += callers.get(name, ())
     return found
-
-
-def _instructions(lines: Sequence[str]) -> Iterator[tuple[str, str, str]]:
-    for line in lines:
-        if match := _INSTRUCTION.match(line):
-            yield match[1] or "", match[2], match[3] or ""
 
 
 def _acts(result: str, opcode: str, operands: str, stack: set[str]) -> bool:

@@ -10,9 +10,9 @@ from kerneldrift.schema.results import IR
 
 # A string is matched so that nothing inside it passes for a reference. A numbered type looks like
 # a numbered value, and clang emits none. With a plain first character, each choice is found faster.
-_REFERENCE = re.compile(
-    r'("[^"]*"?|@"[^"]*"?|%"[^"]*"?|@[-\w.$\\]+|#\d+|!\d+|%[A-Za-z_$.][-\w.$]*)'
-)
+_NOT_TO_A_TYPE = r'"[^"]*"?|@"[^"]*"?|@[-\w.$\\]+|#\d+|!\d+'
+_REFERENCE = re.compile(rf'({_NOT_TO_A_TYPE}|%"[^"]*"?|%[A-Za-z_$.][-\w.$]*)')
+_REFERENCE_WITHOUT_TYPES = re.compile(f"({_NOT_TO_A_TYPE})")
 # A srcloc is an offset into the source, counted from the start of the compiler's own macros.
 _DEBUG_ATTACHMENT = re.compile(r", !(?:dbg|srcloc|DIAssignID|heapallocsite) !\d+")
 _DEBUG_CALL = re.compile(r"(?:tail )?call (?:addrspace\(\d+\) )?void @llvm\.dbg\.")
@@ -37,7 +37,8 @@ class IrCode:
         if "@llvm.dbg." in text:
             text = "\n".join(line for line in lines if not _DEBUG_CALL.match(line))
         text = _LOOP.sub(self._unless_only_located, _DEBUG_ATTACHMENT.sub("", text))
-        return format_code({IR: self._digester.digest(function, text)})
+        quicker = None if self._module.types else _REFERENCE_WITHOUT_TYPES
+        return format_code({IR: self._digester.digest(function, text, quicker=quicker)})
 
     def _resolve(self, reference: str) -> Symbol | Anonymous | None:
         sigil, name = reference[0], reference[1:].strip('"')

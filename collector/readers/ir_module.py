@@ -52,6 +52,9 @@ def parse_module(text: str) -> Module:
     body: list[str] | None = None
     lines = _lines(text)
     for line in lines:
+        if body is not None and line[0] == "%" and line[-1] != "}":  # As most lines are.
+            body.append(line)
+            continue
         if line[0] == "d" and _FUNCTION.match(line):
             body, line = _add_function(module, _whole_header(line, lines))
             if not line:
@@ -81,11 +84,14 @@ def take_convention(words: list[str]) -> str:
 
 
 def _lines(text: str) -> Iterator[str]:
-    for line in text.split("\n"):
-        if ";" in line and (code := _BEFORE_COMMENT.match(line)):
-            line = code[0]
-        if line := line.strip():
-            yield line
+    lines = [_before_comment(line) if ";" in line else line for line in text.split("\n")]
+    return filter(None, map(str.strip, lines))
+
+
+def _before_comment(line: str) -> str:
+    code = _BEFORE_COMMENT.match(line)
+    assert code
+    return code[0]
 
 
 def _opened(line: str, brackets: str) -> int:

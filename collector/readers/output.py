@@ -29,7 +29,7 @@ from kerneldrift.schema.results import (
     Output,
 )
 
-_EDITION = 6
+_EDITION = 7
 """Raise this whenever a reader would find other facts in the same output."""
 
 # The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
