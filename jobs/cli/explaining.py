@@ -96,7 +96,11 @@ def require_empty(folder: Path) -> None:
 
 
 def explained(
-    collector: Collector, ends: Sequence[Obtained], found: Sequence[RecordedEvent]
+    collector: Collector,
+    ends: Sequence[Obtained],
+    found: Sequence[RecordedEvent],
+    *,
+    with_info: bool,
 ) -> list[RecordedEvent]:
     """For `diff`, whose events are not recorded."""
     explainer = _explainer(collector, ends)
@@ -107,7 +111,9 @@ def explained(
         except CannotTell as reason:
             return Explanation(str(reason))
 
-    return [replace(r, explanation=explanation_of(r)) if _matters(r) else r for r in found]
+    return [
+        replace(r, explanation=explanation_of(r)) if _matters(r, with_info) else r for r in found
+    ]
 
 
 def write_reproducers(
@@ -116,10 +122,16 @@ def write_reproducers(
     found: Sequence[RecordedEvent],
     out: Path,
     reduce_seconds: float | None,
+    *,
+    with_info: bool,
 ) -> None:
-    """For `diff`: a folder for each event above info, numbered as they are listed."""
+    """For `diff`: a folder for each event that matters, numbered as they are listed."""
+    chosen = [recorded for recorded in found if _matters(recorded, with_info)]
+    if not chosen:
+        hint = " --fail-on info reproduces info events too." if found and not with_info else ""
+        note(f"{out}: nothing to reproduce.{hint}")
     explainer = _explainer(collector, ends)
-    for number, recorded in enumerate(filter(_matters, found), start=1):
+    for number, recorded in enumerate(chosen, start=1):
         folder, change = out / str(number), most_telling(recorded.event)
         try:
             made = reproduce_afresh(explainer, recorded, change, reduce_seconds)
@@ -136,5 +148,6 @@ def _explainer(collector: Collector, ends: Sequence[Obtained]) -> Explainer:
     return Explainer(collector, [Compiler(end.track, end.revision, end.build) for end in ends])
 
 
-def _matters(recorded: RecordedEvent) -> bool:
-    return recorded.event.severity != Severity.INFO and recorded.event.silenced is None
+def _matters(recorded: RecordedEvent, with_info: bool) -> bool:
+    event = recorded.event
+    return (with_info or event.severity != Severity.INFO) and event.silenced is None

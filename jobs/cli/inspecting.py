@@ -84,6 +84,8 @@ def diff(
 
     OLD and NEW are each a release (22, 22.1.5), a compiler's path, a build or install folder, or a
     configured REF. They may also be two outputs (.ll, .s, .ptx), or two folders of them.
+
+    With --fail-on info, --explain and --reproduce cover info events too.
     """
     if as_json and style != "text":
         raise click.UsageError("give either --json or --format.")
@@ -103,11 +105,14 @@ def diff(
         project, refs = one_off.project_for([base, head], chosen)
         obtained = obtain_built(project, *refs)
         found, coverage = _compare(project, *obtained)
+        collector, with_info = Collector(project), fail_on == Severity.INFO
         if explain:
-            found = explaining.explained(Collector(project), obtained, found)
+            found = explaining.explained(collector, obtained, found, with_info=with_info)
         if out:
             seconds = reduce_seconds if reduce else None
-            explaining.write_reproducers(Collector(project), obtained, found, out, seconds)
+            explaining.write_reproducers(
+                collector, obtained, found, out, seconds, with_info=with_info
+            )
     scope = reports.coverage_as_text(coverage, "compared")
     if as_json:
         _say_json_with(documents.events_document(found), coverage, scope)
