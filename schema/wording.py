@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from os.path import commonprefix
 
 from kerneldrift.schema.demangling import readable
 from kerneldrift.schema.events import Change, Event, RecordedEvent, Severity
-from kerneldrift.schema.judge.findings import shorten
+from kerneldrift.schema.judge.findings import from_their_difference, shorten
 from kerneldrift.schema.revisions import short_name
 
 _NAMED_KERNELS = 3
-_CONTEXT_CHARACTERS = 12
+_VALUE_CHARACTERS = 60
 
 
 def counted(number: int, noun: str) -> str:
@@ -21,7 +20,7 @@ def by_severity(counts: Mapping[Severity, int]) -> str:
     return ", ".join(f"{counts[grade]} {grade}" for grade in Severity if grade in counts)
 
 
-def value_of(value: str | None, limit: int = 60) -> str:
+def value_of(value: str | None, limit: int = _VALUE_CHARACTERS) -> str:
     return shorten(value, limit) or "present"
 
 
@@ -32,16 +31,8 @@ def move_of(event: Event) -> str:
         return f"{event.key}: {'mended' if event.new is None else 'broken'}"
     moves = {(change.old, change.new) for change in event.changes if change.key == event.key}
     others = ", among other values" * (len(moves) > 1 and (event.old, event.new) in moves)
-    old, new = _from_their_difference(event.old, event.new)
+    old, new = from_their_difference(event.old, event.new, _VALUE_CHARACTERS)
     return readable(f"{event.key}: {value_of(old)} → {value_of(new)}{others}")
-
-
-def _from_their_difference(old: str | None, new: str | None) -> tuple[str | None, str | None]:
-    """Long values that start alike would read the same once they are cut."""
-    if not (old and new) or old == new or value_of(old) != value_of(new):
-        return old, new
-    start = len(commonprefix([old, new])) - _CONTEXT_CHARACTERS  # noqa: RUF071 (no paths)
-    return f"…{old[start:]}", f"…{new[start:]}"
 
 
 def cells_of(event: Event) -> str:

@@ -214,3 +214,13 @@ def test_a_name_with_no_relocation_is_followed_through_its_renaming(jump):
         return read(cell_for(AMD), assembly=assembly)["f"]["code"].split()[0]
 
     assert digest("near") == digest("far")
+
+
+def test_a_failed_check_names_the_function_and_reproduces_its_diff(workspace):
+    source, out = workspace.write("k.cl", SOURCE), workspace.folder / "out"
+    compilers = workspace.compiler("a", "-DSHIFT=16"), workspace.compiler("b", "-DSHIFT=8")
+    command = ["diff", *compilers, source, *at(AMD), "--reproduce", out]
+    assert "--fail-on info reproduces" in workspace.run(*command).err
+    assert "other code: " in (said := workspace.run(*command, "--fail-on", "info", status=1).out)
+    assert "mix_up" in said
+    assert re.search(r"^ +\+.*ashr i32 %\w+, 8", (out / "1" / "report.md").read_text(), re.M)

@@ -111,8 +111,8 @@ def test_reports_are_short_and_worst_first(releases, major):
 
 
 def test_the_nvptx_miscompile_leads_its_report(releases):
-    assert report(releases, 21)[0]["summary"] == (
-        "Miscompile: OpenCL kernels on nvptx64 at O2 now compile to an unreachable body"
+    assert report(releases, 21)[0]["summary"].startswith(
+        "Miscompile: OpenCL kernels on nvptx64 at O2 now compile to an unreachable body: "
     )
 
 

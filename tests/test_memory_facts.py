@@ -85,7 +85,7 @@ def test_only_a_qualifier_that_binds_the_driver_is_abi(old, new, expected):
         ("st.volatile.global.u32 [%rd1], 1;", {"store": "sys relaxed"}),
         ("fence.sys;", {"fence": "sys acq_rel"}),
         ("membar.gl;", {"fence": "gpu sc"}),
-        ("fence.proxy.async;", {}),
+        ("fence.proxy.async;", {"fence": "proxy async"}),
         ("ld.global.u32 %r1, [%rd1];", {}),
     ],
 )

@@ -184,7 +184,8 @@ def test_values_that_move_between_vgprs_and_agprs_cost_nothing(old, new, is_a_lo
     assert any(event.severity == "performance" for event in events) == is_a_loss
 
 
-def test_a_kernel_that_loses_its_work_or_its_binary_is_not_helped(workspace):
+@pytest.mark.parametrize("target", [AMD, NVIDIA])
+def test_a_kernel_that_loses_its_work_or_its_binary_is_not_helped(workspace, target):
     workspace.write("src/hollow.cl", "kernel void hollow(global int *p) { if (!NEW) *p = 1; }")
     workspace.write(
         "src/refused.cl",
@@ -196,9 +197,8 @@ def test_a_kernel_that_loses_its_work_or_its_binary_is_not_helped(workspace):
     for name, value in (("old", 0), ("new", 1)):
         workspace.compiler(name, f"-DNEW={value}", major=22)
     compilers = workspace.installed(old=None, new=None)
-    workspace.configure(compilers, entry(source="src", targets=[NVIDIA]))
+    workspace.configure(compilers, entry(source="src", targets=[target]))
     table = workspace.run("resources", "local@old", "local@new").out
-    assert "hollow (empty)" in table and "256 → ?" in table
-    assert [line.split()[1] for line in table.splitlines() if line.startswith(NVIDIA)] == [
-        "instructions"
-    ]
+    assert "hollow (empty)" in table and "refused (no binary)" in table and " → ?" in table
+    assert "helped" not in table
+    assert "'bogus_instruction'" in workspace.run("check", "local@new", status=1).out

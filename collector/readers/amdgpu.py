@@ -1,16 +1,18 @@
 """The facts in AMDGPU assembly: descriptors, argument layout, resources and instructions."""
 
 import re
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from kerneldrift.collector.readers.amdgpu_code import MADE_UP, AmdgpuCode, ir_name
 from kerneldrift.collector.readers.amdgpu_memory import access_facts, scope_facts
-from kerneldrift.collector.readers.amdgpu_syntax import Definition, parse_amdgpu
+from kerneldrift.collector.readers.amdgpu_syntax import Definition, Module, parse_amdgpu
 from kerneldrift.collector.readers.digests import abridged
 from kerneldrift.collector.readers.instructions import Classifier
 from kerneldrift.schema.code import CODE, DATA
+from kerneldrift.schema.emission import BINDING
 from kerneldrift.schema.results import MODULE, UNKNOWN, Facts
 
 _RESOURCE_COMMENTS = {
@@ -29,7 +31,8 @@ _REPEATED = {
     *("group_segment_fixed_size", "private_segment_fixed_size", "next_free_sgpr", "next_free_vgpr"),
     *("accum_offset", "agpr_count", "sgpr_count", "vgpr_count", "inst_pref_size"),
 }
-_VERSION_BY_METADATA = {"1,0": "3", "1,1": "4", "1,2": "5"}
+_IN_THE_LAYOUT = {"value_kind", "address_space", "size", "offset", "pointee_align"}
+_VERSION_BY_METADATA = {"1.0": "3", "1.1": "4", "1.2": "5"}
 _SETTINGS = {
     ".amdgcn_target": "assembly-target",
     ".amdhsa_code_object_version": "code-object-version",
@@ -63,13 +66,14 @@ def read_amdgpu(text: str) -> Facts:
     code = AmdgpuCode(module)
     target = module.settings.get(".amdgcn_target", "")
     kernels = list(_kernels(module.metadata))
-    described = {fields.get("name"): fields for fields, _ in kernels}
+    described = {fields.get("name"): (fields, arguments) for fields, arguments in kernels}
     for name, function in module.functions.items():
-        allotted = _allotted(module.descriptors.get(name, {}), described.get(name, {}))
+        allotted = _allotted(module.descriptors.get(name, {}), *described.get(name, ({}, [])))
         mnemonics = _mnemonics(function)
         is_kernel = name in module.descriptors
         facts[ir_name(name)] = {
             CODE: code.of(name, function, allotted),
+            **_binding(module, name),
             **_resources(function),
             **_CLASSIFIER.facts(mnemonics),
             **access_facts(mnemonics, function.instructions, is_kernel=is_kernel),
@@ -82,6 +86,7 @@ def read_amdgpu(text: str) -> Facts:
                 "kind": "variable",
                 "initializer": abridged(data),
                 DATA: code.of(name, variable),
+                **_binding(module, name),
             }
     for kernel, descriptor in module.descriptors.items():
         facts[kernel] |= {
@@ -96,10 +101,23 @@ def read_amdgpu(text: str) -> Facts:
     return facts
 
 
-def _allotted(descriptor: Mapping[str, str], metadata: Mapping[str, str]) -> list[tuple[str, str]]:
+def _binding(module: Module, name: str) -> dict[str, str]:
+    return {BINDING: " ".join(sorted(module.bindings[name]))} if name in module.bindings else {}
+
+
+def _allotted(
+    descriptor: Mapping[str, str], metadata: Mapping[str, str], arguments: list[dict[str, str]]
+) -> list[tuple[str, str]]:
     """Hardware and runtime obey these, and a faulty compiler's comments may say otherwise."""
     figures = (*descriptor.items(), *metadata.items())
-    return [(name, value) for name, value in figures if name in _REPEATED]
+    described = [
+        # As a number, so that an argument's name is never taken for a symbol's.
+        (f"argument_{position}_{name}", str(zlib.crc32(value.encode())))
+        for position, argument in enumerate(arguments)
+        for name, value in argument.items()
+        if name not in _IN_THE_LAYOUT
+    ]
+    return [(name, value) for name, value in figures if name in _REPEATED] + described
 
 
 def _resources(function: Definition) -> dict[str, str]:
@@ -122,8 +140,10 @@ def _number(text: str) -> str:
 
 def _read_metadata(text: str, kernels: Iterable[_Kernel], facts: Facts) -> None:
     version = re.search(r"^amdhsa\.version:\s+- (\d+)\s+- (\d+)", text, re.MULTILINE)
-    if version and (known := _VERSION_BY_METADATA.get(",".join(version.groups()))):
-        facts[MODULE].setdefault("code-object-version", known)
+    if version:
+        facts[MODULE]["metadata-version"] = number = ".".join(version.groups())
+        if known := _VERSION_BY_METADATA.get(number):
+            facts[MODULE].setdefault("code-object-version", known)
     for fields, arguments in kernels:
         kernel = facts[fields.get("name", MODULE)]
         for name, value in fields.items():
@@ -131,10 +151,14 @@ def _read_metadata(text: str, kernels: Iterable[_Kernel], facts: Facts) -> None:
                 kernel[f"resource:{resource}"] = value
             elif name not in ("name", "symbol") and name not in _REPEATED:
                 kernel[f"kernel-metadata:{name}"] = value
+        if (descriptor := fields.get("symbol")) not in (None, f"{fields.get('name')}.kd"):
+            kernel["kernel-metadata:symbol"] = str(descriptor)
         layouts = defaultdict(list)
         for argument in arguments:
             kind = argument.get("value_kind", "?")
             place = f"{argument.get('size')}@{argument.get('offset')}"
+            if alignment := argument.get("pointee_align"):  # Of memory that the runtime sets aside.
+                place += f" align {alignment}"
             key = "hidden-argument-layout" if kind.startswith("hidden_") else "argument-layout"
             layouts[key].append(
                 " ".join(filter(None, [kind, argument.get("address_space"), place]))

@@ -41,14 +41,12 @@ class AmdgpuCode:
     def of(
         self, name: str, definition: Definition, allotted: Sequence[tuple[str, str]] = ()
     ) -> str:
-        """`allotted` are the figures in a kernel's descriptor and metadata, which no fact holds."""
+        """`allotted` are the fields of a kernel's descriptor and metadata that no fact holds."""
         sums = [
             f"{figure} {value if value.isdecimal() else self._resolved(value, bool(allotted))}"
             for figure, value in (*allotted, *definition.figures.items())
         ]
-        # Releases differ in whether they write the default filling.
-        alignment = definition.alignment.removesuffix(", 0x0")
-        text = ";".join([alignment, *definition.body, *sums]).replace(", ", ",")
+        text = ";".join([*definition.placing, *definition.body, *sums]).replace(", ", ",")
         labels = set(definition.labels)
         quicker = _DOTTED_NAME if self._has_only_dotted_names(text, labels) else None
         return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, labels, quicker)})

@@ -1,7 +1,7 @@
 """What AMDGPU instructions say of memory: widths and address spaces, and scopes.
 
 Ordering is mostly a matter of waits, which say nothing by themselves. What does show is the cache
-control that a release or an acquire needs, and on gfx942 and from gfx12 an atomic's scope.
+control that a release or an acquire needs, and on gfx942 and from gfx12 the scope of an access.
 """
 
 import re
@@ -23,7 +23,10 @@ _SCALAR = re.compile(
     r"(s_(?!cmp|bitcmp|setpc)\w+)\s+s\[?(\d{1,3})(?::(\d{1,3})\])?(?:,\s*s\[(\d{1,3}):)?"
 )
 
-_SYNCHRONISES = re.compile(r"(?:global|flat|buffer)_(?:atomic_|inv|wb|gl[01]_inv)")
+_SYNCHRONISES = re.compile(
+    r"(?:global|flat|buffer)_(?:atomic_|inv|wb|gl[01]_inv|(?:load|store)_.* (?:sc[01]|scope:))"
+)
+_SCOPED_ACCESS = re.compile(r"(?:global|flat|buffer)_(load|store)_")
 _ATOMIC = re.compile(r"\w+_atomic_(?:pk_)?(?:[suf](?=m))?(cmpswap|swap|[a-z]+)")
 _OPERATIONS = {"cmpswap": "cas", "swap": "exch"}
 _FIXED_FENCES = {
@@ -96,6 +99,8 @@ def _atomic(line: str, target: str) -> Atomic | None:
         # gfx90a writes back for the whole system, and has no modifier to say so.
         plain = "system" if mnemonic == "buffer_wbl2" else "compute-unit"
         return Atomic("fence", scope or plain, _FENCE_ORDERINGS[mnemonic])
+    if access := _SCOPED_ACCESS.match(mnemonic):
+        return Atomic(access[1], scope or "compute-unit")
     if not (match := _ATOMIC.match(mnemonic)):
         return _FIXED_FENCES.get(mnemonic)
     operation = _OPERATIONS.get(match[1], match[1])

@@ -1,6 +1,7 @@
 """Sorts the lines of AMDGPU assembly into a module's parts, without interpreting them."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 _NAME = r'"[^"]*"|[\w.$]+'
@@ -13,6 +14,11 @@ _BLOCK_COMMENT_OR_LINE = re.compile(r'("(?:[^"\\\n]|\\.)*+"?|(?:;|//)[^\n]*)|/\*
 _REMARK = re.compile(r"; (\w+)(?::| =) (\S+)")
 _DEBUG_LABEL = re.compile(r"\.L(?:tmp|func_begin)\d+")
 _DEBUG_DIRECTIVES = (".loc", ".file", ".cfi_")
+_BINDINGS = {".globl", ".global", ".weak", ".protected", ".hidden", ".internal"}
+_SECTIONS = {".section", ".text", ".data", ".bss", ".rodata"}
+# The start of its name, and its flags. The rest may repeat the name of the symbol in it.
+_SECTION_KIND = re.compile(r'"?(\.?[\w-]*)[^,]*(?:,\s*"(\w*)")?')
+_USUAL_FLAGS = {".text": "ax", ".data": "aw", ".bss": "aw", ".rodata": "a"}
 # The name by which a function that could be preempted is called from its own module.
 LOCAL_SUFFIX = "$local"
 
@@ -22,7 +28,8 @@ class Definition:
     """A function or a variable. `body` holds its lines in order, and the other lists some of them.
 
     `remarks` are the comments of the form `; Name: value` that follow it. `figures` holds the
-    expressions of its symbols such as `NAME.num_vgpr`, by their suffix.
+    expressions of its symbols such as `NAME.num_vgpr`, by their suffix. `placing` holds its
+    kind of section and alignment, and a variable's size or the alignment of a kernel's descriptor.
     """
 
     body: list[str] = field(default_factory=list)
@@ -30,7 +37,7 @@ class Definition:
     labels: list[str] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)
     figures: dict[str, str] = field(default_factory=dict)
-    alignment: str = ""
+    placing: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -38,7 +45,8 @@ class Module:
     """`settings` holds the operand of each other directive, and `metadata` a YAML document.
 
     `figures` holds the symbols that belong to no function, such as `amdgpu.max_num_vgpr`.
-    The fields in `descriptors` are named without their prefix.
+    The fields in `descriptors` are named without their prefix. `bindings` holds the directives
+    such as `.globl` that name each symbol.
     """
 
     settings: dict[str, str] = field(default_factory=dict)
@@ -46,6 +54,7 @@ class Module:
     variables: dict[str, Definition] = field(default_factory=dict)
     descriptors: dict[str, dict[str, str]] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
+    bindings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     figures: dict[str, str] = field(default_factory=dict)
     metadata: str = ""
 
@@ -66,6 +75,12 @@ def parse_amdgpu(text: str) -> Module:
     return parser.module
 
 
+def _kind_of_section(operand: str) -> str:
+    kind = _SECTION_KIND.match(operand)
+    assert kind
+    return kind[1] if kind[2] in (None, _USUAL_FLAGS.get(kind[1])) else f"{kind[1]} {kind[2]}"
+
+
 class _Parser:
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -73,6 +88,7 @@ class _Parser:
         self._open: Definition | None = None
         self._last_function = Definition()
         self._descriptor: dict[str, str] | None = None
+        self._section = ".text"
 
     def add(self, line: str) -> None:
         if line[0] == ";":
@@ -103,7 +119,7 @@ class _Parser:
         if name.endswith(LOCAL_SUFFIX) or _DEBUG_LABEL.fullmatch(name):
             return
         if name in self._types:
-            self._open = Definition(alignment=self.module.settings.pop(".p2align", ""))
+            self._open = Definition(placing=[self._section, self._take_alignment()])
             if self._types[name] == "function":
                 self._last_function = self.module.functions[name] = self._open
             else:
@@ -124,25 +140,43 @@ class _Parser:
         elif word == ".amdhsa_kernel":
             self._descriptor = self.module.descriptors[operand.strip('"')] = {}
             self._close_before_descriptor()
-            self.module.settings.pop(".p2align", None)
         elif word == ".type" and (declared := _TYPE.match(operand)):
             self._types[declared[1].strip('"')] = declared[2]
         elif word == ".size":
+            if self._open and self._open is not self._last_function:
+                self._open.placing.append(operand.rpartition(",")[2].strip())
             self._open = None
+        elif word in _BINDINGS and not self._open:
+            self.module.bindings[operand.strip('"')].add(word[1:].replace("globl", "global"))
+        elif word == ".comm":
+            self._add_common(operand)
         elif word.startswith(_DEBUG_DIRECTIVES):
             return
         elif self._open:
             self._open.body.append(line)
+        elif word in _SECTIONS:
+            self._section = _kind_of_section(operand if word == ".section" else word)
         else:
             self.module.settings[word] = operand
             self._add_alias(line)
             self._add_figure(line)
 
+    def _take_alignment(self) -> str:
+        """Releases differ in whether they write the default filling."""
+        return self.module.settings.pop(".p2align", "").removesuffix(", 0x0")
+
+    def _add_common(self, operand: str) -> None:
+        """A variable of zeros may have just this line, with its size and alignment."""
+        name, _, size = operand.partition(",")
+        self.module.variables[name.strip('"')] = Definition(body=[f".comm {size}"])
+
     def _close_before_descriptor(self) -> None:
         """A kernel's descriptor comes before its last label, but in a section of its own."""
         body = self._open.body if self._open else []
         while body and body[-1].startswith((".section", ".p2align", ".rodata")):
-            body.pop()
+            if (line := body.pop()).startswith(".p2align"):
+                self.module.settings[".p2align"] = line.removeprefix(".p2align").lstrip()
+        self._last_function.placing.append(self._take_alignment())
         self._open = None
 
     def _add_alias(self, line: str) -> None:

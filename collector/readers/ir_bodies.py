@@ -26,6 +26,7 @@ _INSTRUCTION = re.compile(
     ({_OPCODES})(?:[ \t]++(.*)|,|$)""",
     re.VERBOSE | re.MULTILINE,
 )
+_UNDEFINED = re.compile(r"\b(?:undef|poison|null)\b")
 
 
 @dataclass
@@ -46,7 +47,7 @@ def read_body(lines: Sequence[str]) -> Body:
     body = Body()
     opcodes: set[str] = set()
     stack: set[str] = set()
-    for result, opcode, operands in _INSTRUCTION.findall("\n".join(["", *lines])):
+    for result, opcode, operands in _instructions(lines):
         if opcode in ("call", "invoke", "callbr"):
             call = read_call(operands)
             if call.callee.startswith(_WRITES_FIRST_ARGUMENT):
@@ -62,6 +63,15 @@ def read_body(lines: Sequence[str]) -> Body:
         opcodes.add(opcode)
     body.unreachable = "unreachable" in opcodes and "ret" not in opcodes
     return body
+
+
+def surely_stores(lines: Sequence[str]) -> bool:
+    """Whether instructions that have no stack store a defined value to a defined address."""
+    instructions = _instructions(lines)
+    if any(opcode == "alloca" for _, opcode, _ in instructions):
+        return False
+    stores = (operands for _, opcode, operands in instructions if opcode == "store")
+    return not all(map(_UNDEFINED.search, stores))
 
 
 def body_states(bodies: Mapping[str, Body], without_effect: set[str]) -> dict[str, str]:
@@ -94,6 +104,11 @@ def _with_callers(names: Iterable[str], callers: Mapping[str, list[str]]) -> set
             found.add(name)
             pending += callers.get(name, ())
     return found
+
+
+def _instructions(lines: Sequence[str]) -> list[tuple[str, str, str]]:
+    """The result, opcode and operands of each."""
+    return _INSTRUCTION.findall("\n".join(["", *lines]))
 
 
 def _acts(result: str, opcode: str, operands: str, stack: set[str]) -> bool:

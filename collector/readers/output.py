@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from kerneldrift.collector.readers.amdgpu import read_amdgpu
+from kerneldrift.collector.readers.emission import is_launchable, mark_spoilt_kernels
 from kerneldrift.collector.readers.ir_facts import read_ir
 from kerneldrift.collector.readers.ptx import read_ptx
 from kerneldrift.collector.readers.ptx_code import ir_name
@@ -84,6 +85,8 @@ def read_facts(cell: Cell, output: Output) -> Facts:
         for symbol, symbol_facts in found.items():
             if (name := spelt_in_ptx.get(symbol, symbol)) in facts:
                 _add_facts(facts[name], symbol_facts)
+    if ir and output.artifacts.get(ASSEMBLY):
+        mark_spoilt_kernels(facts, cell.family, ir)
     add_totals(facts, cell.family, output.text(PTXAS))
     return facts
 
@@ -106,8 +109,7 @@ def _functions_in(assembly: Facts) -> Facts:
     facts: Facts = {MODULE: {}}
     for name, found in assembly.items():
         if name != MODULE:
-            has_descriptor = any(key.startswith("descriptor:") for key in found)
-            is_kernel = has_descriptor or found.get("ptx-kind") == "entry"
+            is_kernel = is_launchable(found)
             # Assembly does not show what was meant to be seen from outside, beyond its kernels.
             linkage = "external" if is_kernel else "internal"
             facts[ir_name(name)] = {

@@ -9,12 +9,14 @@ from kerneldrift.collector.readers.ptx_code import PtxCode, is_made_up
 from kerneldrift.collector.readers.ptx_memory import ATOMIC_OPERATIONS, memory_facts
 from kerneldrift.collector.readers.ptx_syntax import Function, Variable, parse_ptx
 from kerneldrift.schema.code import CODE, DATA
+from kerneldrift.schema.emission import BINDING
 from kerneldrift.schema.results import MODULE, Facts
 
 _MNEMONIC = re.compile(r"(?:@\s*!?\s*[\w$%]+\s+)?([a-z]\w*(?:\s*\.[\w:]+)*)")
 _DIRECTIVE = re.compile(r"\.(\w+)([^.]*)")
 _SETTINGS = {"version": "ptx-version", "target": "assembly-target"}
 _ATOMICS = "|".join(ATOMIC_OPERATIONS)
+_BINDINGS = ("visible", "weak", "common", "extern")
 _OPAQUE_TYPES = ("texref", "samplerref", "surfref")
 _CLASSIFIER = Classifier(
     [
@@ -45,7 +47,7 @@ def read_ptx(text: str) -> Facts:
 
 
 def _variable_facts(variable: Variable) -> dict[str, str]:
-    facts = {"kind": "variable"}
+    facts = {"kind": "variable"} | _binding(variable.qualifiers[0])
     if variable.initializer:
         facts["initializer"] = abridged(" ".join(variable.initializer.split()))
     if variable.space == "shared":
@@ -53,8 +55,12 @@ def _variable_facts(variable: Variable) -> dict[str, str]:
     return facts
 
 
+def _binding(first_directive: str) -> dict[str, str]:
+    return {BINDING: first_directive} if first_directive in _BINDINGS else {}
+
+
 def _header_facts(function: Function) -> dict[str, str]:
-    facts = {"ptx-kind": function.kind}
+    facts = {"ptx-kind": function.kind} | _binding(function.header.split(maxsplit=1)[0][1:])
     for directive, value in _DIRECTIVE.findall(function.directives):
         facts[f"directive:{directive}"] = "".join(value.split())
     if function.kind == "entry" and function.parameters:

@@ -12,6 +12,7 @@ _DIRECTIONS = {"ld": "load", "ldu": "load", "st": "store"}
 _SPACES = ("global", "shared", "local", "const", "param")
 _SCOPES = ("cta", "cluster", "gpu", "sys")
 _ORDERINGS = ("relaxed", "acquire", "release", "acq_rel", "sc")
+_PROXIES = ("alias", "async", "tensormap")
 _MEMBAR_SCOPES = {"cta": "cta", "gl": "gpu", "sys": "sys"}
 _TYPE = re.compile(r"\.[bsuf](\d{1,3})\b")
 _VECTOR = re.compile(r"\.v(\d)\b")
@@ -47,7 +48,7 @@ def _atomic(mnemonic: str) -> Atomic | None:
         operation = _first(ATOMIC_OPERATIONS, modifiers, "other")
         return Atomic(operation, scope, _first(_ORDERINGS, modifiers, "relaxed"))
     if "proxy" in modifiers:  # It orders ways of reaching memory, and not threads.
-        return None
+        return Atomic("fence", "proxy", _first(_PROXIES, modifiers, ""))
     if opcode == "fence":
         return Atomic("fence", scope, _first(_ORDERINGS, modifiers, "acq_rel"))
     if opcode == "membar":

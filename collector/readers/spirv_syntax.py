@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _INSTRUCTION = re.compile(r"^ *+(?:(%\w++) = )?(Op\w++) ?(.*)", re.MULTILINE)
+_VERSION = re.compile(r"^; Version: (\S+)", re.MULTILINE)
 _DEBUG_CALL = re.compile(r"%\w+ %\w+ Debug[A-Z]")
 _ENTRY_POINT = re.compile(r'(\w+) (%\w+) "([^"]*)"')
 _DECORATIONS = ("OpDecorate", "OpMemberDecorate", "OpExecutionMode")
@@ -24,8 +25,12 @@ class Module:
     """All by id. `definitions` are those outside functions, such as types and constants.
 
     `decorations` holds what is said of an id elsewhere, with its execution model and modes.
+    `needs` holds the capabilities and extensions that a device must have.
     """
 
+    version: str = ""
+    memory_model: str = ""
+    needs: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)
     definitions: dict[str, Instruction] = field(default_factory=dict)
     functions: dict[str, list[Instruction]] = field(default_factory=dict)
@@ -34,7 +39,8 @@ class Module:
 
 def parse_spirv(text: str) -> Module:
     """Debug information is dropped."""
-    module = Module()
+    version = _VERSION.search(text)
+    module = Module(version[1] if version else "")
     body: list[Instruction] | None = None
     for instruction in map(Instruction._make, _INSTRUCTION.findall(text)):
         if instruction.opcode == "OpFunction":
@@ -59,6 +65,10 @@ def _add_to_module(module: Module, instruction: Instruction) -> None:
     subject, _, rest = operands.partition(" ")
     if result:
         module.definitions[result] = instruction
+    elif opcode in ("OpCapability", "OpExtension"):
+        module.needs.append(subject.strip().strip('"'))
+    elif opcode == "OpMemoryModel":
+        module.memory_model = operands.strip()
     elif opcode == "OpName":
         module.names.setdefault(subject, rest.strip('"'))
     elif opcode == "OpEntryPoint" and (entry := _ENTRY_POINT.match(operands)):

@@ -56,11 +56,11 @@ def _tables(
 
 
 def _name_of(row: Row) -> str:
-    return shorten(demangled(row.symbol), 60) + (f" ({row.hollow})" if row.hollow else "")
+    return shorten(demangled(row.symbol), 60) + (f" ({row.flaw})" if row.flaw else "")
 
 
 def _is_unchanged(row: Row) -> bool:
-    return not row.hollow and all(old == new for old, new in row.figures.values())
+    return not row.flaw and all(old == new for old, new in row.figures.values())
 
 
 def _aligned(table: _Table) -> Iterator[str]:

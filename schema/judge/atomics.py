@@ -37,6 +37,7 @@ def compare_atomics(
             is_clear
             and not _goes_with_its_loop(key, old, new)
             and not _has_gone_to_the_stack(key, old, new)
+            and not (subject.cell.family == "amdgcn" and _is_plain_access(key, old, new))
             and (items := _described(operation, before, after))
         ):
             back_end = subject.cell.family if prefix == ASSEMBLY_ATOMICS else ""
@@ -59,6 +60,14 @@ def _has_gone_to_the_stack(key: str, old: Mapping[str, str], new: Mapping[str, s
         return False
     before, after = (widths_of(side, [f"local-{operation}"]).total() for side in (old, new))
     return after > before
+
+
+def _is_plain_access(key: str, old: Mapping[str, str], new: Mapping[str, str]) -> bool:
+    """AMDGPU gives a scope to loads and stores that are not atomic too, to steer its caches."""
+    operation = key.partition(":")[2]
+    in_ir = f"{IR_ATOMICS}{operation}"
+    is_access = key.startswith(ASSEMBLY_ATOMICS) and operation in ("load", "store")
+    return is_access and not (in_ir in old and in_ir in new)
 
 
 def _ways_of_substitutes(own: _Ways, other_side: Mapping[str, str], prefix: str) -> _Ways:

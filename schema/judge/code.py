@@ -4,18 +4,20 @@ from collections.abc import Iterator, Mapping
 
 from kerneldrift.schema.cells import digest_of
 from kerneldrift.schema.code import CODE, DIGEST_CHARACTERS, Body, format_code, parse_code
-from kerneldrift.schema.judge.findings import Cause, Finding
+from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol
 from kerneldrift.schema.judge.values import Subject
 from kerneldrift.schema.results import ASSEMBLY, IR, MODULE, Facts
 
 _CODE = Cause(CODE, predicate="have other code", values=(None, None))
+_HEADINGS = {"assembly-target", "spirv-version"}
 _ABSENT = Body("absent")
 
 
 def has_assembly(facts: Facts) -> bool:
-    """SPIR-V names no target, so only its functions show that there is any."""
+    """Assembly that a user has brought may have no heading."""
+    has_heading = not _HEADINGS.isdisjoint(facts.get(MODULE, {}))
     in_functions = (ASSEMBLY in parse_code(found.get(CODE)) for found in facts.values())
-    return "assembly-target" in facts.get(MODULE, {}) or any(in_functions)
+    return has_heading or any(in_functions)
 
 
 def compare_code(
@@ -39,7 +41,7 @@ def compare_code(
             # From the first artifact that differs, so that the change says which one to show.
             shown = shared[shared.index(artifact) :]
             was, now = (_brief(side, shown) for side in (before, after))
-            yield subject.finding(CODE, was, now, _CODE)
+            yield subject.finding(CODE, was, now, _CODE, items=(short_symbol(subject.symbol, 60),))
             return
 
 

@@ -5,9 +5,10 @@ from functools import lru_cache
 from typing import Literal
 
 from kerneldrift.schema.code import CODE, parse_code
+from kerneldrift.schema.emission import BY_THE_BACK_END
 from kerneldrift.schema.events import Change
 from kerneldrift.schema.judge.knowledge import entries_for
-from kerneldrift.schema.results import IR
+from kerneldrift.schema.results import ASSEMBLY, IR
 
 
 @dataclass(frozen=True)
@@ -34,4 +35,6 @@ def artifact_of(change: Change) -> str:
     """The artifact that shows a change. For `code` it is the first in which the body differs."""
     if change.key == CODE:
         return next(iter(parse_code(change.new)), IR)
+    if change.key.startswith("rule:") and str(change.new or change.old).startswith(BY_THE_BACK_END):
+        return ASSEMBLY
     return kind_of(change.key).artifact

@@ -1,10 +1,13 @@
 """A change together with its cause: what the comparisons produce, and grouping consumes."""
 
 from dataclasses import dataclass, field
+from os.path import commonprefix
 from typing import NamedTuple
 
 from kerneldrift.schema.demangling import demangled
 from kerneldrift.schema.events import Change
+
+_CONTEXT_CHARACTERS = 12
 
 
 @dataclass(frozen=True)
@@ -50,3 +53,13 @@ def shorten(text: str | None, limit: int = 80) -> str:
     if text is None:
         return "absent"
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def from_their_difference(
+    old: str | None, new: str | None, limit: int
+) -> tuple[str | None, str | None]:
+    """Long values that start alike would read the same once they are cut."""
+    if not (old and new) or old == new or shorten(old, limit) != shorten(new, limit):
+        return old, new
+    start = len(commonprefix([old, new])) - _CONTEXT_CHARACTERS  # noqa: RUF071 (no paths)
+    return f"…{old[start:]}", f"…{new[start:]}"

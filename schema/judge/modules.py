@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.code import CODE
+from kerneldrift.schema.emission import BINDING
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.accesses import compare_accesses, is_access_key
 from kerneldrift.schema.judge.atomics import compare_atomics, is_atomic_key
@@ -19,11 +20,11 @@ from kerneldrift.schema.judge.qualifiers import compare_qualifiers, is_qualifier
 from kerneldrift.schema.judge.renames import is_remangled
 from kerneldrift.schema.judge.respellings import READ_TOGETHER
 from kerneldrift.schema.judge.signatures import compare_signatures, is_signature_key
-from kerneldrift.schema.judge.symbols import SymbolMatch, is_internal
+from kerneldrift.schema.judge.symbols import SymbolMatch, is_discardable, is_internal
 from kerneldrift.schema.judge.unresolved import unresolved_calls
 from kerneldrift.schema.judge.values import compare_values
 from kerneldrift.schema.result_checks import OUTPUTS, RESULTS
-from kerneldrift.schema.results import MODULE, STATUS_KEYS, Facts, is_entry_point
+from kerneldrift.schema.results import STATUS_KEYS, Facts, is_entry_point
 
 # Facts that mean something only together: how to tell their keys, and what compares them.
 _COMPARED_APART = [
@@ -56,8 +57,10 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             for key, _ in was.items() ^ now.items()
             if not match.differ_only_in_names(was.get(key), now.get(key))
         }.difference(STATUS_KEYS, (RESULTS, OUTPUTS))
-        if not in_assembly and new_name != MODULE:
-            differing = {key for key in differing if not kind_of(key).is_back_end}
+        if not in_assembly:
+            differing = {key for key in differing if not _needs_assembly(key)}
+        if is_discardable(now) and (BINDING in was) != (BINDING in now):
+            differing.discard(BINDING)
         findings: list[Finding] = []
         if CODE in differing:
             differing.remove(CODE)
@@ -87,6 +90,11 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
                 if finding.cause.key in ("type", "initializer") and not finding.cause.is_respelling:
                     finding = finding._replace(cause=_INTERNAL_DATA, items=())
             yield _in_family(match.with_renaming(finding), match)
+
+
+def _needs_assembly(key: str) -> bool:
+    kind = kind_of(key)
+    return key.startswith("spirv-") or (kind.is_back_end and not kind.of_module)
 
 
 def _is_plain_host_type(cell: Cell, symbol: str) -> bool:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.emission import BY_THE_BACK_END
 from kerneldrift.schema.events import Change, Severity
-from kerneldrift.schema.judge.findings import Cause, Finding
+from kerneldrift.schema.judge.code import has_assembly
+from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol
 from kerneldrift.schema.judge.reasons import reason_in
 from kerneldrift.schema.judge.rules import RULES, Violation
 from kerneldrift.schema.results import (
@@ -69,7 +71,8 @@ def compare_violations(
         if old[violation.cell].facts or not known:
             yield _finding(violation, mended=False)
     for violation in _absent_from(after, before, new):
-        if new[violation.cell].facts:
+        now = new[violation.cell].facts
+        if has_assembly(now) if violation.summary.startswith(BY_THE_BACK_END) else now:
             yield _finding(violation, mended=True)
 
 
@@ -97,4 +100,4 @@ def _finding(violation: Violation, *, mended: bool) -> Finding:
         label, predicate = "Miscompile: " * (violation.rule in RULES), f"now {violation.fault}"
     values = (violation.fault, None) if mended else (None, violation.fault)
     cause = Cause(key, predicate, predicate=predicate, label=label, values=values)
-    return Finding(change, cause, "kernels")
+    return Finding(change, cause, "kernels", (short_symbol(symbol, 60),) if symbol else ())

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.emission import EMITTED, NOT_AT_ALL
 from kerneldrift.schema.judge.figures import Move, Trust, harm_rank, is_trusted, number_in
 from kerneldrift.schema.judge.knowledge import TABLES
 from kerneldrift.schema.judge.symbols import SymbolMatch
 from kerneldrift.schema.judge.totals import Total
 from kerneldrift.schema.judge.unresolved import unresolved_calls
-from kerneldrift.schema.results import MODULE, PTXAS, Facts, Results, is_entry_point
+from kerneldrift.schema.results import MODULE, STATUS_KEYS, Facts, Results, is_entry_point
 
 _SOURCES: dict[str, list[list[str]]] = TABLES["resources"]
 FIGURES = tuple(_SOURCES)
@@ -26,12 +27,12 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
-    """A kernel that has lost its work has no figures on that side. `hollow` is its body there."""
+    """A kernel that has lost its work or its binary has a `flaw`, and no figures on that side."""
 
     cell: Cell
     symbol: str
     figures: dict[str, Pair]
-    hollow: str = ""
+    flaw: str = ""
 
     def move(self, figure: str) -> Move | None:
         """None unless it is known on both sides."""
@@ -72,29 +73,31 @@ def rows_between(old: Results, new: Results) -> Iterator[Row]:
             after = _figures(cell, now, name)
             before = after if is_same else _figures(cell, was, old_name)
             if before or after:
-                old_body, body = was.get(old_name, {}).get("body"), now.get(name, {}).get("body")
-                if was_hollow := _hollow(old_body, body):
+                if old_flaw := _flaw(was, old_name, now.get(name, {})):
                     before = {}
-                if is_hollow := _hollow(body, old_body):
+                if new_flaw := _flaw(now, name, was.get(old_name, {})):
                     after = {}
                 figures = {f: Pair(before.get(f), after.get(f)) for f in FIGURES}
-                yield Row(cell, name, figures, is_hollow or was_hollow)
+                yield Row(cell, name, figures, new_flaw or old_flaw)
 
 
-def _hollow(body: str | None, on_other_side: str | None) -> str:
-    """A kernel that is empty on both sides was written so."""
-    has_lost_work = body == "unreachable" or (body, on_other_side) == ("empty", "works")
-    return str(body) if has_lost_work else ""
+def _flaw(facts: Facts, name: str, on_other_side: Mapping[str, str]) -> str:
+    own = facts.get(name, {})
+    body = own.get("body")
+    # A kernel that is empty on both sides was written so.
+    if body == "unreachable" or (body, on_other_side.get("body")) == ("empty", "works"):
+        return str(body)
+    if EMITTED in own:
+        return "not emitted" if own[EMITTED] == NOT_AT_ALL else f"emitted {own[EMITTED]}"
+    statuses = (facts.get(MODULE, {}).get(key, "ok") for key in STATUS_KEYS)
+    return "no binary" if own and any(status != "ok" for status in statuses) else ""
 
 
 def _figures(cell: Cell, facts: Facts, name: str) -> dict[str, int]:
     if not is_entry_point(own := facts.get(name, {})):
         return {}
     trust = Trust.OWN_CODE if unresolved_calls(cell, facts, name) else Trust.FULL
-    # What the PTX declares would pass for the figures that ptxas has not given.
-    has_binary = facts.get(MODULE, {}).get(f"{PTXAS}:status", "ok") == "ok"
-    known = FIGURES if has_binary else ("instructions",)
-    found = {figure: _sum(own, _SOURCES[figure], trust) for figure in known}
+    found = {figure: _sum(own, _SOURCES[figure], trust) for figure in FIGURES}
     return {figure: value for figure, value in found.items() if value is not None}
 
 

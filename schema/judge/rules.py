@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.emission import (
+    AS_A_FUNCTION,
+    BY_THE_BACK_END,
+    EMITTED,
+    NOT_AT_ALL,
+    WITHOUT_WORK,
+)
 from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.policy import Policy, UserRule
@@ -18,7 +25,7 @@ from kerneldrift.schema.results import MODULE, Facts, Outcome, Result, Results, 
 
 BINARY_RULE = "makes-a-binary"
 RULES = {
-    "kernel-does-work": "A kernel is not unreachable or empty",
+    "kernel-does-work": "A kernel is not unreachable, empty or missing",
     RESULTS_RULE: "A launched kernel computes the results of its reference",
     "call-convention": "A call uses its callee's convention",
     "no-kernel-calls": "Nothing calls an amdgpu_kernel or ptx_kernel function",
@@ -32,6 +39,20 @@ _FAILURES = {
     Outcome.CRASH: "The compiler crashes",
     Outcome.TIMEOUT: "The compiler hangs",
     Outcome.ERROR: "The back end fails",
+}
+# The rule, the fault, and what the back end does.
+_SPOILT = {
+    NOT_AT_ALL: ("kernel-does-work", "go missing in the back end", "does not emit {}"),
+    WITHOUT_WORK: (
+        "kernel-does-work",
+        "lose all their work in the back end",
+        "reduces {} to a return or a trap, though its IR stores to memory",
+    ),
+    AS_A_FUNCTION: (
+        "entry-point-marked",
+        "leave the back end as plain functions",
+        "emits the entry point {} as a plain function",
+    ),
 }
 _UNCALLABLE = ("amdgpu_kernel", "ptx_kernel")
 
@@ -61,6 +82,7 @@ def check(results: Results, user_rules: Sequence[UserRule] = ()) -> list[Violati
         if facts and cell.side == "device":
             violations += _entry_points(cell, facts, _registered_kernels(host))
             violations += _bodies(cell, facts, working[cell.kernel, cell.target, cell.side])
+            violations += _spoilt_kernels(cell, facts)
         violations += _calls(cell, facts)
         for rule in user_rules:
             violations += _user_rule(rule, cell, facts) if rule.cells.matches(cell) else ()
@@ -86,7 +108,7 @@ def _failures(results: Results) -> Iterator[Violation]:
     for cell, result in sorted(results.items(), key=lambda item: item[0]):
         for symbol in (MODULE, *result.left_out):
             for why in _why_no_binary(result.of_kernel(symbol)):
-                summary = f"{why}, in {symbol}" if symbol else why
+                summary = f"{why.removesuffix('.')}, in {symbol}" if symbol else why
                 yield Violation(BINARY_RULE, cell, symbol, "make no valid binary", summary)
 
 
@@ -139,6 +161,13 @@ def _bodies(cell: Cell, facts: Facts, works_at_some_level: set[str]) -> Iterator
         if lost and is_entry_point(symbol):
             fault = f"compile to an {body} body"
             yield Violation("kernel-does-work", cell, name, fault, f"The body of {name} is {body}")
+
+
+def _spoilt_kernels(cell: Cell, facts: Facts) -> Iterator[Violation]:
+    for name, symbol in facts.items():
+        if how := symbol.get(EMITTED):
+            rule, fault, deed = _SPOILT[how]
+            yield Violation(rule, cell, name, fault, BY_THE_BACK_END + deed.format(name))
 
 
 def _calls(cell: Cell, facts: Facts) -> Iterator[Violation]:

@@ -28,6 +28,12 @@ def is_internal(facts: Mapping[str, str]) -> bool:
     return local and not is_entry_point(facts)
 
 
+def is_discardable(facts: Mapping[str, str]) -> bool:
+    """A compiler may delete such a function once it has inlined every use."""
+    may_go = facts.get("linkage") in ("linkonce", "linkonce_odr", "available_externally")
+    return may_go and facts["kind"] == "function" and not is_entry_point(facts)
+
+
 class SymbolMatch:
     def __init__(self, cell: Cell, old: Facts, new: Facts) -> None:
         self._cell, self._old, self._new = cell, old, new
@@ -113,12 +119,9 @@ class SymbolMatch:
         self, name: str, facts: Mapping[str, str], old: str | None, new: str | None, predicate: str
     ) -> Finding:
         subject = Subject(self._cell, name, "modules")
-        # The optimiser may delete these once it has inlined every use.
-        discardable = facts.get("linkage") in ("linkonce", "linkonce_odr", "available_externally")
-        inlined = discardable and facts["kind"] == "function" and not is_entry_point(facts)
         if facts.get("kind") == "type":
             return subject.finding("symbol", old, new, _TYPES, Severity.INFO)
-        if is_internal(facts) or (inlined and not (old and new)):
+        if is_internal(facts) or (is_discardable(facts) and not (old and new)):
             return subject.finding("symbol", old, new, _INTERNAL, Severity.INFO)
         cause = Cause("symbol", predicate, predicate=predicate)
         return subject.finding("symbol", old, new, cause, Severity.ABI)

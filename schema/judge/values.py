@@ -6,7 +6,13 @@ from typing import NamedTuple
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Change, Severity
 from kerneldrift.schema.judge import parts
-from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol, shorten
+from kerneldrift.schema.judge.findings import (
+    Cause,
+    Finding,
+    from_their_difference,
+    short_symbol,
+    shorten,
+)
 from kerneldrift.schema.judge.knowledge import TABLES, key_family, severity_of
 from kerneldrift.schema.judge.respellings import ABSENT, CanonicalFact, canonical
 
@@ -24,6 +30,10 @@ _PLAIN_NAMES = {
     "module-asm": "module-level assembly",
     "argument-layout": "kernel argument layout",
     "address-space": "address space",
+    "binding": "symbol binding",
+    "metadata-version": "code object metadata version",
+    "spirv-version": "SPIR-V version",
+    "spirv-memory-model": "SPIR-V memory model",
 }
 _KINDS = {
     "flag": "module flag ",
@@ -32,6 +42,7 @@ _KINDS = {
     "descriptor": "descriptor field ",
     "kernel-metadata": "code object metadata .",
     "directive": "PTX directive .",
+    "spirv-needs": "SPIR-V requirement ",
     "registration": "registration of ",
     "argument-attribute": "argument attribute ",
     "return-attribute": "return attribute ",
@@ -131,7 +142,7 @@ def _real_change(subject: Subject, key: str, was: CanonicalFact, now: CanonicalF
         items = (short_symbol(subject.symbol, 60),)
     elif key == "argument-layout":
         cause = Cause(key, predicate=f"have another {_name(key)}")
-        items = (f"{shorten(old, 60)} → {shorten(new, 60)}",)
+        items = (" → ".join(shorten(side, 60) for side in from_their_difference(old, new, 60)),)
     else:
         verb = "use" if key == "calling-convention" else f"have {_name(written_key)}"
         predicate = f"now {verb} {shorten(new) or 'with no value'} (was {shorten(old) or 'bare'})"

@@ -1,0 +1,14 @@
+"""The facts that say how a back end has emitted what the IR defines."""
+
+BINDING = "binding"
+"""Who may see a symbol, in the assembly's own words, such as `global protected`.
+
+One that is local to its module has none.
+"""
+
+EMITTED = "emitted"
+"""Only a kernel that the back end has spoilt has this fact, with one of the values below."""
+NOT_AT_ALL, AS_A_FUNCTION, WITHOUT_WORK = "not at all", "as a plain function", "without its work"
+
+BY_THE_BACK_END = "The back end "
+"""Starts the summary of a rule's violation that only the assembly shows."""
