@@ -1,15 +1,9 @@
 """Tells the named types that the host shares with the device from those that are its own."""
 
-import re
-
+from kerneldrift.schema.judge.named_types import NAMED_TYPE
 from kerneldrift.schema.results import MODULE, Facts
 
-_NAMED_TYPE = re.compile(r'%(?:"([^"]*)"|([-\w.$]+))')
 _STUB = "__device_stub__"
-
-
-def is_named_type(symbol: str) -> bool:
-    return symbol.startswith("%")
 
 
 def shared_with_device(host: Facts) -> set[str]:
@@ -23,7 +17,7 @@ def shared_with_device(host: Facts) -> set[str]:
     ]
     shared = set()
     while pending:
-        for quoted, plain in _NAMED_TYPE.findall(pending.pop()):
+        for quoted, plain in NAMED_TYPE.findall(pending.pop()):
             if (name := f"%{quoted or plain}") in host and name not in shared:
                 shared.add(name)
                 pending.append(host[name].get("type", ""))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 
 from kerneldrift.schema.cells import Cell
-from kerneldrift.schema.code import CODE
+from kerneldrift.schema.code import CODE, DATA
 from kerneldrift.schema.emission import BINDING
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.accesses import compare_accesses, is_access_key
@@ -14,8 +14,9 @@ from kerneldrift.schema.judge.code import compare_code, has_assembly
 from kerneldrift.schema.judge.fact_kinds import kind_of
 from kerneldrift.schema.judge.figures import Trust, compare_figures
 from kerneldrift.schema.judge.findings import Cause, Finding, shorten
-from kerneldrift.schema.judge.host_types import is_named_type, shared_with_device
+from kerneldrift.schema.judge.host_types import shared_with_device
 from kerneldrift.schema.judge.knowledge import symbol_family
+from kerneldrift.schema.judge.named_types import is_named_type, with_new_type_names
 from kerneldrift.schema.judge.qualifiers import compare_qualifiers, is_qualifier_key
 from kerneldrift.schema.judge.renames import is_remangled
 from kerneldrift.schema.judge.respellings import READ_TOGETHER
@@ -35,6 +36,7 @@ _COMPARED_APART = [
 ]
 _INTERNAL_DATA = Cause("initializer", "internal", statement="Internal variables change")
 _HOST_TYPES = Cause("type", "host", statement="Types that no kernel is passed change")
+_NAME_OF_A_TYPE = "_ZTS"  # Such a variable holds the rest of its own name, as a string.
 _INTERFACE_KEYS = ("symbol", "type", "initializer", "linkage", "visibility")
 
 
@@ -47,8 +49,9 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
     for finding in match.findings():
         arrivals[finding.change.symbol] = finding = _in_family(finding, match)
         yield finding
+    aligned = with_new_type_names(old, new, match.kept())
     for old_name, new_name in match.kept():
-        was, now = old[old_name], new[new_name]
+        was, now = aligned[old_name], new[new_name]
         if was == now:
             continue
         subject = match.subject(new_name, now)
@@ -61,6 +64,8 @@ def compare_modules(cell: Cell, old: Facts, new: Facts) -> Iterator[Finding]:
             differing = {key for key in differing if not _needs_assembly(key)}
         if is_discardable(now) and (BINDING in was) != (BINDING in now):
             differing.discard(BINDING)
+        if old_name != new_name and new_name.startswith(_NAME_OF_A_TYPE):
+            differing -= {"type", "initializer", DATA}
         findings: list[Finding] = []
         if CODE in differing:
             differing.remove(CODE)
@@ -138,8 +143,10 @@ def _in_family(finding: Finding, match: SymbolMatch) -> Finding:
         return finding
     # A name that holds a kernel's is remangled with it, which leaves the interface as it was.
     is_renamed = change.key == "symbol" and change.old and change.new
-    if is_renamed and "severity" not in family and is_remangled(str(change.old), change.symbol):
-        return finding
+    if is_renamed and "severity" not in family:
+        names = str(change.old), change.symbol
+        if is_remangled(*names) or match.only_its_scope_is_renamed(*names):
+            return finding
     if is_renamed and match.may_be_another(str(change.old), change.symbol):
         what = f"in place of {shorten(str(change.old))}"
     elif change.key == "symbol":

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kerneldrift.schema.judge.name_matching import MAX_PAIRS, alike_by, match_names
 from kerneldrift.schema.judge.name_tokens import Name, name_of
+from kerneldrift.schema.judge.replaced_words import differing_part, differing_words, pairs_under
 
 _LEAST_LIKENESS = 0.6
 _MAX_COMPARED_CHARACTERS = 200
@@ -21,10 +22,12 @@ class Candidate(NamedTuple):
     shape: str
 
 
-def find_renames(gone: Mapping[str, Candidate], came: Mapping[str, Candidate]) -> dict[str, str]:
-    """The new name by the old. The surest evidence is used first."""
+def find_renames(
+    gone: Mapping[str, Candidate], came: Mapping[str, Candidate], words: Mapping[str, str]
+) -> dict[str, str]:
+    """The new name by the old, where `words` are known to be replaced. The surest come first."""
     candidates = {**gone, **came}
-    renamed: dict[str, str] = {}
+    renamed = {a: b for a, b in pairs_under(words, gone, came) if gone[a].kind == came[b].kind}
 
     def unpaired_by(key: Callable[[str], Hashable]) -> list[tuple[list[str], list[str]]]:
         old, new = gone.keys() - renamed.keys(), came.keys() - set(renamed.values())
@@ -53,6 +56,8 @@ def edit_of(old: str, new: str) -> str:
     was, now = name_of(old), name_of(new)
     if _differ_in_declarations(was, now):
         return f"declarations {'added' if now.declarations > was.declarations else 'dropped'}"
+    if "_Z" in old and (words := differing_words(was, now)):
+        return str(sorted({differing_part(*pair) for pair in words}))
     if was.template and now.template and _share_words(was, now):
         # Aligning characters would give each instance's arguments a say.
         changed = (was.counts - now.counts, now.counts - was.counts)

@@ -7,8 +7,10 @@ from functools import cached_property
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol, shorten
+from kerneldrift.schema.judge.name_tokens import name_of
 from kerneldrift.schema.judge.pointers import opaque
 from kerneldrift.schema.judge.renames import Candidate, edit_of, find_renames, is_remangled
+from kerneldrift.schema.judge.replaced_words import differing_words, replaced_words
 from kerneldrift.schema.judge.signatures import signature_of
 from kerneldrift.schema.judge.values import Subject
 from kerneldrift.schema.results import MODULE, Facts, is_entry_point
@@ -37,7 +39,9 @@ def is_discardable(facts: Mapping[str, str]) -> bool:
 class SymbolMatch:
     def __init__(self, cell: Cell, old: Facts, new: Facts) -> None:
         self._cell, self._old, self._new = cell, old, new
-        self.renamed = find_renames(_candidates(old, new), _candidates(new, old))
+        gone, came = _candidates(old, new), _candidates(new, old)
+        self._words = replaced_words(gone, came, {n for n in gone if _is_launched(n, old[n])})
+        self.renamed = find_renames(gone, came, self._words)
         self._old_names = {now: was for was, now in self.renamed.items()}
 
     def kept(self) -> Iterator[tuple[str, str]]:
@@ -93,6 +97,10 @@ class SymbolMatch:
         """By the old, for symbols and for the device names that the host registers."""
         return dict(self._reregistered.values()) | self.renamed
 
+    def only_its_scope_is_renamed(self, old: str, new: str) -> bool:
+        words = differing_words(name_of(old), name_of(new))
+        return bool(words) and words <= self._words.items()
+
     def may_be_another(self, old: str, new: str) -> bool:
         """With no body to go by, a declaration of a like name may be cos in place of sin."""
         if self._new[new].get("kind") != "declaration" or is_remangled(old, new):
@@ -113,7 +121,8 @@ class SymbolMatch:
             {name: Candidate("registration", False, own[name]) for name in own.keys() - other}
             for own, other in ((old, new), (new, old))
         )
-        return {name: pair for pair in find_renames(gone, came).items() for name in pair}
+        renamed = find_renames(gone, came, self._words)
+        return {name: pair for pair in renamed.items() for name in pair}
 
     def _finding(
         self, name: str, facts: Mapping[str, str], old: str | None, new: str | None, predicate: str
@@ -166,6 +175,10 @@ def _candidates(own: Facts, other: Facts) -> dict[str, Candidate]:
         name: Candidate(own[name].get("kind", ""), is_internal(own[name]), _shape(own[name]))
         for name in own.keys() - other.keys()
     }
+
+
+def _is_launched(name: str, facts: Mapping[str, str]) -> bool:
+    return is_entry_point(facts) or "__device_stub__" in name
 
 
 def _registrations(facts: Facts) -> dict[str, str]:
