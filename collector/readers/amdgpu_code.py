@@ -32,10 +32,10 @@ def ir_name(name: str) -> str:
     return name.removeprefix(".L")
 
 
-class AmdgpuCode:
+class AmdgpuCode(Digester):
     def __init__(self, module: Module) -> None:
+        super().__init__(_REFERENCE)
         self._module = module
-        self._digester = Digester(_REFERENCE, self._resolve)
         self._names = {*module.functions, *module.variables, *module.aliases}
 
     def of(
@@ -49,7 +49,7 @@ class AmdgpuCode:
         text = ";".join([*definition.placing, *definition.body, *sums]).replace(", ", ",")
         labels = set(definition.labels)
         quicker = _DOTTED_NAME if self._has_only_dotted_names(text, labels) else None
-        return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, labels, quicker)})
+        return format_code({ASSEMBLY: self._digest(ir_name(name), text, labels, quicker)})
 
     def _has_only_dotted_names(self, text: str, labels: set[str]) -> bool:
         """Most functions refer to nothing but their own labels, such as .LBB0_1."""

@@ -7,8 +7,8 @@ and what it stands for is digested along with the body.
 
 import hashlib
 import re
-from collections.abc import Callable, Collection
-from functools import cache
+from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import NamedTuple
 
 from kerneldrift.schema.code import DIGEST_CHARACTERS, Body
@@ -28,10 +28,6 @@ class Anonymous(NamedTuple):
     definition: str
 
 
-Resolver = Callable[[str], Symbol | Anonymous | None]
-"""Says what a reference stands for. None means that it is part of the code as it is written."""
-
-
 class _Outline(NamedTuple):
     """A text, as the digest of all that lies between its references, and those in order."""
 
@@ -39,15 +35,20 @@ class _Outline(NamedTuple):
     references: list[str]
 
 
-class Digester:
+class Digester(ABC):
     """For the functions of one module. The one group of `reference` finds what may be one."""
 
-    def __init__(self, reference: re.Pattern[str], resolve: Resolver) -> None:
+    def __init__(self, reference: re.Pattern[str]) -> None:
         self._reference = reference
-        self._resolve = cache(resolve)
-        self._outline_of_definition = cache(self._outline)
+        # Not functools.cache, whose cycle would keep the whole module until the next collection.
+        self._meanings: dict[str, Symbol | Anonymous | None] = {}
+        self._outlines: dict[str, _Outline] = {}
 
-    def digest(
+    @abstractmethod
+    def _resolve(self, reference: str, /) -> Symbol | Anonymous | None:
+        """What a reference stands for. None means that it is part of the code as it is written."""
+
+    def _digest(
         self,
         function: str,
         text: str,
@@ -69,7 +70,7 @@ class Digester:
                 numbers[reference] = len(numbers)
                 if reference in local_names:
                     parts.append("<local>")
-                elif (meaning := self._resolve(reference)) is None:
+                elif (meaning := self._meanings[reference]) is None:
                     parts.append(reference)
                 elif isinstance(meaning, Anonymous):
                     parts.append("<anonymous>")
@@ -88,13 +89,21 @@ class Digester:
         """What the pattern finds but stands for nothing is put back into the text."""
         pieces = pattern.split(" ".join(text.split()))
         found = pieces[1::2]
-        gaps = {word: "\0" for word in set(found) if word in local_names or self._resolve(word)}
+        words = set(found)
+        self._learn(words.difference(local_names))
+        gaps = {word: "\0" for word in words if word in local_names or self._meanings[word]}
         pieces[1::2] = map(gaps.get, found, found)
         return _Outline(short_digest("".join(pieces)), [word for word in found if word in gaps])
 
-    def _outline(self, text: str) -> _Outline:
-        pieces = self._reference.split(" ".join(text.split()))
-        return _Outline(short_digest("\0".join(pieces[::2])), pieces[1::2])
+    def _outline_of_definition(self, text: str) -> _Outline:
+        if text not in self._outlines:
+            pieces = self._reference.split(" ".join(text.split()))
+            self._outlines[text] = _Outline(short_digest("\0".join(pieces[::2])), pieces[1::2])
+            self._learn(set(pieces[1::2]))
+        return self._outlines[text]
+
+    def _learn(self, references: set[str]) -> None:
+        self._meanings |= {new: self._resolve(new) for new in references.difference(self._meanings)}
 
 
 def short_digest(text: str) -> str:

@@ -27,10 +27,10 @@ _PRIVATE_CONSTANT = re.compile(r"private (?:\S+ ){0,4}constant ")
 _MANGLED_STRING = re.compile(r' x i8\] c"(_Z[\w.$]+)\\00"')
 
 
-class IrCode:
+class IrCode(Digester):
     def __init__(self, module: Module) -> None:
+        super().__init__(_REFERENCE)
         self._module = module
-        self._digester = Digester(_REFERENCE, self._resolve)
 
     def of(self, function: str, lines: Sequence[str]) -> str:
         text = "\n".join(lines)
@@ -38,7 +38,7 @@ class IrCode:
             text = "\n".join(line for line in lines if not _DEBUG_CALL.match(line))
         text = _LOOP.sub(self._unless_only_located, _DEBUG_ATTACHMENT.sub("", text))
         quicker = None if self._module.types else _REFERENCE_WITHOUT_TYPES
-        return format_code({IR: self._digester.digest(function, text, quicker=quicker)})
+        return format_code({IR: self._digest(function, text, quicker=quicker)})
 
     def _resolve(self, reference: str) -> Symbol | Anonymous | None:
         sigil, name = reference[0], reference[1:].strip('"')

@@ -23,23 +23,23 @@ def is_made_up(variable: Variable) -> bool:
     return variable.space in ("global", "const") and bool(_MADE_UP.match(variable.name))
 
 
-class PtxCode:
+class PtxCode(Digester):
     def __init__(self, module: Module) -> None:
+        super().__init__(_REFERENCE)
         self._module = module
-        self._digester = Digester(_REFERENCE, self._resolve)
 
     def of(self, name: str, function: Function) -> str:
         declared = (*function.results, *function.parameters, *function.variables)
         local_names = {*function.labels, *(variable.name for variable in declared)}
         text = ";".join([function.header, *function.body])
         text = _SPACE_BY_PUNCTUATION.sub("", " ".join(text.split()))
-        return format_code({ASSEMBLY: self._digester.digest(ir_name(name), text, local_names)})
+        return format_code({ASSEMBLY: self._digest(ir_name(name), text, local_names)})
 
     def of_variable(self, variable: Variable) -> str:
-        body = self._digester.digest(ir_name(variable.name), _definition(variable))
+        body = self._digest(ir_name(variable.name), _definition(variable))
         return format_code({ASSEMBLY: body})
 
-    def _resolve(self, name: str) -> Symbol | Anonymous | None:
+    def _resolve(self, name: str, /) -> Symbol | Anonymous | None:
         if name in self._module.aliases:
             return Anonymous(f"alias {self._module.aliases[name]}")
         variable = self._module.variables.get(name)

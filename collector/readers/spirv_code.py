@@ -14,14 +14,14 @@ _REFERENCE = re.compile(r'(@?"[^"]*"?|%\w+)')
 _MADE_UP = (".str", "__const.", "__unnamed_", "switch.table.", "spirv.")
 
 
-class SpirvCode:
+class SpirvCode(Digester):
     def __init__(self, module: Module) -> None:
+        super().__init__(_REFERENCE)
         self._module = module
-        self._digester = Digester(_REFERENCE, self._resolve)
 
     def of(self, name: str, body: list[Instruction]) -> str:
         local_names = {instruction.result for instruction in body}
-        return format_code({ASSEMBLY: self._digester.digest(name, self._text(body), local_names)})
+        return format_code({ASSEMBLY: self._digest(name, self._text(body), local_names)})
 
     def _text(self, instructions: Iterable[Instruction]) -> str:
         """Each with its decorations, which hold such things as its fast-math flags."""
