@@ -170,7 +170,7 @@ def test_the_reproducer_compiles_the_kernel_that_was_left_out(workspace, tmp_pat
     assert [p.parent.name for p in Path(tmp_path, "out/rerun").glob("*/failures")] == ["new"]
 
 
-def searched_with(workspace, fails, how=Outcome.TIMEOUT):
+def searched_with(workspace, fails, how=Outcome.TIMEOUT, says=""):
     """The attempt that stands and the number of attempts, where `fails` knows flags and count."""
     workspace.write("packed.cl", "".join(guarded(f"k{n}", "") for n in range(64)))
     workspace.configure(entry(source="packed.cl", targets=["spir64"]))
@@ -185,7 +185,7 @@ def searched_with(workspace, fails, how=Outcome.TIMEOUT):
     def run(part, confirms):
         is_repeated = confirms and how == Outcome.CRASH
         failed = has_failed(part) and (not is_repeated or has_failed(part))
-        return Attempt(how if failed else Outcome.OK, "", "", Output(), 0)
+        return Attempt(how if failed else Outcome.OK, "", says * failed, Output(), 0)
 
     return without_failing_kernels(request, run), len(tried)
 
@@ -199,14 +199,15 @@ def test_one_hang_is_found(workspace):
     assert (made.outcome, list(failures_in(made.message))) == (Outcome.OK, ["k9"])
 
 
+@pytest.mark.parametrize("says", ["", "Running pass on function '@k3'"])
 @pytest.mark.parametrize("guilty", [[], ["k9"]])
-def test_one_crash_by_chance_is_blamed_on_no_kernel_whenever_it_comes(workspace, guilty):
+def test_one_crash_by_chance_is_blamed_on_no_kernel_whenever_it_comes(workspace, guilty, says):
     for unlucky in range(1, 18):
 
         def crashes(flags, count, unlucky=unlucky):
             return count == unlucky or (bool(guilty) and has_k9(flags))
 
-        made, _ = searched_with(workspace, crashes, Outcome.CRASH)
+        made, _ = searched_with(workspace, crashes, Outcome.CRASH, says)
         assert (made.outcome, list(failures_in(made.message))) == (Outcome.OK, guilty), unlucky
 
 

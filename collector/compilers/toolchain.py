@@ -81,10 +81,14 @@ class Toolchain:
         """Clang lists the versions for its builtins apart, and that of 21 lags behind."""
         if "clang" not in self.programs:
             return False
-        with tempfile.NamedTemporaryFile("w") as source:
-            print(_NEEDS_PTX_60, file=source, flush=True)
-            finished = self._run(*_emitting_ptx([f"+ptx{version}"]), source.name, "-o", "-")
-        return "needs target feature" in finished.stderr
+
+        def ask() -> bool:
+            with tempfile.NamedTemporaryFile("w") as source:
+                print(_NEEDS_PTX_60, file=source, flush=True)
+                finished = self._run(*_emitting_ptx([f"+ptx{version}"]), source.name, "-o", "-")
+            return "needs target feature" in finished.stderr
+
+        return self.once(("builtins", version), ask)
 
     def resource_folder(self) -> str:
         """Where clang keeps its own headers."""
