@@ -53,7 +53,8 @@ class SourceFile:
 
     @cached_property
     def computes_includes(self) -> bool:
-        return b"__has_" in self.content or bool(_COMPUTED_INCLUDE.search(self.content))
+        looks_for_a_file = b"__has_include" in self.content or b"__has_embed" in self.content
+        return looks_for_a_file or bool(_COMPUTED_INCLUDE.search(self.content))
 
     @cached_property
     def reads_the_clock(self) -> bool:

@@ -26,6 +26,7 @@ from kerneldrift.schema.store.tables import BlobRow
 _Item = TypeVar("_Item")
 _ONE = select(BlobRow.data).filter_by(id=bindparam("wanted"))
 _IDS, _CONTENTS = select(BlobRow.digest, BlobRow.id), select(BlobRow.id, BlobRow.data)
+_COMPACT = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _JSON_LIST = select(func.json_each(bindparam("values")).table_valued("value"))
 
 
@@ -62,7 +63,7 @@ def among(
 
 
 def as_json(document: object) -> bytes:
-    return json.dumps(document, separators=(",", ":")).encode()
+    return _COMPACT.encode(document).encode()
 
 
 def put_all(session: Session, contents: Sequence[bytes]) -> list[int]:

@@ -93,7 +93,6 @@ def _charted(facts: Facts) -> Iterator[tuple[str, Values]]:
     functions = [symbol for symbol in facts.values() if "body" in symbol]
     subjects = [symbol for symbol in functions if is_entry_point(symbol)] or functions
     for symbols in ([facts.get(MODULE, {})], subjects):
-        for key in {key for symbol in symbols for key in symbol}:
-            if key != CODE and not key.startswith(NOT_INDEXED):
-                values = [symbol.get(key) for symbol in symbols]
-                yield key, list(dict.fromkeys(values)) if values[1:] else values
+        keys = [k for k in set().union(*symbols) if k != CODE and not k.startswith(NOT_INDEXED)]
+        by_key = zip(*(map(symbol.get, keys) for symbol in symbols), strict=True)
+        yield from zip(keys, map(list, map(dict.fromkeys, by_key)), strict=True)
