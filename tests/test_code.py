@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from kerneldrift.schema.judge.fact_kinds import artifact_of
 from kerneldrift.schema.store.queries import measurements, results, revisions
 from tests.support.cells import AMD, NVIDIA, entry, releases
-from tests.support.texts import at, cell_for, events_between, grades, read
+from tests.support.texts import PTX_HEADER, at, cell_for, events_between, grades, read
 from tests.support.workspace import Workspace
 from tests.test_dashboard import site
 
@@ -196,6 +196,45 @@ def test_a_renamed_callee_is_no_change_of_code(outputs, target):
     cell, texts = outputs["plain", target]
     renamed = {name: text.replace("look_up", "look_up_2") for name, text in texts.items()}
     assert grades(events_between(cell, texts, renamed)) == [("abi", "symbol")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(".b32 x", ".f32 x"), (");", ") .noreturn;"), ("y[8]", "y[4]"), ("align 8", "align 4")],
+)
+def test_how_ptx_declares_an_external_function_is_part_of_its_callers_code(old, new):
+    declaration = ".extern .func f(.param .b32 x, .param .align 8 .b8 y[8]);"
+
+    def module(text):
+        return {"assembly": f"{PTX_HEADER}{text}\n.entry k() {{ call f, (a, b); ret; }}"}
+
+    before, renamed = module(declaration), module(declaration.replace(" x", " z"))
+    assert events_between(cell_for(), before, renamed) == []
+    after = module(declaration.replace(old, new))
+    assert grades(events_between(cell_for(), before, after)) == [("info", "code")]
+
+
+@pytest.mark.parametrize("lost", ["convergent ", " immarg"])
+def test_the_attributes_of_an_intrinsic_are_part_of_its_callers_code(lost):
+    ir = """
+define void @f() {
+  call void @llvm.wait(i32 0)
+  ret void
+}
+declare void @llvm.wait(i32 immarg) #0
+attributes #0 = { convergent nounwind }
+"""
+    events = events_between(cell_for(), {"ir": ir}, {"ir": ir.replace(lost, "")})
+    assert grades(events) == [("info", "code")]
+
+
+def test_a_type_counts_by_its_layout_or_else_by_its_name():
+    def code(name, layout):
+        body = f"define void @f() {{\n  %a = alloca %{name}*\n  ret void\n}}\n"
+        return read(cell_for(), ir=f"%{name} = type {layout}\n{body}")["f"]["code"]
+
+    assert code("v1.S", "{ i8 }") == code("v2.S", "{ i8 }") != code("v2.S", "{ i16 }")
+    assert code("image2d", "opaque") != code("image3d", "opaque")
 
 
 def test_a_type_that_a_function_does_not_use_is_no_part_of_its_code():

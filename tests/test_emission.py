@@ -24,6 +24,8 @@ kernel void relay(global atomic_int *p) {
   __opencl_atomic_store(p + 9, seen, memory_order_relaxed, memory_scope_device);
 }
 kernel void poll(volatile global int *p) { p[1] = p[0]; }
+__attribute__((noinline)) int twice(int x) { return 2 * x; }
+kernel void y(global int *p) { *p = twice(*p); }  // YAML would read its name as "yes".
 kernel void hint(void) { __asm volatile("" ::: "memory"); }
 """
 # Of the kernel `fill`: all of it, and its instructions but the last.
@@ -79,7 +81,10 @@ def serious(events):
         (AMD, r"\.protected\tfill\b", ".hidden fill", ("abi", "binding")),
         (AMD, r"\.globl\tcounter", "", ("abi", "binding")),
         (AMD, r"\.globl\tfill", ".weak fill", ("abi", "binding")),
-        (AMD, r"fill\.kd", "other.kd", ("abi", "kernel-metadata:symbol")),
+        (AMD, r"(amdhsa.target: .*gfx)\w+", r"\g<1>900", ("abi", "metadata-target")),
+        (AMD, r"^---$", "---\namdhsa.printf:\n  - a", ("info", "module-metadata:printf")),
+        (AMD, r'\.rodata,"a"', '.other,""', ("info", "code")),
+        (AMD, r"\.size\tfill, .*", ".size fill, 0", ("info", "code")),
         (AMD, r"(pointee_align: +)4", r"\g<1>1", ("abi", "argument-layout")),
         (AMD, r"(amdhsa.version:\s+- 1\s+- )2", r"\g<1>1", ("abi", "metadata-version")),
         (AMD, r"^.*\.is_restrict:.*\n", "", ("info", "code")),
@@ -89,6 +94,7 @@ def serious(events):
         (AMD, r"\.size\tcounter, 4", ".size counter, 1", ("info", "data")),
         (NVIDIA, r"^\.visible (?=\.entry fill)", "", ("abi", "binding")),
         (NVIDIA, r"^\.visible (?=\.global)", ".weak ", ("abi", "binding")),
+        (SPIRV, r'^.*LinkageAttributes "counter".*', "", ("abi", "binding")),
         (SPIRV, "^ *(?=OpMemory)", "OpCapability Float64\n", ("attribute", "spirv-needs:Float64")),
         (SPIRV, "^ *(?=OpMemory)", "OpCapability Int16\n", ("info", "spirv-needs:Int16")),
         (SPIRV, "^ *(?=OpMemory)", 'OpExtension "SPV_X"\n', ("attribute", "spirv-needs:SPV_X")),
@@ -132,6 +138,8 @@ def test_sound_output_breaks_no_rule_though_a_kernel_compiles_to_nothing(outputs
         (AMD, WORK[AMD], r"\1\ns_trap 2\n", "kernel-does-work"),
         (NVIDIA, WORK[NVIDIA], r"\1\ntrap;\n", "kernel-does-work"),
         (AMD, r"(?s)^\t\.amdhsa_kernel fill.*?\.end_amdhsa_kernel", "", "entry-point-marked"),
+        (AMD, r"fill\.kd", "other.kd", "entry-point-marked"),
+        (AMD, r"(\.name: +)fill", r"\1other", "entry-point-marked"),
         (NVIDIA, r"\.entry fill", ".func fill", "entry-point-marked"),
         (SPIRV, r"^ *OpEntryPoint .*", "", "entry-point-marked"),
     ],
@@ -147,6 +155,17 @@ def test_a_kernel_that_the_back_end_spoils_is_one_broken_event_and_is_not_helped
     assert serious(compare(new, old, Policy())) == []
     (row,) = [row for row in rows_between(old, new) if row.symbol == "fill"]
     assert row.flaw and {pair.new for pair in row.figures.values()} == {None}
+
+
+@pytest.mark.parametrize("target", [AMD, NVIDIA])
+def test_a_kernel_is_spoilt_if_the_back_end_drops_a_function_that_it_calls(outputs, target):
+    whole = {
+        AMD: r"(?s)^twice:.*?^\.Lfunc_end\d+:",
+        NVIDIA: r"(?s)(\.func [^;{]* twice\([^;{]*)\{.*?^\}",
+    }
+    sides = before_and_after(outputs, target, whole[target], r"\1;" if target == NVIDIA else "")
+    found = [[(violation.rule, violation.symbol) for violation in check(side)] for side in sides]
+    assert found == [[], [("kernel-does-work", "y")]]
 
 
 def test_a_back_end_that_fails_has_mended_nothing(outputs):
@@ -176,4 +195,42 @@ def test_clang_14_tells_the_runtime_a_lower_alignment_for_local_memory(workspace
     source = workspace.write("k.cl", "kernel void k(global int *o, local int *t) { *o = t[*o]; }")
     events = workspace.json("diff", "13", "14", source, *at(AMD))["events"]
     (event,) = [event for event in events if event["key"] == "argument-layout"]
-    assert (event["old"][-7:], event["new"][-7:]) == ("align 4", "align 1")
+    local = "dynamic_shared_pointer local 4@8"
+    assert event["summary"].endswith(f": argument 1 is {local} align 1 (was {local} align 4)")
+
+
+@pytest.mark.parametrize(
+    ("target", "pattern", "replacement", "key"),
+    [
+        (AMD, r"\.long\t5", ".long 6", "initializer"),
+        (AMD, r"\.size\tcounter, 4", ".size counter, 2", "type"),
+        (AMD, r"\.globl\tcounter", ".weak counter", "binding"),
+        (AMD, r"(?s)^counter:.*?\.size\tcounter, 4", "", "symbol"),
+        (NVIDIA, r"counter = 5", "counter = 6", "initializer"),
+        (NVIDIA, r"^\.visible (?=\.global)", "", "binding"),
+    ],
+)
+def test_assembly_alone_shows_which_symbols_are_exported(
+    outputs, target, pattern, replacement, key
+):
+    cell, texts = outputs[target]
+    old = {"assembly": texts["assembly"]}
+    new = {"assembly": re.sub(pattern, replacement, texts["assembly"], flags=re.M)}
+    assert grades(serious(events_between(cell, old, new))) == [("abi", key)]
+
+
+@pytest.mark.parametrize(
+    ("target", "template", "old", "new"),
+    [
+        (NVIDIA, ".visible .global .b8 t[4] = {X};", "1, 0, 0, 0", "1"),
+        (NVIDIA, ".visible .global .u64 t = generic(X);", "__unnamed_1", "__unnamed_2"),
+        (NVIDIA, ".global .b8 t[4] = {X};", "1", "2"),
+        (NVIDIA, "X", ".weak .func f() { ret; }", ""),
+        (AMD, ".type t,@object\n.globl t\nt:\n.quad X\n.size t, 8", "__unnamed_2", ".L__unnamed_2"),
+    ],
+)
+def test_assembly_alone_raises_no_alarm_for_a_spelling_or_a_local_symbol(
+    target, template, old, new
+):
+    sides = ({"assembly": f"\n{template.replace('X', value)}\n"} for value in (old, new))
+    assert serious(events_between(cell_for(target), *sides)) == []

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
-from kerneldrift.collector.readers.amdgpu_code import MADE_UP, AmdgpuCode, ir_name
+from kerneldrift.collector.readers.amdgpu_code import MADE_UP, AmdgpuCode, initializer_of, ir_name
 from kerneldrift.collector.readers.amdgpu_memory import access_facts, scope_facts
 from kerneldrift.collector.readers.amdgpu_syntax import Definition, Module, parse_amdgpu
 from kerneldrift.collector.readers.digests import abridged
@@ -38,6 +38,7 @@ _SETTINGS = {
     ".amdhsa_code_object_version": "code-object-version",
 }
 _FIELD = re.compile(r"( *)(- )?(?:\.([\w.]+):|amdhsa\.(\w+):)?\s*(.*)")
+_HEADING = re.compile(r"\namdhsa\.(?!kernels)(\w+):(.*(?:\n .*)*)")
 _CLASSIFIER = Classifier(
     [
         (r"\w+_atomic_(?:pk_)?cmpswap|ds_cmpst", "atomic-cas"),
@@ -81,10 +82,10 @@ def read_amdgpu(text: str) -> Facts:
         }
     for name, variable in module.variables.items():
         if not name.startswith(MADE_UP):
-            data = " ".join("; ".join(variable.body).split())
             facts[name] = {
                 "kind": "variable",
-                "initializer": abridged(data),
+                "type": f"{variable.size} bytes",
+                "initializer": abridged(initializer_of(variable)),
                 DATA: code.of(name, variable),
                 **_binding(module, name),
             }
@@ -97,7 +98,8 @@ def read_amdgpu(text: str) -> Facts:
         # The figure is then only the fixed part, and the runtime chooses the rest.
         if descriptor.get("uses_dynamic_stack") == "1":
             facts[kernel]["resource:scratch"] = UNKNOWN
-    _read_metadata(module.metadata, kernels, facts)
+    _read_headings(module.metadata, facts[MODULE])
+    _read_kernels(kernels, facts)
     return facts
 
 
@@ -138,12 +140,21 @@ def _number(text: str) -> str:
     return text if text.isdecimal() and len(text) < 20 else UNKNOWN
 
 
-def _read_metadata(text: str, kernels: Iterable[_Kernel], facts: Facts) -> None:
-    version = re.search(r"^amdhsa\.version:\s+- (\d+)\s+- (\d+)", text, re.MULTILINE)
-    if version:
-        facts[MODULE]["metadata-version"] = number = ".".join(version.groups())
-        if known := _VERSION_BY_METADATA.get(number):
-            facts[MODULE].setdefault("code-object-version", known)
+def _read_headings(metadata: str, facts: dict[str, str]) -> None:
+    """What the metadata says of the whole module."""
+    for heading, text in _HEADING.findall(metadata):
+        value = " ".join(text.split())
+        if heading == "version":
+            facts["metadata-version"] = number = ".".join(re.findall(r"\d+", value))
+            if known := _VERSION_BY_METADATA.get(number):
+                facts.setdefault("code-object-version", known)
+        elif heading != "target":
+            facts[f"module-metadata:{heading}"] = abridged(value)
+        elif (target := value.strip("'\"")) != facts.get("assembly-target"):
+            facts["metadata-target"] = target
+
+
+def _read_kernels(kernels: Iterable[_Kernel], facts: Facts) -> None:
     for fields, arguments in kernels:
         kernel = facts[fields.get("name", MODULE)]
         for name, value in fields.items():
@@ -171,7 +182,8 @@ def _parts_of(line: str) -> tuple[str, ...]:
     match = _FIELD.match(line)
     assert match
     *parts, value = match.groups()
-    return *parts, value.strip("'\"")
+    # YAML tags a name that would read as something else, such as y or inf.
+    return *parts, value.removeprefix("!str ").strip("'\"")
 
 
 def _kernels(text: str) -> Iterator[_Kernel]:

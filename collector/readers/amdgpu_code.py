@@ -21,6 +21,7 @@ _REFERENCE = re.compile(
 _DOTTED_NAME = re.compile(r"(\.(?<![\w.$].)[\w.$]*+)")
 _PUNCTUATION_TO_SPACE = {ord(mark): " " for mark in string.punctuation if mark not in "_.$"}
 _SYMBOL = re.compile(r'"[^"]*"|[A-Za-z_.$][\w.$]*')
+_POINTER = re.compile(r"(?<=\.quad |\.long )[\w.$]+")
 # Numbered across the module. The size of the code to prefetch is worked out from it.
 _FUNCTION_END = re.compile(r"\.Lfunc_end\d+")
 # Private symbols, those that have no name in the IR, and the back end's tables of shared memory.
@@ -30,6 +31,12 @@ MADE_UP = (".L", ".str", "__unnamed_", "llvm.amdgcn.")
 def ir_name(name: str) -> str:
     """A private function has the prefix of a label."""
     return name.removeprefix(".L")
+
+
+def initializer_of(variable: Definition) -> str:
+    """Made-up names are numbered across the module, so they are left out."""
+    text = " ".join("; ".join(variable.body).split())
+    return _POINTER.sub(lambda to: "unnamed" if to[0].startswith(MADE_UP) else to[0], text)
 
 
 class AmdgpuCode(Digester):
@@ -46,7 +53,8 @@ class AmdgpuCode(Digester):
             f"{figure} {value if value.isdecimal() else self._resolved(value, bool(allotted))}"
             for figure, value in (*allotted, *definition.figures.items())
         ]
-        text = ";".join([*definition.placing, *definition.body, *sums]).replace(", ", ",")
+        lines = [*definition.placing, definition.size, *definition.body, *sums]
+        text = ";".join(lines).replace(", ", ",")
         labels = set(definition.labels)
         quicker = _DOTTED_NAME if self._has_only_dotted_names(text, labels) else None
         return format_code({ASSEMBLY: self._digest(ir_name(name), text, labels, quicker)})

@@ -13,6 +13,7 @@ _COMMENT_OR_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?:;|//).*')
 _BLOCK_COMMENT_OR_LINE = re.compile(r'("(?:[^"\\\n]|\\.)*+"?|(?:;|//)[^\n]*)|/\*(?s:.*?)(?:\*/|\Z)')
 _REMARK = re.compile(r"; (\w+)(?::| =) (\S+)")
 _DEBUG_LABEL = re.compile(r"\.L(?:tmp|func_begin)\d+")
+_UP_TO_ITS_END = re.compile(r"\.Lfunc_end\d+\s*-")
 _DEBUG_DIRECTIVES = (".loc", ".file", ".cfi_")
 _BINDINGS = {".globl", ".global", ".weak", ".protected", ".hidden", ".internal"}
 _SECTIONS = {".section", ".text", ".data", ".bss", ".rodata"}
@@ -29,7 +30,8 @@ class Definition:
 
     `remarks` are the comments of the form `; Name: value` that follow it. `figures` holds the
     expressions of its symbols such as `NAME.num_vgpr`, by their suffix. `placing` holds its
-    kind of section and alignment, and a variable's size or the alignment of a kernel's descriptor.
+    kind of section and alignment, and those of a kernel's descriptor. A function has a `size` only
+    if that is not the distance to its end.
     """
 
     body: list[str] = field(default_factory=list)
@@ -38,6 +40,7 @@ class Definition:
     remarks: dict[str, str] = field(default_factory=dict)
     figures: dict[str, str] = field(default_factory=dict)
     placing: list[str] = field(default_factory=list)
+    size: str = ""
 
 
 @dataclass
@@ -143,9 +146,7 @@ class _Parser:
         elif word == ".type" and (declared := _TYPE.match(operand)):
             self._types[declared[1].strip('"')] = declared[2]
         elif word == ".size":
-            if self._open and self._open is not self._last_function:
-                self._open.placing.append(operand.rpartition(",")[2].strip())
-            self._open = None
+            self._add_size(operand)
         elif word in _BINDINGS and not self._open:
             self.module.bindings[operand.strip('"')].add(word[1:].replace("globl", "global"))
         elif word == ".comm":
@@ -165,18 +166,30 @@ class _Parser:
         """Releases differ in whether they write the default filling."""
         return self.module.settings.pop(".p2align", "").removesuffix(", 0x0")
 
+    def _add_size(self, operand: str) -> None:
+        name, _, size = (part.strip().strip('"') for part in operand.rpartition(","))
+        if self._open and self._open is not self._last_function:
+            self._open.size = size
+        elif name in self.module.functions and not _UP_TO_ITS_END.match(size):
+            self.module.functions[name].size = size
+        self._open = None
+
     def _add_common(self, operand: str) -> None:
         """A variable of zeros may have just this line, with its size and alignment."""
-        name, _, size = operand.partition(",")
-        self.module.variables[name.strip('"')] = Definition(body=[f".comm {size}"])
+        name, _, rest = operand.partition(",")
+        size = rest.partition(",")[0].strip()
+        self.module.variables[name.strip('"')] = Definition(body=[f".comm {rest}"], size=size)
 
     def _close_before_descriptor(self) -> None:
         """A kernel's descriptor comes before its last label, but in a section of its own."""
         body = self._open.body if self._open else []
-        while body and body[-1].startswith((".section", ".p2align", ".rodata")):
+        section = self._section
+        while body and body[-1].startswith((".p2align", *_SECTIONS)):
             if (line := body.pop()).startswith(".p2align"):
                 self.module.settings[".p2align"] = line.removeprefix(".p2align").lstrip()
-        self._last_function.placing.append(self._take_alignment())
+            else:
+                section = _kind_of_section(line.removeprefix(".section").lstrip())
+        self._last_function.placing += [section, self._take_alignment()]
         self._open = None
 
     def _add_alias(self, line: str) -> None:

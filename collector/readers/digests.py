@@ -17,9 +17,10 @@ _MAX_VALUE_CHARACTERS = 1000
 
 
 class Symbol(NamedTuple):
-    """A reference to something that is known by its name."""
+    """A reference to something that is known by its name, and perhaps by how it is declared."""
 
     name: str
+    prototype: str = ""
 
 
 class Anonymous(NamedTuple):
@@ -78,7 +79,7 @@ class Digester(ABC):
                 elif meaning.name == function:
                     parts.append("<itself>")
                 else:
-                    parts.append("<symbol>")
+                    parts.append(f"<symbol>{meaning.prototype}")
                     symbols.append(meaning.name)
             parts += [outline.digest, list(map(numbers.__getitem__, outline.references))]
         return Body(short_digest(repr(parts)), tuple(symbols))

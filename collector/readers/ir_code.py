@@ -50,8 +50,13 @@ class IrCode(Digester):
             attributes = self._module.attribute_groups.get(reference, {})
             return Anonymous(repr(sorted(attributes.items())))
         if sigil == "%" and name in self._module.types:
-            return Anonymous(f'"{_TYPE_NUMBER.sub("", name)}" = {self._module.types[name]}')
+            return Anonymous(self._type(name))
         return None
+
+    def _type(self, name: str) -> str:
+        """Its name means something only if it has no layout, as with OpenCL's images."""
+        layout = self._module.types[name]
+        return f'"{_TYPE_NUMBER.sub("", name)}"' if layout == "type opaque" else layout
 
     def _global(self, name: str) -> Symbol | Anonymous | None:
         definition = self._module.variables.get(name, "")
@@ -59,7 +64,14 @@ class IrCode(Digester):
             if mangled := _MANGLED_STRING.search(definition):
                 return Anonymous(f"the name of @{mangled[1]}")
             return Anonymous(_DEBUG_ATTACHMENT.sub("", definition))
-        return None if name.startswith("llvm.") else Symbol(name)
+        return self._intrinsic(name) if name.startswith("llvm.") else Symbol(name)
+
+    def _intrinsic(self, name: str) -> Anonymous | None:
+        """It is no symbol with facts of its own, so its attributes count towards its callers'."""
+        if not (declared := self._module.functions.get(name)):
+            return None
+        words = [f'"{name}"', *declared.before, declared.parameters, *declared.after]
+        return Anonymous(" ".join(words))
 
     def _node(self, number: str) -> str:
         node = _NODE_OPERAND.sub(self._unless_debug_info, self._module.metadata.get(number, ""))

@@ -30,7 +30,7 @@ from kerneldrift.schema.results import (
     Output,
 )
 
-_EDITION = 7
+_EDITION = 8
 """Raise this whenever a reader would find other facts in the same output."""
 
 # The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
@@ -109,12 +109,8 @@ def _functions_in(assembly: Facts) -> Facts:
     facts: Facts = {MODULE: {}}
     for name, found in assembly.items():
         if name != MODULE:
-            is_kernel = is_launchable(found)
-            # Assembly does not show what was meant to be seen from outside, beyond its kernels.
-            linkage = "external" if is_kernel else "internal"
             facts[ir_name(name)] = {
                 "kind": found.get("kind", "function"),
-                "linkage": linkage,
-                "entry-point": str(is_kernel).lower(),
+                "entry-point": str(is_launchable(found)).lower(),
             }
     return facts

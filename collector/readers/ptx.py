@@ -5,7 +5,7 @@ from collections import Counter
 
 from kerneldrift.collector.readers.digests import abridged
 from kerneldrift.collector.readers.instructions import Classifier
-from kerneldrift.collector.readers.ptx_code import PtxCode, is_made_up
+from kerneldrift.collector.readers.ptx_code import PtxCode, initializer_of, is_made_up
 from kerneldrift.collector.readers.ptx_memory import ATOMIC_OPERATIONS, memory_facts
 from kerneldrift.collector.readers.ptx_syntax import Function, Variable, parse_ptx
 from kerneldrift.schema.code import CODE, DATA
@@ -47,9 +47,10 @@ def read_ptx(text: str) -> Facts:
 
 
 def _variable_facts(variable: Variable) -> dict[str, str]:
-    facts = {"kind": "variable"} | _binding(variable.qualifiers[0])
-    if variable.initializer:
-        facts["initializer"] = abridged(" ".join(variable.initializer.split()))
+    facts = {"kind": "variable", "type": f"{variable.size} bytes"}
+    facts |= _binding(variable.qualifiers[0])
+    if initializer := initializer_of(variable):
+        facts["initializer"] = abridged(initializer)
     if variable.space == "shared":
         facts["resource:shared-memory"] = str(variable.size)
     return facts

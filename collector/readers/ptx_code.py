@@ -45,12 +45,34 @@ class PtxCode(Digester):
         variable = self._module.variables.get(name)
         if variable and is_made_up(variable):
             return Anonymous(_definition(variable))
-        return Symbol(ir_name(name)) if variable or name in self._module.declared else None
+        if variable or name in self._module.functions:
+            return Symbol(ir_name(name))
+        # With no body of its own to digest, its declaration counts towards its callers'.
+        external = self._module.declared.get(name)
+        return Symbol(ir_name(name), _prototype(external)) if external else None
 
 
-def _definition(variable: Variable) -> str:
-    """Less the zeros at the end of its initializer, which PTX fills in by itself."""
+def _prototype(function: Function) -> str:
+    results, parameters = (
+        [(variable.qualifiers, variable.size) for variable in variables]
+        for variables in (function.results, function.parameters)
+    )
+    return repr((function.header.split()[0], results, parameters, function.directives.split()))
+
+
+def initializer_of(variable: Variable) -> str:
+    """Made-up names are numbered across the module, so they are left out."""
+    values = _initial_values(variable)
+    return _REFERENCE.sub(lambda to: "unnamed" if _MADE_UP.match(to[0]) else to[0], values)
+
+
+def _initial_values(variable: Variable) -> str:
+    """Less the zeros at the end, which PTX fills in by itself."""
     values = variable.initializer.removeprefix("{").removesuffix("}").split(",")
     while values and values[-1].strip() == "0":
         values.pop()
-    return f".{' .'.join(variable.qualifiers)} {variable.size} = {','.join(values)}"
+    return " ".join(",".join(values).split())
+
+
+def _definition(variable: Variable) -> str:
+    return f".{' .'.join(variable.qualifiers)} {variable.size} = {_initial_values(variable)}"

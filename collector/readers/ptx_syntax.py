@@ -77,12 +77,12 @@ class Function:
 
 @dataclass
 class Module:
-    """`functions` holds those that are defined, and `declared` the names of all."""
+    """`functions` holds those that are defined, and `declared` the header of each."""
 
     settings: dict[str, str] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)
-    declared: set[str] = field(default_factory=set)
+    declared: dict[str, Function] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
 
 
@@ -94,9 +94,10 @@ def parse_ptx(text: str) -> Module:
             name, value = piece.split(maxsplit=1)
             module.settings[name[1:]] = value
         elif kind == "header" and (header := _HEADER.match(piece)):
-            module.declared.add(header["name"])
+            function = module.declared[header["name"]] = _without_body(header)
             if next(pieces, None) == ("brace", "{"):
-                module.functions[header["name"]] = _function(header, pieces)
+                module.functions[header["name"]] = function
+                _add_body(function, pieces)
         elif alias := _ALIAS.match(piece):
             module.aliases[alias[1]] = alias[2]
         elif kind == "statement":
@@ -110,13 +111,16 @@ def _pieces(text: str) -> Iterator[tuple[str, str]]:
             yield kind, match[kind].rstrip()
 
 
-def _function(header: re.Match[str], pieces: Iterator[tuple[str, str]]) -> Function:
-    """Takes pieces up to the brace that closes the body."""
+def _without_body(header: re.Match[str]) -> Function:
     results, parameters = (
         [variable for part in (header[name] or "").split(",") for variable in _declared_by(part)]
         for name in ("results", "parameters")
     )
-    function = Function(header["kind"], header[0], results, parameters, header["directives"])
+    return Function(header["kind"], header[0], results, parameters, header["directives"])
+
+
+def _add_body(function: Function, pieces: Iterator[tuple[str, str]]) -> None:
+    """Takes pieces up to the brace that closes the body."""
     depth = 1
     for kind, piece in pieces:
         if kind == "brace":
@@ -134,7 +138,6 @@ def _function(header: re.Match[str], pieces: Iterator[tuple[str, str]]) -> Funct
         else:
             function.instructions.append(piece)
         function.body.append(piece)
-    return function
 
 
 def _declared_by(statement: str) -> Iterator[Variable]:

@@ -32,12 +32,19 @@ def read_spirv(text: str) -> Facts:
             name = module.names.get(function, function)
             facts[name] = {CODE: code.of(name, body)} | _exposure(module.decorations[function])
             facts[name] |= _CLASSIFIER.facts(opcodes) | scope_facts(body, module.definitions)
+    for variable, name in module.names.items():
+        binding = _binding(module.decorations[variable])
+        # What it imports, such as a builtin, comes and goes with the code that uses it.
+        if variable in module.definitions and binding.get(BINDING, "import") != "import":
+            facts[name] = {"kind": "variable"} | binding
     return facts
 
 
 def _exposure(decorations: list[str]) -> dict[str, str]:
     is_entry = any(each.startswith("OpEntryPoint") for each in decorations)
-    facts = {"spirv-kind": "entry" if is_entry else "function"}
-    if linkage := next((each for each in decorations if each.startswith("linkage")), None):
-        facts[BINDING] = linkage.split()[-1].lower()
-    return facts
+    return {"spirv-kind": "entry" if is_entry else "function"} | _binding(decorations)
+
+
+def _binding(decorations: list[str]) -> dict[str, str]:
+    linkage = next((each for each in decorations if each.startswith("linkage")), None)
+    return {BINDING: linkage.split()[-1].lower()} if linkage else {}

@@ -11,6 +11,8 @@ from kerneldrift.schema.emission import (
     BY_THE_BACK_END,
     EMITTED,
     NOT_AT_ALL,
+    WITHOUT_A_CALLEE,
+    WITHOUT_METADATA,
     WITHOUT_WORK,
 )
 from kerneldrift.schema.events import Change, Severity
@@ -47,6 +49,16 @@ _SPOILT = {
         "kernel-does-work",
         "lose all their work in the back end",
         "reduces {} to a return or a trap, though its IR stores to memory",
+    ),
+    WITHOUT_A_CALLEE: (
+        "kernel-does-work",
+        "call functions that go missing in the back end",
+        "does not emit a function that {} calls, though the IR defines it",
+    ),
+    WITHOUT_METADATA: (
+        "entry-point-marked",
+        "leave the back end without metadata that names their descriptors",
+        "emits the entry point {} without metadata that names its descriptor",
     ),
     AS_A_FUNCTION: (
         "entry-point-marked",

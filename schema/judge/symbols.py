@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from kerneldrift.schema.cells import Cell
+from kerneldrift.schema.emission import BINDING
 from kerneldrift.schema.events import Severity
 from kerneldrift.schema.judge.findings import Cause, Finding, short_symbol, shorten
 from kerneldrift.schema.judge.name_tokens import name_of
@@ -26,14 +27,23 @@ _TYPES = Cause("symbol", "type", statement="Named types come, go or are renamed"
 
 
 def is_internal(facts: Mapping[str, str]) -> bool:
-    local = facts.get("linkage") in ("internal", "private", "appending")
+    local = _linkage(facts) in ("internal", "private", "appending")
     return local and not is_entry_point(facts)
 
 
 def is_discardable(facts: Mapping[str, str]) -> bool:
     """A compiler may delete such a function once it has inlined every use."""
-    may_go = facts.get("linkage") in ("linkonce", "linkonce_odr", "available_externally")
+    may_go = _linkage(facts) in ("linkonce", "linkonce_odr", "available_externally")
     return may_go and facts["kind"] == "function" and not is_entry_point(facts)
+
+
+def _linkage(facts: Mapping[str, str]) -> str | None:
+    """The binding stands in for it, where a user has brought only assembly."""
+    if "linkage" in facts or facts.get("kind") not in ("function", "variable"):
+        return facts.get("linkage")
+    if BINDING not in facts:
+        return "internal"
+    return "linkonce" if "weak" in facts[BINDING].split() else "external"
 
 
 class SymbolMatch:

@@ -1,6 +1,7 @@
 """Compares the plain facts of one symbol in two revisions."""
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import zip_longest
 from typing import NamedTuple
 
 from kerneldrift.schema.cells import Cell
@@ -9,7 +10,6 @@ from kerneldrift.schema.judge import parts
 from kerneldrift.schema.judge.findings import (
     Cause,
     Finding,
-    from_their_difference,
     short_symbol,
     shorten,
 )
@@ -32,6 +32,7 @@ _PLAIN_NAMES = {
     "address-space": "address space",
     "binding": "symbol binding",
     "metadata-version": "code object metadata version",
+    "metadata-target": "code object metadata that names another target",
     "spirv-version": "SPIR-V version",
     "spirv-memory-model": "SPIR-V memory model",
 }
@@ -41,6 +42,7 @@ _KINDS = {
     "annotation": "annotation ",
     "descriptor": "descriptor field ",
     "kernel-metadata": "code object metadata .",
+    "module-metadata": "code object metadata amdhsa.",
     "directive": "PTX directive .",
     "spirv-needs": "SPIR-V requirement ",
     "registration": "registration of ",
@@ -142,7 +144,7 @@ def _real_change(subject: Subject, key: str, was: CanonicalFact, now: CanonicalF
         items = (short_symbol(subject.symbol, 60),)
     elif key == "argument-layout":
         cause = Cause(key, predicate=f"have another {_name(key)}")
-        items = (" → ".join(shorten(side, 60) for side in from_their_difference(old, new, 60)),)
+        items = (_first_other_argument(was.meaning, now.meaning),)
     else:
         verb = "use" if key == "calling-convention" else f"have {_name(written_key)}"
         predicate = f"now {verb} {shorten(new) or 'with no value'} (was {shorten(old) or 'bare'})"
@@ -151,6 +153,13 @@ def _real_change(subject: Subject, key: str, was: CanonicalFact, now: CanonicalF
         cause = Cause(key, f"{was.meaning} → {now.meaning}", predicate, varied_predicate=varied)
     severity = severity_of(key, subject.cell, subject.noun, was.meaning)
     return subject.finding(written_key, old, new, cause, severity, items)
+
+
+def _first_other_argument(old_layout: str, new_layout: str) -> str:
+    """Those after it mostly move because it has."""
+    pairs = enumerate(zip_longest(old_layout.split(", "), new_layout.split(", ")))
+    position, (old, new) = next((at, pair) for at, pair in pairs if pair[0] != pair[1])
+    return f"argument {position} is {shorten(new)} (was {shorten(old)})"
 
 
 def _compare_parts(
