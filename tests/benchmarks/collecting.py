@@ -48,7 +48,7 @@ def run(folder):
     builtin = Workspace(folder / "builtin")
     builtin.configure(releases("22.1.5"), builtin=True)
     yield "The built-in matrix:"
-    yield from _against_xargs(builtin, rounds=6)
+    yield from _against_xargs(builtin, rounds=10)
 
     heavy = Workspace(folder / "thrust")
     for name, call in _THRUST.items():
@@ -59,7 +59,7 @@ def run(folder):
     heavy.configure(releases("22.1.5"), entry(source="src", sdk="cuda-12.9"))
     FetchedSdk("cuda-12.9").locate(heavy.cache)
     yield "Thrust, at O2 on the device side:"
-    yield from _against_xargs(heavy, rounds=3)
+    yield from _against_xargs(heavy, rounds=10)
 
 
 class Usage(NamedTuple):
