@@ -105,8 +105,7 @@ def _in_parallel(
     work: Callable[[AnyRequest], _Answer], requests: Mapping[int, AnyRequest], jobs: int | None
 ) -> Iterator[Iterator[tuple[int, _Answer]]]:
     """Gives answers as they come, and holds on to none."""
-    # Two more than the cores, so that none is idle while Python reads what a compiler wrote.
-    executor = ThreadPoolExecutor(jobs or _usable_cores() + 2)
+    executor = ThreadPoolExecutor(jobs or default_jobs(requests.values(), _usable_cores()))
     try:
         # The largest first, so that the last to finish keeps no core waiting long.
         by_size = sorted(requests, key=lambda cell_id: -_size_of(requests[cell_id]))
@@ -118,6 +117,16 @@ def _in_parallel(
         raise
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
+
+
+def default_jobs(requests: Iterable[AnyRequest], cores: int) -> int:
+    """How many cells to compile at a time.
+
+    Two spare jobs keep the cores busy while Python reads what short compiles wrote. Compiles with
+    an SDK's headers are long, and take a tenth more processor time if they share a core.
+    """
+    uses_sdk = any(isinstance(request, Request) and request.sdk for request in requests)
+    return cores if uses_sdk else cores + 2
 
 
 def _size_of(request: AnyRequest) -> float:

@@ -9,8 +9,9 @@ from collections import Counter
 import pytest
 from filelock import FileLock
 
+from kerneldrift.collector.batch import default_jobs
 from kerneldrift.collector.tracks.releases import Release, ReleaseTrack
-from tests.support.cells import AMD, NVIDIA, facts_of
+from tests.support.cells import AMD, NVIDIA, entry, facts_of
 from tests.support.machine import SHARED_CACHE, clang
 from tests.support.workspace import PROBE_KERNEL, Workspace
 
@@ -142,6 +143,14 @@ def test_failures_are_retried_only_on_request(workspace):
     flaky.unlink()
     assert workspace.run("collect").err == ""
     assert workspace.run("collect", "--retry-failed").err == "local@a: 1 ok\n"
+
+
+@pytest.mark.parametrize(("sdk", "jobs"), [({}, 10), ({"sdk": "cuda-12.9"}, 8)])
+def test_only_cells_without_an_sdk_get_more_jobs_than_cores(workspace, sdk, jobs):
+    workspace.write("k.cu", "__global__ void k(int *x) { *x = 1; }")
+    workspace.configure(workspace.installed(a=None), PROBE_KERNEL, entry(source="k.cu", **sdk))
+    with workspace.project() as project:
+        assert default_jobs(project.matrix, cores=8) == jobs
 
 
 def test_an_interrupted_run_resumes(workspace):

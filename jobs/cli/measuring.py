@@ -18,7 +18,9 @@ from kerneldrift.schema.store.queries import events
 @click.command()
 @click.argument("refs", nargs=-1, metavar="[REF]...")
 @click.option(
-    "--jobs", type=click.IntRange(1, 1024), help="Compiles at a time. Default: cores + 2."
+    "--jobs",
+    type=click.IntRange(1, 1024),
+    help="Compiles at a time. Default: the cores, and 2 more if no cell uses an SDK.",
 )
 @click.option("--retry-failed", is_flag=True, help="Try failed builds and cells again.")
 def collect(refs: tuple[str, ...], jobs: int | None, retry_failed: bool) -> None:
