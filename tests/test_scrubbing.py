@@ -2,7 +2,9 @@
 
 import re
 import subprocess
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
@@ -24,7 +26,7 @@ from kerneldrift.collector.sdks.sdk import Places
 from kerneldrift.schema.cells import Cell
 from kerneldrift.schema.results import ASSEMBLY, BINARY, IR, PTXAS, Output
 from tests.support.built_in import requests
-from tests.support.cells import NVIDIA
+from tests.support.cells import AMD, NVIDIA
 from tests.support.machine import clang, tool
 
 PIECES = [
@@ -41,6 +43,29 @@ PIECES = [
 @example('@s = [9 x i8] c"[9 x i8]* @s"')
 def test_scrubbing_twice_is_scrubbing_once(text):
     assert scrub(scrub(text)) == scrub(text)
+
+
+@pytest.mark.parametrize("processor", ["sm_80", "gfx90a"])
+@pytest.mark.parametrize("form", [[], ["-emit-llvm"]])
+def test_openmp_locations_do_not_depend_on_the_file_system(tmp_path, processor, form):
+    def emitted_in(folder):
+        region = "void f(int *p) {\n#pragma omp target parallel map(p[:1])\n++*p;\n}\n"
+        Path(folder, "f.c").write_text(region)
+        command = [clang(22), "-fopenmp", f"--offload-arch={processor}", "--offload-device-only"]
+        command += ["-nogpulib", "-nogpuinc", "-gline-directives-only", "-fdebug-compilation-dir=."]
+        command += ["-O2", "-S", *form, "f.c", "-o", "-"]
+        return subprocess.check_output(command, cwd=folder, text=True)
+
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
+        first, second = emitted_in(tmp_path), emitted_in(in_memory)
+    cell = Cell("k", NVIDIA if processor == "sm_80" else AMD, "O2", "device", "c", "digest")
+
+    def facts(text):
+        return read_facts(cell, Output({}, {IR if form else ASSEMBLY: text.encode()}))
+
+    assert facts(first) != facts(second)
+    assert facts(scrub(first)) == facts(scrub(second))
+    assert scrub(scrub(first)) == scrub(first)
 
 
 def add_pattern(monkeypatch):

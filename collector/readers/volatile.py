@@ -2,6 +2,8 @@
 
 import re
 
+from kerneldrift.collector.readers.openmp_locations import scrub_locations
+
 # Each has a word that it needs, which is far quicker to look for than the pattern.
 _REPLACEMENTS = [
     (word, re.compile(pattern), replacement)
@@ -34,10 +36,15 @@ def scrub_rules() -> list[tuple[str, str, str]]:
 
 def scrub(text: str) -> str:
     """Stored output is scrubbed again when it is read, so a second pass must change nothing."""
+    text = scrub_locations(_scrub_names(text), _scrub_names)
+    return _resize_strings(text) if ' x i8] c"' in text else text
+
+
+def _scrub_names(text: str) -> str:
     for word, pattern, replacement in _REPLACEMENTS:
         if word in text:
             text = pattern.sub(replacement, text)
-    return _resize_strings(text) if ' x i8] c"' in text else text
+    return text
 
 
 def _resize_strings(text: str) -> str:
