@@ -1,6 +1,7 @@
 """What only the assembly shows: how symbols are bound and placed, and kernels that get lost."""
 
 import re
+import subprocess
 
 import pytest
 
@@ -12,6 +13,7 @@ from kerneldrift.schema.judge.rules import check
 from kerneldrift.schema.results import Outcome, Result
 from kerneldrift.schema.store.queries import measurements, results, revisions
 from tests.support.cells import AMD, NVIDIA, entry, releases
+from tests.support.machine import clang
 from tests.support.texts import PTX_HEADER, at, cell_for, events_between, grades, read
 from tests.support.workspace import Workspace
 
@@ -92,6 +94,11 @@ def serious(events):
         (AMD, r"^\t\.text$", '.section .text,"a",@progbits', ("info", "code")),
         (AMD, r"^\t\.data$", '.section .rodata,"a",@progbits', ("info", "data")),
         (AMD, r"\.size\tcounter, 4", ".size counter, 1", ("info", "data")),
+        (AMD, r"^\.Lfunc_end0:", "s_trap 2\n.Lfunc_end0:", ("info", "code")),
+        (GFX942, r"^\t\.fill .*", "", ("info", "code")),
+        (NVIDIA, r"^\.address_size 64", r'\g<0>\n.pragma "nounroll";', ("info", "code")),
+        (NVIDIA, r"^\.address_size 64", r"\g<0>\n.visible .func more() { ret; }", ("info", "code")),
+        (NVIDIA, r"^\.address_size 64", r"\g<0>\n.global .u32 more = 1;", ("info", "code")),
         (NVIDIA, r"^\.visible (?=\.entry fill)", "", ("abi", "binding")),
         (NVIDIA, r"^\.visible (?=\.global)", ".weak ", ("abi", "binding")),
         (SPIRV, r'^.*LinkageAttributes "counter".*', "", ("abi", "binding")),
@@ -234,3 +241,49 @@ def test_assembly_alone_raises_no_alarm_for_a_spelling_or_a_local_symbol(
 ):
     sides = ({"assembly": f"\n{template.replace('X', value)}\n"} for value in (old, new))
     assert serious(events_between(cell_for(target), *sides)) == []
+
+
+CONSTRUCTED = """
+target triple = "amdgcn-amd-amdhsa"
+@llvm.global_ctors = appending addrspace(1) global [1 x {i32, ptr, ptr}]
+  [{i32, ptr, ptr} {i32 1, ptr @prepare, ptr null}]
+declare hidden void @elsewhere()
+define internal void @prepare() {
+  call void @elsewhere()
+  ret void
+}
+"""
+
+
+def constructed(*flags, ir=CONSTRUCTED):
+    command = [clang(22), "--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib", "-S"]
+    command += [*flags, "-x", "ir", "-", "-o", "-"]
+    return {"ir": ir, "assembly": subprocess.check_output(command, input=ir, text=True)}
+
+
+def test_losing_the_kernel_that_runs_constructors_changes_code():
+    without = constructed("-mllvm", "-amdgpu-lower-global-ctor-dtor=false")
+    (event,) = events_between(cell_for(AMD), constructed(), without)
+    assert (event.severity, event.key) == ("info", "code")
+    assert event.summary.endswith("assembly that belongs to no symbol of the IR")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement"),
+    [
+        (r"(?s)(amdgcn\.device\.init:.*?)s_swappc_b64[^\n]*", r"\1s_nop 0"),
+        (r"\.quad\tprepare", ".quad 0"),
+        (r"\.hidden\telsewhere", ".weak elsewhere"),
+    ],
+)
+def test_what_the_ir_does_not_define_is_compared(pattern, replacement):
+    old = constructed()
+    new = old | {"assembly": re.sub(pattern, replacement, old["assembly"])}
+    assert grades(events_between(cell_for(AMD), old, new)) == [("info", "code")]
+
+
+def test_a_renamed_constructor_changes_no_code():
+    renamed = constructed(ir=CONSTRUCTED.replace("@prepare", "@prepare.1"))
+    assert "code" not in {
+        event.key for event in events_between(cell_for(AMD), constructed(), renamed)
+    }

@@ -65,6 +65,8 @@ def read_amdgpu(text: str) -> Facts:
         if directive in module.settings:
             facts[MODULE][key] = module.settings[directive].strip('"')
     code = AmdgpuCode(module)
+    if module.loose:
+        facts[MODULE][CODE] = code.of(MODULE, Definition(body=module.loose))
     target = module.settings.get(".amdgcn_target", "")
     kernels = list(_kernels(module.metadata))
     described = {fields.get("name"): (fields, arguments) for fields, arguments in kernels}

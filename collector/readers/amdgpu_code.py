@@ -43,7 +43,7 @@ class AmdgpuCode(Digester):
     def __init__(self, module: Module) -> None:
         super().__init__(_REFERENCE)
         self._module = module
-        self._names = {*module.functions, *module.variables, *module.aliases}
+        self._names = {*module.functions, *module.variables, *module.aliases, *module.bindings}
 
     def of(
         self, name: str, definition: Definition, allotted: Sequence[tuple[str, str]] = ()
@@ -87,5 +87,8 @@ class AmdgpuCode(Digester):
         variable = self._module.variables.get(name)
         if variable and name.startswith(MADE_UP):
             return Anonymous(";".join(variable.body))
-        is_symbol = reference.endswith("@") or variable or name in self._module.functions
-        return Symbol(ir_name(name)) if is_symbol else None
+        if variable or name in self._module.functions:
+            return Symbol(ir_name(name))
+        # With no definition of its own, its binding counts towards the code that refers to it.
+        binding = " ".join(sorted(self._module.bindings.get(name, ())))
+        return Symbol(ir_name(name), binding) if binding or reference.endswith("@") else None

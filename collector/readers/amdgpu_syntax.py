@@ -17,6 +17,7 @@ _UP_TO_ITS_END = re.compile(r"\.Lfunc_end\d+\s*-")
 _DEBUG_DIRECTIVES = (".loc", ".file", ".cfi_")
 _BINDINGS = {".globl", ".global", ".weak", ".protected", ".hidden", ".internal"}
 _SECTIONS = {".section", ".text", ".data", ".bss", ".rodata"}
+_DATA = {".byte", ".short", ".long", ".quad", ".zero", ".fill", ".ascii", ".asciz"}
 # The start of its name, and its flags. The rest may repeat the name of the symbol in it.
 _SECTION_KIND = re.compile(r'"?(\.?[\w-]*)[^,]*(?:,\s*"(\w*)")?')
 _USUAL_FLAGS = {".text": "ax", ".data": "aw", ".bss": "aw", ".rodata": "a"}
@@ -49,7 +50,8 @@ class Module:
 
     `figures` holds the symbols that belong to no function, such as `amdgpu.max_num_vgpr`.
     The fields in `descriptors` are named without their prefix. `bindings` holds the directives
-    such as `.globl` that name each symbol.
+    such as `.globl` that name each symbol. `loose` holds the instructions and data that lie
+    outside any symbol, each with its kind of section.
     """
 
     settings: dict[str, str] = field(default_factory=dict)
@@ -59,6 +61,7 @@ class Module:
     aliases: dict[str, str] = field(default_factory=dict)
     bindings: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     figures: dict[str, str] = field(default_factory=dict)
+    loose: list[str] = field(default_factory=list)
     metadata: str = ""
 
     def owner_of(self, symbol: str) -> tuple[str, str] | None:
@@ -107,8 +110,14 @@ class _Parser:
         elif self._open:
             self._open.body.append(line)
             self._open.instructions.append(line)
-        else:
+        elif "=" in line:
             self._add_alias(line)
+        else:
+            self._add_loose(line)
+
+    def _add_loose(self, line: str) -> None:
+        if not self._section.startswith((".debug", ".comment")):
+            self.module.loose.append(f"{self._section}: {line}")
 
     def _add_labels(self, line: str) -> str:
         """Returns the rest of the line."""
@@ -155,6 +164,8 @@ class _Parser:
             return
         elif self._open:
             self._open.body.append(line)
+        elif word in _DATA:
+            self._add_loose(line)
         elif word in _SECTIONS:
             self._section = _kind_of_section(operand if word == ".section" else word)
         else:

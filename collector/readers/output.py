@@ -11,6 +11,7 @@ from kerneldrift.collector.readers.ir_facts import read_ir
 from kerneldrift.collector.readers.ptx import read_ptx
 from kerneldrift.collector.readers.ptx_code import ir_name
 from kerneldrift.collector.readers.ptxas import read_ptxas
+from kerneldrift.collector.readers.remainder import remainder_facts
 from kerneldrift.collector.readers.spirv import read_spirv
 from kerneldrift.collector.readers.totals import add_totals
 from kerneldrift.collector.readers.verdicts import read_verdict
@@ -30,7 +31,7 @@ from kerneldrift.schema.results import (
     Output,
 )
 
-_EDITION = 8
+_EDITION = 9
 """Raise this whenever a reader would find other facts in the same output."""
 
 # The report of ptxas is made from scrubbed PTX, and must go on naming the same functions.
@@ -79,12 +80,16 @@ def read_facts(cell: Cell, output: Output) -> Facts:
     if output.artifacts.get(BINARY):
         facts[MODULE]["binary"] = "emitted"
     facts[MODULE] |= _requested_ptx_version(output)
-    # PTX has no dots in names. Symbols that only the back end makes are left out.
+    # PTX has no dots in names.
     spelt_in_ptx = {name.replace(".", "_$_"): name for name in facts}
+    made_by_back_end: Facts = {}
     for found in back_end:
         for symbol, symbol_facts in found.items():
             if (name := spelt_in_ptx.get(symbol, symbol)) in facts:
                 _add_facts(facts[name], symbol_facts)
+            else:
+                made_by_back_end.setdefault(symbol, symbol_facts)
+    facts[MODULE] |= remainder_facts(facts[MODULE].get(CODE), made_by_back_end)
     if ir and output.artifacts.get(ASSEMBLY):
         mark_spoilt_kernels(facts, cell.family, ir)
     add_totals(facts, cell.family, output.text(PTXAS))

@@ -37,6 +37,8 @@ def read_ptx(text: str) -> Facts:
     settings = module.settings.items()
     facts = {MODULE: {_SETTINGS[name]: value for name, value in settings if name in _SETTINGS}}
     code = PtxCode(module)
+    if module.pragmas:
+        facts[MODULE][CODE] = code.of_pragmas()
     for name, function in module.functions.items():
         facts[name] = {CODE: code.of(name, function)}
         facts[name] |= _header_facts(function) | _body_facts(function)

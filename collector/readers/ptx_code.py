@@ -5,7 +5,7 @@ import re
 from kerneldrift.collector.readers.digests import Anonymous, Digester, Symbol
 from kerneldrift.collector.readers.ptx_syntax import Function, Module, Variable
 from kerneldrift.schema.code import format_code
-from kerneldrift.schema.results import ASSEMBLY
+from kerneldrift.schema.results import ASSEMBLY, MODULE
 
 # Any name but a register's. What follows a dot is a modifier.
 _REFERENCE = re.compile(r"(?<![\w.$%:])([A-Za-z_$][\w$]*+)(?!\.)")
@@ -38,6 +38,9 @@ class PtxCode(Digester):
     def of_variable(self, variable: Variable) -> str:
         body = self._digest(ir_name(variable.name), _definition(variable))
         return format_code({ASSEMBLY: body})
+
+    def of_pragmas(self) -> str:
+        return format_code({ASSEMBLY: self._digest(MODULE, ";".join(self._module.pragmas))})
 
     def _resolve(self, name: str, /) -> Symbol | Anonymous | None:
         if name in self._module.aliases:

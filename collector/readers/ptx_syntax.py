@@ -77,13 +77,17 @@ class Function:
 
 @dataclass
 class Module:
-    """`functions` holds those that are defined, and `declared` the header of each."""
+    """`functions` holds those that are defined, and `declared` the header of each.
+
+    `pragmas` are those outside any function.
+    """
 
     settings: dict[str, str] = field(default_factory=dict)
     variables: dict[str, Variable] = field(default_factory=dict)
     functions: dict[str, Function] = field(default_factory=dict)
     declared: dict[str, Function] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
+    pragmas: list[str] = field(default_factory=list)
 
 
 def parse_ptx(text: str) -> Module:
@@ -100,6 +104,8 @@ def parse_ptx(text: str) -> Module:
                 _add_body(function, pieces)
         elif alias := _ALIAS.match(piece):
             module.aliases[alias[1]] = alias[2]
+        elif piece.startswith(".pragma"):
+            module.pragmas.append(piece)
         elif kind == "statement":
             module.variables |= {variable.name: variable for variable in _declared_by(piece)}
     return module

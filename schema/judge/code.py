@@ -11,6 +11,7 @@ from kerneldrift.schema.results import ASSEMBLY, IR, MODULE, Facts
 _CODE = Cause(CODE, predicate="have other code", values=(None, None))
 _HEADINGS = {"assembly-target", "spirv-version"}
 _ABSENT = Body("absent")
+_REMAINDER = "assembly that belongs to no symbol of the IR"
 
 
 def has_assembly(facts: Facts) -> bool:
@@ -30,7 +31,7 @@ def compare_code(
 ) -> Iterator[Finding]:
     """`in_assembly` says that both modules have assembly, so that to be missing from it counts."""
     before, after = parse_code(old), parse_code(new)
-    if in_assembly and IR in before and IR in after:
+    if in_assembly and (subject.symbol == MODULE or (IR in before and IR in after)):
         before, after = (
             {**side, ASSEMBLY: side.get(ASSEMBLY, _ABSENT)} for side in (before, after)
         )
@@ -41,7 +42,8 @@ def compare_code(
             # From the first artifact that differs, so that the change says which one to show.
             shown = shared[shared.index(artifact) :]
             was, now = (_brief(side, shown) for side in (before, after))
-            yield subject.finding(CODE, was, now, _CODE, items=(short_symbol(subject.symbol, 60),))
+            item = _REMAINDER if subject.symbol == MODULE else short_symbol(subject.symbol, 60)
+            yield subject.finding(CODE, was, now, _CODE, items=(item,))
             return
 
 
