@@ -30,7 +30,7 @@ _TYPED_USE = re.compile(
 
 
 def scrub_rules() -> list[tuple[str, str, str]]:
-    """All that is replaced, for the reader's version to cover."""
+    """For the reader's version to cover. Any other change to scrubbing needs a new edition."""
     return [(word, pattern.pattern, replacement) for word, pattern, replacement in _REPLACEMENTS]
 
 
